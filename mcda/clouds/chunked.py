@@ -1,0 +1,134 @@
+"""A cloud read a chunk at a time by Dask tasks, on the active client or else on threads."""
+
+import functools
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask.threaded
+from dask.base import get_scheduler
+from dask.task_spec import Task, TaskRef
+from numpy.typing import NDArray
+
+from mcda.clouds.cloud import Block, Item, T
+from mcda.clouds.memory import MemoryCloud
+from mcda.threads import limit_threads, thread_count
+
+Reader = Callable[[int, int], NDArray[Any]]
+
+FAN_IN = 16
+# Small chunks are read together up to this many values, so that reading outweighs scheduling.
+READ_VALUES = 1 << 21
+# Beyond this, tasks grow longer instead of more numerous, which bounds the graph.
+MAX_TASKS = 4096
+
+
+class ChunkedCloud:
+    """Rows fetched by `read(start, stop)`, which must pickle, at the chunk `edges` only.
+
+    `edges` holds each chunk's first row, then the number of rows.
+    """
+
+    def __init__(
+        self, read: Reader, edges: Sequence[int], n_features: int, is_complex: bool = False
+    ) -> None:
+        self.n_points, self.n_features, self.is_complex = int(edges[-1]), n_features, is_complex
+        self._read = read
+        self._edges = _coarsen(edges, READ_VALUES // n_features)
+
+    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        name = _fresh_name("read")
+        reads = len(self._edges) - 1
+        stride = -(-reads // MAX_TASKS)
+        leaves = [
+            Task((name, i), _visit_rows, self._read, self._edges[i : i + stride + 1], kernel, merge)
+            for i in range(0, reads, stride)
+        ]
+        return _merge_tree({}, leaves, merge)
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        name = _fresh_name("map")
+        tasks = [Task((name, i), _alone, function, item) for i, item in enumerate(items)]
+        return _run({task.key: task for task in tasks}, [task.key for task in tasks])
+
+
+class DaskCloud(ChunkedCloud):
+    """The rows of a two-dimensional Dask array."""
+
+    def __init__(self, array: Any) -> None:
+        if array.shape[0] != array.shape[0]:  # NaN: the chunks' sizes are unknown after a filter
+            array = array.copy().compute_chunk_sizes()
+        if array.numblocks[1] > 1:
+            array = array.rechunk({0: "auto", 1: -1})
+        self.n_points, self.n_features = array.shape
+        self.is_complex = array.dtype.kind == "c"
+        self._array = array
+
+    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        name = _fresh_name("visit")
+        array = self._array
+        keys = [row[0] for row in array.__dask_keys__()]
+        graph = dict(array.__dask_optimize__(array.__dask_graph__(), keys))
+        leaves = [
+            Task((name, i), _visit, TaskRef(key), first_row, kernel, merge)
+            for i, (key, first_row) in enumerate(
+                zip(keys, accumulate(array.chunks[0], initial=0), strict=False)
+            )
+        ]
+        return _merge_tree(graph, leaves, merge)
+
+
+def _coarsen(edges: Sequence[int], rows: int) -> list[int]:
+    """Join neighbouring chunks while together they hold at most `rows` rows."""
+    kept = [int(edges[0])]
+    for start, stop in pairwise(edges):
+        if stop - kept[-1] > rows and start > kept[-1]:
+            kept.append(int(start))
+    return [*kept, int(edges[-1])]
+
+
+def _fresh_name(job: str) -> str:
+    # Never reused: Dask would answer from an earlier result although the files had changed.
+    return f"mcda-{job}-{uuid.uuid4().hex}"
+
+
+def _alone(function: Callable[..., T], *arguments: Any) -> T:
+    """Run on one thread, since Dask already keeps every core busy."""
+    with limit_threads(1):
+        return function(*arguments)
+
+
+def _visit(
+    points: NDArray[Any], first_row: int, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
+) -> T:
+    return _alone(MemoryCloud(points, first_row).reduce, kernel, merge)
+
+
+def _visit_rows(
+    read: Reader, edges: list[int], kernel: Callable[[Block], T], merge: Callable[[T, T], T]
+) -> T:
+    parts = (_visit(read(start, stop), start, kernel, merge) for start, stop in pairwise(edges))
+    return functools.reduce(merge, parts)
+
+
+def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
+    return functools.reduce(merge, parts)
+
+
+def _merge_tree(graph: dict[Any, Any], level: list[Task], merge: Callable[[T, T], T]) -> T:
+    """Merge the tasks' results through a tree whose shape depends only on their number."""
+    while True:
+        graph.update((task.key, task) for task in level)
+        if len(level) == 1:
+            return _run(graph, [level[0].key])[0]
+        name = _fresh_name("merge")
+        level = [
+            Task((name, i), _fold, merge, *(task.ref() for task in level[i : i + FAN_IN]))
+            for i in range(0, len(level), FAN_IN)
+        ]
+
+
+def _run(graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
+    scheduler = get_scheduler() or functools.partial(dask.threaded.get, num_workers=thread_count())
+    return list(scheduler(graph, keys))

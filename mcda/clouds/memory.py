@@ -1,0 +1,37 @@
+"""A cloud held in one array."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcda.clouds.cloud import Block, Item, T
+from mcda.threads import thread_map
+
+# Large enough to hide the cost of a call, small enough that a converted copy stays in cache.
+BLOCK_VALUES = 1 << 19
+
+
+class MemoryCloud:
+    """The rows of `points`, of any numeric type and layout, numbered from `first_row`."""
+
+    def __init__(self, points: NDArray[Any], first_row: int = 0) -> None:
+        self.points = points
+        self.first_row = first_row
+        self.n_points, self.n_features = points.shape
+        self.is_complex = points.dtype.kind == "c"
+
+    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        rows = max(1, BLOCK_VALUES // self.n_features)
+        dtype = np.complex128 if self.is_complex else np.float64
+
+        def visit(start: int) -> T:
+            points = np.ascontiguousarray(self.points[start : start + rows], dtype=dtype)
+            return kernel(Block(points, self.first_row + start))
+
+        return functools.reduce(merge, thread_map(visit, range(0, max(self.n_points, 1), rows)))
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        return list(thread_map(function, items))

@@ -1,0 +1,41 @@
+"""Seeded samples that do not depend on how a cloud is chunked."""
+
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from mcda.arrays import Floats, Indices
+from mcda.clouds.cloud import Block, Cloud
+from mcda.clouds.memory import MemoryCloud
+
+
+def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
+    """Take `size` rows, or all if there are no more, in one pass and in the cloud's order.
+
+    One row is drawn from each of `size` equal runs of rows, by its number alone.
+    """
+    size = min(size, cloud.n_points)
+    if isinstance(cloud, MemoryCloud):
+        whole = size == cloud.n_points
+        rows = slice(None) if whole else _drawn_rows(0, size, cloud.n_points, size, seed)
+        dtype = np.complex128 if cloud.is_complex else np.float64
+        return np.ascontiguousarray(cloud.points[rows], dtype=dtype)
+    take = partial(_take, n_points=cloud.n_points, size=size, seed=seed)
+    return np.concatenate(cloud.reduce(take, add))
+
+
+def _take(block: Block, *, n_points: int, size: int, seed: int) -> list[Floats]:
+    start, stop = block.first_row, block.first_row + len(block.points)
+    first_run, last_run = start * size // n_points, min(stop * size // n_points + 2, size)
+    rows = _drawn_rows(first_run, last_run, n_points, size, seed)
+    return [block.points[rows[(rows >= start) & (rows < stop)] - start]]
+
+
+def _drawn_rows(first_run: int, last_run: int, n_points: int, size: int, seed: int) -> Indices:
+    runs = np.arange(first_run, last_run + 1)
+    edges = runs * (n_points // size) + runs * (n_points % size) // size
+    # Philox can jump to any run's number, so each block draws only its own.
+    generator = np.random.Philox(key=seed, counter=first_run // 4)
+    draws = generator.random_raw(last_run - first_run + first_run % 4)[first_run % 4 :]
+    return edges[:-1] + (draws >> 1).astype(np.int64) % np.diff(edges)

@@ -1,0 +1,1 @@
+"""The steps of the spoke finder, shared by whole clouds and by street sites."""

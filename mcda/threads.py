@@ -1,0 +1,59 @@
+"""Threads for compiled kernels, which release the GIL.
+
+numba's own parallel loops are avoided: they abort the process when several Dask threads enter them.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def thread_count() -> int:
+    """How many threads the calling thread may use: every core, unless limited."""
+    if limit := getattr(_local, "limit", None):
+        return limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Let work started from the calling thread use at most `count` threads."""
+    before = getattr(_local, "limit", None)
+    _local.limit = count
+    try:
+        yield
+    finally:
+        _local.limit = before
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, holding only a few results. Nested calls run serially."""
+    items = list(items)
+    count = thread_count()
+    if count == 1 or len(items) < 2:
+        yield from map(function, items)
+        return
+    pool = _pool(count, os.getpid())
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > 2 * count:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, since a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(count, "mcda", initializer=setattr, initargs=(_local, "limit", 1))

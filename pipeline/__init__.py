@@ -1,0 +1,1 @@
+"""Files, clusters and people: everything around the mathematics in `mcda`."""

@@ -1,0 +1,57 @@
+"""What an analysis finds, as written to `result.json`."""
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+
+class Skipped(Struct, frozen=True):
+    """An input that could not be used."""
+
+    file: str
+    reason: str
+
+
+class Arm(Struct, frozen=True):
+    """A spoke of a site. `bearing` is in degrees clockwise from grid north; lengths are metres."""
+
+    bearing: float
+    radius: float
+    width: float
+    confidence: float
+
+
+class Site(Struct, kw_only=True):
+    """A place and its arms. `x` and `y` are the refined centre, in the cloud's CRS."""
+
+    id: str
+    x: float
+    y: float
+    status: str
+    kind: str
+    radius: float
+    spokes: list[Arm]
+    note: str = ""
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """A street between two sites, by their identifiers and the indices of their arms."""
+
+    source: str
+    target: str
+    source_arm: int
+    target_arm: int
+    length: float
+    path: list[tuple[float, float]]
+
+
+class SitesResult(Struct, kw_only=True):
+    """The result of `sites`, `discover`, `demo` and `nightly`."""
+
+    format_version: int = FORMAT_VERSION
+    crs: str | None
+    unit_m: float
+    n_points: int
+    sites: list[Site]
+    links: list[Link] = []
+    skipped: list[Skipped] = []
