@@ -1,0 +1,1 @@
+"""Lidar files of any kind, stored as Zarr and read by window."""
