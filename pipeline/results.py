@@ -4,6 +4,12 @@ from msgspec import Struct
 
 FORMAT_VERSION = 1
 
+# A site's status. Only OK says that the whole window was seen, whether or not it holds streets.
+OK = "ok"
+PARTIAL = "partial"
+NO_DATA = "no_data"
+SKIPPED_TILE = "skipped_tile"
+
 
 class Skipped(Struct, frozen=True):
     """An input that could not be used."""
