@@ -1,0 +1,58 @@
+"""Progress on standard error: a bar on a terminal, occasional plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+Report = Callable[[int, int], None]
+"""Takes the number of tasks done and their total."""
+
+SECONDS_BETWEEN_LINES = 30.0
+
+
+def show_progress(label: str) -> AbstractContextManager[Report]:
+    return _bar(label) if sys.stderr.isatty() else _lines(label)
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Report]:
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(label, total=None, visible=False)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+@contextmanager
+def _lines(label: str) -> Iterator[Report]:
+    started = printed = time.monotonic()
+    state = ""
+
+    def write() -> None:
+        print(f"{label}: {state} in {time.monotonic() - started:.1f} s", file=sys.stderr)
+
+    def report(done: int, total: int) -> None:
+        nonlocal printed, state
+        state = f"{done}/{total}"
+        if done < total and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            write()
+
+    yield report
+    if state:
+        write()
