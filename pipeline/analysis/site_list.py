@@ -4,7 +4,7 @@ from msgspec import Struct
 
 DEFAULT_RADIUS = 25.0
 MIN_RADIUS = 1.0
-MAX_RADIUS = 500.0
+MAX_RADIUS = 200.0
 
 
 class SiteRequest(Struct, frozen=True):

@@ -1,0 +1,79 @@
+"""The `mcda` command. Each subcommand is the `command` of the module that bears its name."""
+
+import os
+import signal
+import threading
+import traceback
+from importlib import import_module
+from typing import Any
+
+import click
+
+import mcda
+from mcda.errors import McdaError, ParameterError
+from pipeline.cli.messages import FAILED, WRONG_USAGE, warn
+from pipeline.errors import UsageError
+
+COMMANDS = ("demo", "analyze", "sites", "discover", "compare", "ingest", "check", "nightly")
+
+
+class _Commands(click.Group):
+    """Loads only the subcommand asked for, and turns its failure into one line and a status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        _stop_cleanly_when_terminated(ctx)
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if os.environ.get("MCDA_DEBUG"):
+                for line in traceback.format_exc().splitlines():
+                    warn(line)
+            warn(f"Error: {' '.join(_explain(error).split())}")
+            is_usage = isinstance(error, click.UsageError | UsageError | ParameterError)
+            ctx.exit(WRONG_USAGE if is_usage else FAILED)
+
+
+def _explain(error: BaseException) -> str:
+    match error:
+        case click.UsageError(ctx=click.Context() as ctx):
+            return f"{error.format_message()} See `{ctx.command_path} --help`."
+        case click.ClickException():
+            return error.format_message()
+        case McdaError():
+            return str(error)
+        case KeyboardInterrupt() | click.Abort():
+            return "Interrupted."
+        case MemoryError():
+            return "Out of memory; use fewer --workers, or a machine with more."
+        case OSError(strerror=str(cause)):
+            return f"{error.filename}: {cause}." if error.filename else f"{cause}."
+    return f"Unexpected {type(error).__name__}: {error} (set MCDA_DEBUG=1 to see where)."
+
+
+def _stop_cleanly_when_terminated(ctx: click.Context) -> None:
+    """Treat a job scheduler's SIGTERM as Ctrl-C, so that workers and temporary stores go too."""
+    if threading.current_thread() is threading.main_thread():
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+
+
+@click.group(
+    "mcda",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 complete, 1 failed, 2 wrong usage, 3 finished but skipped some inputs.",
+)
+@click.version_option(mcda.__version__, prog_name="mcda")
+def main() -> None:
+    """Find the spokes of a point cloud, such as the arms of street junctions in lidar.
+
+    New here? Try `mcda demo`.
+    """

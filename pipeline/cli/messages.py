@@ -1,0 +1,58 @@
+"""What a command tells its user on standard error, and its exit status."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.credentials import redact
+
+if TYPE_CHECKING:
+    from pipeline.results import Skipped
+
+FAILED, WRONG_USAGE, SKIPPED_INPUTS = 1, 2, 3
+MAX_SKIPPED_SHOWN = 20
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNSILENCED = "mcda.stderr"
+
+
+def printable(text: str) -> str:
+    """`text` without the characters that would break a line or command the terminal."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def say(message: str) -> None:
+    """Print a line that `--quiet` hides."""
+    click.echo(printable(redact(message)), err=True)
+
+
+def warn(message: str) -> None:
+    """Print a line even under `--quiet`."""
+    context = click.get_current_context(silent=True)
+    stream = context.meta.get(_UNSILENCED) if context else None
+    click.echo(printable(redact(message)), file=stream, err=True)
+
+
+def silence(context: click.Context) -> None:
+    """Discard progress and summaries until the command ends."""
+    context.meta[_UNSILENCED] = sys.stderr
+    nowhere = context.with_resource(open(os.devnull, "w"))  # noqa: SIM115
+    context.with_resource(redirect_stderr(nowhere))
+    context.with_resource(redirect_stdout(nowhere))
+
+
+def finish(skipped: Sequence["Skipped"], warnings: Sequence[str] = ()) -> None:
+    """End a command whose work is done: with status 3 if it had to skip inputs."""
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+    for item in skipped[:MAX_SKIPPED_SHOWN]:
+        warn(f"Skipped {item.file}: {item.reason}")
+    if len(skipped) > MAX_SKIPPED_SHOWN:
+        warn(f"Skipped {len(skipped) - MAX_SKIPPED_SHOWN} more.")
+    if skipped:
+        raise click.exceptions.Exit(SKIPPED_INPUTS)
