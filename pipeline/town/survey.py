@@ -10,7 +10,9 @@ from pipeline.town.furnish import GRASS, GROUND, NOISE, TREE, Shape
 PATCH = 50.0
 CELL = 0.2
 POINT = np.dtype(
-    [("x", "f8"), ("y", "f8"), ("z", "f8"), ("classification", "u1"), ("intensity", "u2")]
+    [(name, "f8") for name in "xyz"]
+    + [("intensity", "u2")]
+    + [(name, "u1") for name in ("classification", "return_number", "number_of_returns")]
 )
 FLIGHT_SPACING, FLIGHT_OVERLAP = 170.0, 50.0
 CANOPY_COVER = 0.75
@@ -78,6 +80,8 @@ def survey_patch(
     points["z"] = _terrain(points["x"], points["y"], hard) + height + rng.normal(0, 0.03, len(u))
     points["classification"] = classification
     points["intensity"] = intensity * gain * rng.lognormal(0, 0.22 if hard else 0.15, len(u))
+    points["number_of_returns"] = 1 + shaded
+    points["return_number"] = 1 + (shaded & ~leaves)
     return points
 
 

@@ -55,7 +55,7 @@ class Town:
         return sorted((min(pair), max(pair)) for pair in pairs if len(pair & names) == 2)
 
     def points(self, xmin: float, ymin: float, xmax: float, ymax: float) -> NDArray[np.void]:
-        """The returns in a window, with fields x, y, z, classification and intensity.
+        """The returns in a window, as records whose fields are named as in LAS.
 
         A return is the same whatever the window, and lies on a centimetre grid.
         """
@@ -120,5 +120,4 @@ def _write_tile(path: Path, points: NDArray[np.void]) -> None:
     tile = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(points), header=header))
     for name in points.dtype.names or ():
         setattr(tile, name, np.ascontiguousarray(points[name]))
-    tile.return_number[:] = tile.number_of_returns[:] = 1
     tile.write(path, laz_backend=laspy.LazBackend.Lazrs)
