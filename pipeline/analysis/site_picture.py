@@ -1,9 +1,18 @@
 """A compact record of what a site looked like, for the report."""
 
+import numpy as np
 from msgspec import Struct
+
+from mcda.arrays import Floats
+from pipeline.analysis.site_list import SiteRequest
+from pipeline.analysis.surface import Role
+from pipeline.analysis.surface_cells import Cells
 
 # Codes of a picture's pixels. From SHADES upward: ground, from dark to pale.
 NOTHING, BUILDING, COVER, SHADES = 0, 1, 2, 8
+_MAX_SIZE = 96
+# How far, in metres, a point's colour spreads over the empty cells of a sparse survey.
+_SPREAD = 1.5
 
 
 class SitePicture(Struct, frozen=True, kw_only=True):
@@ -20,3 +29,27 @@ class SitePicture(Struct, frozen=True, kw_only=True):
     size: int
     pixels: bytes
     profile: list[float]
+
+
+def draw_site(cells: Cells, request: SiteRequest, unit_m: float, profile: Floats) -> SitePicture:
+    """Picture a site's cells, with the surface sought shaded by its intensity."""
+    from scipy.ndimage import distance_transform_edt
+
+    codes = np.where(cells.role == Role.BUILDING, BUILDING, COVER).astype(np.uint8)
+    surface = (cells.role == Role.OPEN) | (cells.role == Role.SHADED)
+    if surface.any():
+        dark, pale = np.quantile(cells.intensity[surface], [0.02, 0.98])
+        shades = np.interp(cells.intensity[surface], [dark - 0.5, pale + 0.5], [SHADES, 255])
+        codes[surface] = shades
+    distances, nearest = distance_transform_edt(cells.role < 0, cells.size, return_indices=True)
+    codes = np.where(distances <= _SPREAD, codes[tuple(nearest)], np.uint8(NOTHING))
+    size = min(len(codes), _MAX_SIZE)
+    picks = ((np.arange(size) + 0.5) * len(codes) / size).astype(int)
+    return SitePicture(
+        x=request.x + float(cells.middle[0]) / unit_m,
+        y=request.y + float(cells.middle[1]) / unit_m,
+        half_width=len(codes) * cells.size / 2,
+        size=size,
+        pixels=codes[np.ix_(picks[::-1], picks)].tobytes(),
+        profile=np.round(profile, 1).tolist(),
+    )

@@ -1,0 +1,71 @@
+"""The local ground: from its class where there is one, and else the lowest surface."""
+
+import numpy as np
+
+from mcda.arrays import Floats, Indices, Mask
+from pipeline.archive.points import LidarPoints
+from pipeline.filters import STREET_CLASSES
+
+# Pairs of a width and a height in metres: what is narrower and stands higher is not ground.
+_OBJECTS = ((5.0, 0.5), (13.0, 1.2), (41.0, 2.5))
+# A point this close to the ground lies on it.
+ON_GROUND = 0.3
+
+
+def of_classes(points: LidarPoints, classes: tuple[int, ...]) -> Mask:
+    """Which points have one of the classes."""
+    chosen = np.zeros(256, bool)
+    chosen[list(classes)] = True
+    return chosen[points.classification]
+
+
+def is_unclassified(points: LidarPoints) -> Mask:
+    """Which points were never classified (class 0) or were left unassigned (class 1)."""
+    return points.classification <= 1
+
+
+def grid_cells(coordinates: Floats, cell: float) -> Indices:
+    """Number the cells of a grid that is fixed in map coordinates, given in metres.
+
+    Its lines lie between whole centimetres, so that rounding seldom moves a point across one.
+    """
+    return np.floor((coordinates + 0.0055) / cell).astype(np.int64)
+
+
+def heights_above_ground(points: LidarPoints, unit_m: float) -> Floats:
+    """Each point's height in metres above the nearest ground among these same points."""
+    if not len(points):
+        return np.empty(0)
+    x, y = points.x * unit_m, points.y * unit_m
+    cell = 1.0 if len(x) > 2 * np.ptp(x) * np.ptp(y) else 2.0
+    columns, rows = grid_cells(x, cell), grid_cells(y, cell)
+    columns -= columns.min()
+    rows -= rows.min()
+    lowest = np.full((rows.max() + 1, columns.max() + 1), np.inf)
+    cells = rows * lowest.shape[1] + columns
+    ground = of_classes(points, STREET_CLASSES)
+    if ground.any():
+        np.minimum.at(lowest.reshape(-1), cells[ground], points.z[ground])
+    else:
+        np.minimum.at(lowest.reshape(-1), cells, points.z)
+        lowest[_objects(_filled(lowest), cell)] = np.inf
+    return points.z - _filled(lowest).reshape(-1)[cells]
+
+
+def _objects(lowest: Floats, cell: float) -> Mask:
+    """Find cars, trees and buildings by a progressive morphological filter."""
+    from scipy.ndimage import grey_opening
+
+    raised = np.zeros(lowest.shape, bool)
+    for width, height in _OBJECTS:
+        opened = grey_opening(lowest, size=int(width / cell) | 1, mode="nearest")
+        raised |= lowest - opened > height
+    return raised
+
+
+def _filled(levels: Floats) -> Floats:
+    """Give each empty cell the level of the nearest other."""
+    from scipy.ndimage import distance_transform_edt
+
+    nearest = distance_transform_edt(np.isinf(levels), return_distances=False, return_indices=True)
+    return levels[tuple(nearest)]
