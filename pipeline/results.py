@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+import mcda
+
 FORMAT_VERSION = 1
 
 # A site's status. Only OK says that the whole window was seen, whether or not it holds streets.
@@ -55,9 +57,12 @@ class SitesResult(Struct, kw_only=True):
     """The result of `sites`, `discover`, `demo` and `nightly`."""
 
     format_version: int = FORMAT_VERSION
+    version: str = mcda.__version__
     crs: str | None
     unit_m: float
     n_points: int
+    settings: dict[str, str] = {}
     sites: list[Site]
     links: list[Link] = []
     skipped: list[Skipped] = []
+    warnings: list[str] = []

@@ -1,1 +1,5 @@
 """Results as files: JSON, map layers and the report, written all or not at all."""
+
+# `result.json` comes last, so a reader that finds a new one finds the others new too.
+CLOUD_FILES = ("report.html", "result.json")
+SITE_FILES = ("spokes.gpkg", "spokes.geojson", "arms.csv", *CLOUD_FILES)
