@@ -2,7 +2,8 @@
 
 import re
 
-_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^\s/@:]+:[^\s@]*|[^\s/@:]+)@(?:[^\s/@]*@)*")
+# S3 secrets hold slashes; digits alone before the first slash are a port.
+_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^\s/@:]+:(?!\d+/)[^\s@]*@)?(?:[^\s/@]*@)*")
 _QUERY = re.compile(r"""(://[^\s?"']+)\?[^\s"'=]+=[^\s"']*""")
 
 

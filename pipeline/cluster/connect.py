@@ -116,15 +116,10 @@ def _security(execution: Execution) -> Security:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Silence Dask's own account of faults that we recover from, or report in one line."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", VersionMismatchWarning)
-            warnings.filterwarnings("ignore", "Sending large graph")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+    # Not restored afterwards: abandoned coroutines complain whenever they are collected.
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield

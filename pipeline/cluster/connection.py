@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
@@ -47,7 +47,7 @@ class Connection:
                 advance(1)
                 yield result
         finally:
-            self._abandon(list(flying))
+            _release(flying)
 
     def get(self, graph: Mapping[Any, Any], keys: Any, advance: Callable[[int], None]) -> Any:
         if self._admission:
@@ -66,7 +66,7 @@ class Connection:
         try:
             results = [self._result(future, count_finished) for future in futures]
         finally:
-            self._abandon([future for future in futures if not future.done()])
+            _release(futures)
         advance(len(graph) - done)
         return nested_get(keys, dict(zip(wanted, results, strict=True)))
 
@@ -86,8 +86,9 @@ class Connection:
                 if future.status == "error":
                     return future.result()
                 # A result can be lost with its worker while it is fetched, and is computed again.
+                # If the scheduler is what was lost, the next poll says so.
                 if future.done():
-                    with suppress(TimeoutError):
+                    with suppress(OSError):
                         return future.result(timeout=self._timeout)
         except CancelledError:
             raise self._lost() from None
@@ -126,11 +127,13 @@ class Connection:
         except (OSError, CancelledError):
             raise self._lost() from None
 
-    def _abandon(self, futures: list[Future]) -> None:
-        for future in futures:
-            future.release()
-
     def _lost(self) -> ClusterError:
         return ClusterError(
             f"{self._name} stopped answering; check that it is running, then run the command again"
         )
+
+
+def _release(futures: Iterable[Future]) -> None:
+    """Stop unwanted tasks now; an error's traceback would keep their futures alive."""
+    for future in futures:
+        future.release()
