@@ -1,0 +1,185 @@
+"""Run the L1-PCA solver that is asked for, or choose one by the size of the problem."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcda.clouds import Cloud, is_chunked
+from mcda.errors import ParameterError
+from mcda.pca.basis import Basis, Solution, polar, rescale
+from mcda.pca.bit_flipping import flip_bits
+from mcda.pca.coordinate_ascent import ascend
+from mcda.pca.exact import ExactProblem
+from mcda.pca.fixed_point import iterate, solve_greedily
+from mcda.pca.limits import MAX_SECONDS, load_offsets, require_memory, require_time
+from mcda.pca.selection import SearchTooLong
+from mcda.pca.spectrum import bound_objective, find_spectrum
+from mcda.threads import thread_map
+
+EXACT_SOLVERS = ("polynomial", "exhaustive")
+STREAMING_SOLVERS = ("auto", "fixed_point", "greedy")
+COMPLEX_SOLVERS = ("auto", "fixed_point", "coordinate_ascent")
+SOLVERS = (*STREAMING_SOLVERS, *EXACT_SOLVERS, "bit_flipping", "coordinate_ascent")
+
+# `auto` spends about this long on each thing that it tries. Estimates come from sizes, never from
+# a clock, so that the answer does not depend on the machine.
+CHEAP_SECONDS = 2.0
+MAX_STARTS = 24
+
+
+class Answer(NamedTuple):
+    """A solution, the solver that found it, and an objective that no solution can exceed."""
+
+    solution: Solution
+    solver: str
+    upper_bound: float
+
+
+def check_solver(solver: str, cloud: Cloud, count: int) -> None:
+    """Refuse, before anything is read, a solver that cannot run on this cloud."""
+    if cloud.is_complex and solver not in COMPLEX_SOLVERS:
+        raise ParameterError(
+            f"solver={solver!r} needs real points; use one of {COMPLEX_SOLVERS} for complex ones."
+        )
+    if solver == "coordinate_ascent" and count > 1:
+        raise ParameterError(
+            f"solver='coordinate_ascent' finds one component, not {count}; use 'fixed_point'."
+        )
+    if solver not in STREAMING_SOLVERS:
+        require_memory(cloud, f"solver={solver!r}")
+
+
+class Search:
+    """The search for `count` components of a cloud about `center`."""
+
+    def __init__(
+        self, cloud: Cloud, center: NDArray[Any], count: int, max_steps: int, seed: int
+    ) -> None:
+        self.cloud, self.center, self.count, self.max_steps = cloud, center, count, max_steps
+        self.spectrum = find_spectrum(cloud, center)
+        self._random = np.random.default_rng(seed)
+        self._work = cloud.n_points * cloud.n_features * count
+
+    def run(self, solver: str, n_starts: int | None, init: str) -> Answer:
+        """Solve with `solver`, from `n_starts` starts if it is a local one."""
+        if solver == "auto":
+            return self._choose(n_starts)
+        if solver in EXACT_SOLVERS:
+            require_time(
+                self._exact.seconds(solver),
+                f"solver={solver!r} for {self.count} component(s) of {self.cloud.n_points:,} "
+                f"points of rank {self.spectrum.rank}",
+                "use solver='auto', which gives a local optimum and a bound on the best",
+            )
+            return self._solve_exactly(solver, 2 * MAX_SECONDS)
+        if solver == "greedy":
+            return self._bounded(self._greedy(init), solver)
+        starts = self._starts(n_starts or 1)
+        if solver == "bit_flipping":
+            require_time(
+                self._flipping_seconds() * len(starts),
+                f"solver='bit_flipping' on {self.cloud.n_points:,} points",
+                "use solver='auto' or 'fixed_point'",
+            )
+            starts[0] = self._leading_axis_repeated()
+        climb = {
+            "bit_flipping": self._flip,
+            "coordinate_ascent": self._ascend,
+            "fixed_point": self._iterate,
+        }[solver]
+        return self._bounded(self._best(climb, starts), solver)
+
+    def _choose(self, n_starts: int | None) -> Answer:
+        loadable = not is_chunked(self.cloud) and self._work <= 1 << 25
+        if loadable and not self.cloud.is_complex:
+            solver = min(EXACT_SOLVERS, key=self._exact.seconds)
+            if self._exact.seconds(solver) <= CHEAP_SECONDS:
+                with suppress(SearchTooLong):
+                    return self._solve_exactly(solver, 2 * CHEAP_SECONDS)
+
+        # A climb takes some fifty passes.
+        affordable = CHEAP_SECONDS / (self._work * (5e-7 if self.cloud.is_complex else 5e-8))
+        if n_starts is None:
+            n_starts = 1 if is_chunked(self.cloud) else int(np.clip(affordable, 1, MAX_STARTS))
+        starts = self._starts(n_starts)
+        if self.cloud.is_complex:
+            return self._bounded(self._best(self._iterate, starts), "fixed_point")
+        if self.count > 1:
+            starts.append(self._greedy("pca").basis)
+        if n_starts > 1:
+            starts.append(self._greedy("longest").basis)
+        if not loadable or self._flipping_seconds() > 10 * CHEAP_SECONDS:
+            return self._bounded(self._best(self._iterate, starts), "fixed_point")
+        # From a fixed point few flips remain. The published start is kept so as never to do worse.
+        starts = [solution.basis for solution in thread_map(self._iterate, starts)]
+        starts.append(self._leading_axis_repeated())
+        return self._bounded(self._best(self._flip, starts), "bit_flipping")
+
+    def _solve_exactly(self, solver: str, patience: float) -> Answer:
+        known = self.spectrum.leading(self.count)
+        if self.count > 1:
+            known = self._best(self._iterate, self._starts(4)).basis
+        # Iterating from the optimum restores the digits that rounding to a grid took.
+        solution = self._iterate(self._exact.solve(solver, known, patience))
+        return Answer(solution._replace(converged=True), solver, solution.objective)
+
+    def _bounded(self, solution: Solution, solver: str) -> Answer:
+        bound = bound_objective(self.cloud, self.center, self.spectrum, self.count)
+        is_reached = bound <= solution.objective * (1 + 1e-12)
+        return Answer(solution, solver, solution.objective if is_reached else bound)
+
+    def _starts(self, n_starts: int) -> list[Basis]:
+        """The leading axes, then random bases."""
+        shape = (n_starts - 1, self.cloud.n_features, self.count)
+        draws: NDArray[Any] = self._random.standard_normal(shape)
+        if self.cloud.is_complex:
+            draws = draws + 1j * self._random.standard_normal(shape)
+        return [self.spectrum.leading(self.count), *(polar(draw)[0] for draw in draws)]
+
+    def _leading_axis_repeated(self) -> Basis:
+        return np.tile(self.spectrum.leading(1), self.count)
+
+    def _best(self, climb: Callable[[Basis], Solution], starts: Iterable[Basis]) -> Solution:
+        # A large cloud spreads each pass over the cores itself.
+        apply = map if is_chunked(self.cloud) or self._work > 1 << 21 else thread_map
+        return max(apply(climb, starts), key=lambda solution: solution.objective)
+
+    def _iterate(self, start: Basis) -> Solution:
+        return iterate(self.cloud, self.center, start, self.max_steps)
+
+    def _greedy(self, init: str) -> Solution:
+        return solve_greedily(
+            self.cloud, self.center, self.spectrum, self.count, self.max_steps, init
+        )
+
+    def _flip(self, start: Basis) -> Solution:
+        return self._on_loaded(partial(flip_bits, directions=start))
+
+    def _ascend(self, start: Basis) -> Solution:
+        return self._on_loaded(partial(ascend, start=start, max_sweeps=self.max_steps))
+
+    def _on_loaded(self, solver: Callable[[NDArray[Any]], Solution]) -> Solution:
+        points, unit = self._loaded
+        solution = solver(points)
+        return solution._replace(sums=solution.sums * unit)
+
+    def _flipping_seconds(self) -> float:
+        """Measured: a third of the bits flip, or a tenth for one component, at a pass each."""
+        bits, count = self.cloud.n_points * self.count, self.count
+        flips = bits / (3 if count > 1 else 10)
+        # Until the sums have full rank the bounds are loose, and every flip's norm is taken.
+        loose = flips if count > self.spectrum.rank else 3 * (count - 1)
+        norms = loose * bits * count**2 * 5e-9 * (10 + self.cloud.n_features)
+        return flips * (5e-5 + 3e-9 * bits + 2e-10 * self._work) + norms
+
+    @cached_property
+    def _loaded(self) -> tuple[NDArray[Any], float]:
+        return rescale(load_offsets(self.cloud, self.center))
+
+    @cached_property
+    def _exact(self) -> ExactProblem:
+        return ExactProblem(self._loaded[0], self.spectrum, self.count)
