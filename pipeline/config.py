@@ -126,9 +126,8 @@ def _spell_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 def _suggest(key: str) -> str:
     known = Config.__struct_fields__
-    close = difflib.get_close_matches(key, known, 1, 0.7) or [
-        name for name in known if min(len(name), len(key)) > 2 and (name in key or key in name)
-    ]
+    related = [name for name in known if len(name) > 2 and (name in key or key in name)]
+    close = difflib.get_close_matches(key, known, 1, 0.7) or sorted(related, key=len)
     return f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
 
 

@@ -28,7 +28,7 @@ def test_tasks_run_on_the_workers_over_tls(running):
 
 def test_another_authoritys_certificate_is_refused(running, tmp_path):
     foreign = write_certificates(tmp_path) | {"tls_ca_file": running.tls["tls_ca_file"]}
-    with pytest.raises(ClusterError, match="cannot connect.*TLS files"):
+    with pytest.raises(ClusterError, match=r"cannot connect.*TLS files"):
         run(running.execution(**foreign, cluster_timeout=1))
 
 
