@@ -1,0 +1,120 @@
+"""The course that every analysis command takes: check, open, analyse, write, tell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli.messages import finish, printable, say
+from pipeline.cli.options import Job
+from pipeline.outputs import CLOUD_FILES, SITE_FILES
+
+if TYPE_CHECKING:
+    from pipeline.analysis.site_picture import SitePicture
+    from pipeline.archive.archive import Archive
+    from pipeline.archive.cloud import OpenedCloud
+    from pipeline.cluster import Cluster
+    from pipeline.outputs.folder import ResultFolder
+    from pipeline.results import Link, Site, SitesResult
+
+    Findings = tuple[list[Site], list[Link], Sequence[SitePicture | None]]
+
+MAX_ROWS_PRINTED = 30
+
+
+def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> None:
+    """Write and print the sites, links and pictures that `analyze` finds in the job's inputs."""
+    folder = _checked_folder(job, SITE_FILES)
+
+    from pipeline.archive.opening import open_archive
+    from pipeline.archive.overview import draw_overview
+    from pipeline.archive.repair import run_on_intact
+    from pipeline.cluster import open_cluster
+    from pipeline.outputs.site_files import describe_findings, render_site_files
+
+    with (
+        open_cluster(job.execution) as cluster,
+        open_archive(
+            job.inputs,
+            cluster,
+            store=job.store,
+            crs=job.crs,
+            scratch=_scratch(job, folder),
+            columns=job.columns,
+        ) as opened,
+    ):
+        archive, findings = run_on_intact(opened, cluster, lambda intact: analyze(intact, cluster))
+        overview = draw_overview(archive)
+    sites, links, pictures = findings
+    result = describe_findings(archive, job.point_filter, sites, links)
+    folder.publish(render_site_files(result, pictures, overview))
+    _print_sites(result)
+    say(f"Report: {folder.locate('report.html')}")
+    finish(result.skipped, result.warnings)
+
+
+@contextmanager
+def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedCloud]]:
+    """The job's inputs as one cloud, with a cluster for it and a folder for `CLOUD_FILES`."""
+    folder = _checked_folder(job, CLOUD_FILES)
+
+    from pipeline.archive.cloud import open_cloud
+    from pipeline.cluster import open_cluster
+
+    with (
+        open_cluster(job.execution) as cluster,
+        open_cloud(
+            job.inputs,
+            cluster,
+            job.point_filter,
+            crs=job.crs,
+            scratch=_scratch(job, folder),
+            columns=job.columns,
+        ) as opened,
+    ):
+        yield folder, cluster, opened
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print the first rows on standard output, in aligned columns."""
+    lines = [[printable(cell) for cell in row] for row in (headings, *rows[:MAX_ROWS_PRINTED])]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines if rows else ():
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    if len(rows) > MAX_ROWS_PRINTED:
+        click.echo(f"and {len(rows) - MAX_ROWS_PRINTED:,} more")
+
+
+def _checked_folder(job: Job, names: Iterable[str]) -> ResultFolder:
+    from pipeline.outputs.folder import ResultFolder
+
+    folder = ResultFolder(job.out)
+    folder.check(names)
+    return folder
+
+
+def _scratch(job: Job, folder: ResultFolder) -> str | None:
+    return job.scratch or (folder.nearby() if job.execution.scheduler else None)
+
+
+def _print_sites(result: SitesResult) -> None:
+    from pipeline.outputs.page import counted
+
+    rows = [
+        (
+            site.id[:40],
+            f"{site.x:.1f}",
+            f"{site.y:.1f}",
+            site.status,
+            site.kind,
+            " ".join(f"{arm.bearing:5.1f}" for arm in site.spokes),
+        )
+        for site in result.sites
+    ]
+    print_table(("site", "x", "y", "status", "kind", "arms' bearings"), rows)
+    n_arms = sum(len(site.spokes) for site in result.sites)
+    links = f", {counted(len(result.links), 'link')}" if result.links else ""
+    say(f"{counted(len(rows), 'site')}, {counted(n_arms, 'arm')}{links}.")

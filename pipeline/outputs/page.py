@@ -1,0 +1,41 @@
+"""What every result shares: its JSON, and the frame of its report."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+
+def render_json(result: object) -> bytes:
+    """`result.json`, in which a number that is not finite is null."""
+    return msgspec.json.format(msgspec.json.encode(result)) + b"\n"
+
+
+def render_page(template: str, **values: Any) -> bytes:
+    """Fill a template of `templates/`, escaping every value."""
+    return _environment().get_template(template).render(**values).encode()
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 site" and "1,200 sites"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(counted=counted, script_data=_script_data)
+    return environment
+
+
+def _script_data(value: object) -> Markup:
+    # Without "<", no text can close the script element that holds it.
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))

@@ -1,0 +1,94 @@
+"""The report on a list of sites. The page draws its map, table and pictures from compact data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pipeline.analysis import site_picture
+from pipeline.analysis.site_picture import SitePicture
+from pipeline.outputs.page import render_page
+from pipeline.outputs.rasters import pack_overview, pack_pictures
+from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Site, SitesResult
+
+if TYPE_CHECKING:
+    from pipeline.archive.overview import Overview
+
+LOW_CONFIDENCE = 0.5
+MAX_CHANGES_SHOWN = 2000
+
+# In the order in which they need a look.
+_STATUS_DOUBTS = {SKIPPED_TILE: "tile skipped", NO_DATA: "no data", PARTIAL: "partly covered"}
+
+
+class Change(NamedTuple):
+    """A difference from the last run, in words, at a place in the cloud's CRS."""
+
+    site: str
+    what: str
+    x: float
+    y: float
+
+
+def describe_doubt(site: Site) -> str:
+    """Why a person should look at this site, or nothing."""
+    if site.status != OK:
+        return _STATUS_DOUBTS.get(site.status, site.status.replace("_", " "))
+    if not site.spokes:
+        return "no arms"
+    return "weak arm" if _confidence(site) < LOW_CONFIDENCE else ""
+
+
+def render_site_report(
+    result: SitesResult,
+    pictures: Sequence[SitePicture | None],
+    overview: Overview | None,
+    changes: Sequence[Change] | None,
+) -> bytes:
+    """`report.html`, with the doubtful sites first."""
+    order = sorted(range(len(result.sites)), key=lambda index: _urgency(result.sites[index]))
+    sites = [result.sites[index] for index in order]
+    data = {
+        "unit": result.unit_m,
+        "lowConfidence": LOW_CONFIDENCE,
+        "codes": {
+            name.lower(): getattr(site_picture, name) for name in ("BUILDING", "COVER", "SHADES")
+        },
+        "sites": [_site_row(site) for site in sites],
+        "links": [
+            (link.source, link.source_arm, link.target, link.target_arm, _flat(link.path))
+            for link in result.links
+        ],
+        "overview": pack_overview(overview, result.unit_m) if overview else None,
+    }
+    return render_page(
+        "sites.html",
+        result=result,
+        data=data,
+        pictures="\n".join(pack_pictures([pictures[index] for index in order] if pictures else [])),
+        n_arms=sum(len(site.spokes) for site in sites),
+        n_doubtful=sum(bool(describe_doubt(site)) for site in sites),
+        kinds=Counter(site.kind for site in sites if site.spokes).most_common(),
+        changes=changes,
+        max_changes=MAX_CHANGES_SHOWN,
+    )
+
+
+def _confidence(site: Site) -> float:
+    return min((arm.confidence for arm in site.spokes), default=0.0)
+
+
+def _urgency(site: Site) -> tuple[int, float]:
+    statuses = [*_STATUS_DOUBTS, OK]
+    return statuses.index(site.status) if site.status in statuses else 0, _confidence(site)
+
+
+def _site_row(site: Site) -> tuple[Any, ...]:
+    arms = [(arm.bearing, arm.radius, arm.width, arm.confidence) for arm in site.spokes]
+    doubt = describe_doubt(site)
+    return site.id, site.x, site.y, site.radius, site.kind, site.status, doubt, site.note, arms
+
+
+def _flat(path: Sequence[tuple[float, float]]) -> list[float]:
+    return [round(value, 1) for point in path for value in point]
