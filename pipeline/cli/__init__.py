@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 import mcda
-from mcda.errors import McdaError, ParameterError
-from pipeline.cli.messages import FAILED, WRONG_USAGE, warn
+from mcda.errors import ParameterError
+from pipeline.cli.messages import FAILED, WRONG_USAGE, explain, warn
 from pipeline.errors import UsageError
 
 COMMANDS = ("demo", "analyze", "sites", "discover", "compare", "ingest", "check", "nightly")
@@ -36,26 +36,9 @@ class _Commands(click.Group):
             if os.environ.get("MCDA_DEBUG"):
                 for line in traceback.format_exc().splitlines():
                     warn(line)
-            warn(f"Error: {' '.join(_explain(error).split())}")
+            warn(f"Error: {explain(error)}")
             is_usage = isinstance(error, click.UsageError | UsageError | ParameterError)
             ctx.exit(WRONG_USAGE if is_usage else FAILED)
-
-
-def _explain(error: BaseException) -> str:
-    match error:
-        case click.UsageError(ctx=click.Context() as ctx):
-            return f"{error.format_message()} See `{ctx.command_path} --help`."
-        case click.ClickException():
-            return error.format_message()
-        case McdaError():
-            return str(error)
-        case KeyboardInterrupt() | click.Abort():
-            return "Interrupted."
-        case MemoryError():
-            return "Out of memory; use fewer --workers, or a machine with more."
-        case OSError(strerror=str(cause)):
-            return f"{error.filename}: {cause}." if error.filename else f"{cause}."
-    return f"Unexpected {type(error).__name__}: {error} (set MCDA_DEBUG=1 to see where)."
 
 
 def _stop_cleanly_when_terminated(ctx: click.Context) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcda.errors import McdaError
 from pipeline.credentials import redact
 
 if TYPE_CHECKING:
@@ -36,6 +37,28 @@ def warn(message: str) -> None:
     context = click.get_current_context(silent=True)
     stream = context.meta.get(_UNSILENCED) if context else None
     click.echo(printable(redact(message)), file=stream, err=True)
+
+
+def explain(error: BaseException) -> str:
+    """Why a command failed, in one line and without credentials."""
+    return redact(" ".join(_describe(error).split()))
+
+
+def _describe(error: BaseException) -> str:
+    match error:
+        case click.UsageError(ctx=click.Context() as ctx):
+            return f"{error.format_message()} See `{ctx.command_path} --help`."
+        case click.ClickException():
+            return error.format_message()
+        case McdaError():
+            return str(error)
+        case KeyboardInterrupt() | click.Abort():
+            return "Interrupted."
+        case MemoryError():
+            return "Out of memory; use fewer --workers, or a machine with more."
+        case OSError(strerror=str(cause)):
+            return f"{error.filename}: {cause}." if error.filename else f"{cause}."
+    return f"Unexpected {type(error).__name__}: {error} (set MCDA_DEBUG=1 to see where)."
 
 
 def silence(context: click.Context) -> None:

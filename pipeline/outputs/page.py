@@ -7,6 +7,8 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from pipeline.outputs.changes import script_json
+
 
 def render_json(result: object) -> bytes:
     """`result.json`, in which a number that is not finite is null."""
@@ -37,5 +39,4 @@ def _environment() -> Environment:
 
 
 def _script_data(value: object) -> Markup:
-    # Without "<", no text can close the script element that holds it.
-    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+    return Markup(script_json(value).decode())

@@ -11,11 +11,12 @@ from pyproj import CRS
 
 from pipeline.analysis.site_picture import SitePicture
 from pipeline.outputs import SITE_FILES
+from pipeline.outputs.changes import Change, with_changes
 from pipeline.outputs.geojson import NO_CRS, find_projection, render_geojson
 from pipeline.outputs.geopackage import render_geopackage
 from pipeline.outputs.layers import Layer, Value, arm_layer, link_layer, site_layer
 from pipeline.outputs.page import render_json
-from pipeline.outputs.site_report import Change, render_site_report
+from pipeline.outputs.site_report import render_site_report
 from pipeline.results import NO_DATA, Link, Site, SitesResult
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def render_site_files(
         render_geopackage(layers, crs, description),
         render_geojson(layers, projection),
         _render_csv(arms),
-        render_site_report(result, pictures, overview, changes),
+        with_changes(render_site_report(result, pictures, overview), changes),
         render_json(result),
     )
     return dict(zip(SITE_FILES, contents, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pipeline.analysis import site_picture
 from pipeline.analysis.site_picture import SitePicture
@@ -16,19 +16,9 @@ if TYPE_CHECKING:
     from pipeline.archive.overview import Overview
 
 LOW_CONFIDENCE = 0.5
-MAX_CHANGES_SHOWN = 2000
 
 # In the order in which they need a look.
 _STATUS_DOUBTS = {SKIPPED_TILE: "tile skipped", NO_DATA: "no data", PARTIAL: "partly covered"}
-
-
-class Change(NamedTuple):
-    """A difference from the last run, in words, at a place in the cloud's CRS."""
-
-    site: str
-    what: str
-    x: float
-    y: float
 
 
 def describe_doubt(site: Site) -> str:
@@ -44,7 +34,6 @@ def render_site_report(
     result: SitesResult,
     pictures: Sequence[SitePicture | None],
     overview: Overview | None,
-    changes: Sequence[Change] | None,
 ) -> bytes:
     """`report.html`, with the doubtful sites first."""
     order = sorted(range(len(result.sites)), key=lambda index: _urgency(result.sites[index]))
@@ -70,8 +59,6 @@ def render_site_report(
         n_arms=sum(len(site.spokes) for site in sites),
         n_doubtful=sum(bool(describe_doubt(site)) for site in sites),
         kinds=Counter(site.kind for site in sites if site.spokes).most_common(),
-        changes=changes,
-        max_changes=MAX_CHANGES_SHOWN,
     )
 
 

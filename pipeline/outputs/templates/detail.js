@@ -54,11 +54,3 @@ $("locate").onclick = () => showOnMap(selected.x, selected.y, selected.radius);
 $("show-arms").onchange = showDetail;
 document.addEventListener("selection", showDetail);
 addEventListener("resize", showDetail);
-
-for (const button of document.querySelectorAll("#changes button")) {
-  button.onclick = () => {
-    const site = siteNamed.get(button.textContent);
-    if (site) select(site);
-    showOnMap(Number(button.dataset.x), Number(button.dataset.y), site?.radius ?? 25);
-  };
-}

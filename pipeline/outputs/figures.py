@@ -1,0 +1,167 @@
+"""Figures of a cloud and of directions in it, in any dimension, as inline SVG."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from mcda.arrays import Floats, Indices
+from pipeline.outputs.page import render_page
+
+COLORS = (
+    "#1f77d0", "#e8590c", "#2b9348", "#c2255c", "#7950f2", "#0c99a6",
+    "#b8860b", "#e64980", "#6b8e23", "#a0522d", "#4c6ef5", "#d62828",
+)  # fmt: skip
+GREY = "#8a929e"
+MAX_DOTS = 4000
+
+_SIZE, _REACH = 400, 176  # of the square, and of its longest ray, in pixels
+_FLAT = 1e-6
+
+
+class Ray(NamedTuple):
+    """A line from the centre along the unit vector `direction`, in the cloud's units."""
+
+    label: str
+    direction: Floats
+    length: float
+    color: str
+    dashed: bool = False
+    two_sided: bool = False
+
+
+class Plane(NamedTuple):
+    """A view: `axes` holds the orthonormal vectors that point right and up, as its two rows."""
+
+    title: str
+    axes: Floats
+
+
+def color_of(number: int) -> str:
+    """The colour of a spoke or a method. A negative number means none."""
+    return GREY if number < 0 else COLORS[number % len(COLORS)]
+
+
+def coordinate_planes(n_features: int) -> list[Plane]:
+    """The plain views of a cloud in up to three dimensions; none above that."""
+    if n_features == 1:
+        return [Plane("Along x", np.array([[1.0], [0.0]]))]
+    pairs = {2: [(0, 1)], 3: [(0, 1), (0, 2), (1, 2)]}.get(n_features, [])
+    return [
+        Plane(f"{'xyz'[right]} to the right, {'xyz'[up]} up", np.eye(n_features)[[right, up]])
+        for right, up in pairs
+    ]
+
+
+def plane_through(title: str, directions: Sequence[Floats], offsets: Floats) -> Plane:
+    """The plane of the first two independent `directions`, in two or more dimensions.
+
+    If there are fewer, it is completed by the directions in which `offsets` spread the most.
+    """
+    axes: list[Floats] = []
+    for direction in directions:
+        rest = direction - sum((direction @ axis) * axis for axis in axes)
+        if len(axes) < 2 and (length := np.linalg.norm(rest)) > _FLAT:
+            axes.append(rest / length)
+    while len(axes) < 2:
+        axes.append(_widest_direction(offsets, axes))
+    return Plane(title, np.array(axes))
+
+
+def _widest_direction(offsets: Floats, taken: list[Floats]) -> Floats:
+    """By power iteration on the points' signs, which outliers cannot sway."""
+    guess = np.random.default_rng(0).normal(size=offsets.shape[1])
+    known = np.nan_to_num(offsets) if np.isnan(offsets).any() else offsets
+    sizes = np.maximum(known.max(axis=1), -known.min(axis=1))
+    weights = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    for _ in range(20):
+        guess -= sum((guess @ axis) * axis for axis in taken)
+        direction = guess / np.linalg.norm(guess)
+        guess = direction + (np.sign(known @ direction) * weights) @ known
+    return direction
+
+
+def draw_cloud(
+    offsets: Floats,
+    plane: Plane,
+    rays: Sequence[Ray],
+    labels: Indices | None = None,
+    profile: Floats | None = None,
+) -> Markup:
+    """A figure of points, given from the centre, and of `rays`, projected on `plane`.
+
+    `labels` colour the points, as by `color_of`. `profile` holds radii at equal angles round the
+    plane, anticlockwise from the right. A missing coordinate is drawn at the centre's.
+    """
+    step = -(-len(offsets) // MAX_DOTS)
+    points = np.nan_to_num(offsets[::step]) @ plane.axes.T
+    labels = np.full(len(points), -1) if labels is None else labels[::step]
+    tips = np.array([plane.axes @ ray.direction * ray.length for ray in rays]).reshape(-1, 2)
+    reach = _choose_reach(points, tips, profile)
+    scale = _REACH / reach
+    is_shown = np.abs(points).max(axis=1) * scale < _SIZE / 2
+    bar = _round_down(reach / 2)
+    figure = render_page(
+        "cloud_figure.html",
+        size=_SIZE,
+        title=plane.title,
+        n_hidden=int((~is_shown).sum()),
+        n_dots=len(points),
+        dots=[
+            (color_of(label), _path(points[is_shown & (labels == label)] * scale, "M{},{}h0"))
+            for label in np.unique(labels).tolist()
+        ],
+        rays=[(ray, *_place_ray(tip * scale)) for ray, tip in zip(rays, tips, strict=True)],
+        outline="" if profile is None else _outline(profile * scale),
+        bar=(f"{bar:g}", round(bar * scale)),
+    )
+    return Markup(figure.decode())
+
+
+def draw_profile(title: str, profile: Floats, marks: Sequence[tuple[Ray, float]]) -> Markup:
+    """A chart of radii at equal angles round a plane, with rays marked at angles in degrees."""
+    radii = np.nan_to_num(np.append(profile, profile[0]))
+    unit = _round_down(max(radii.max(), 1e-300) / 2)
+    top = unit * max(np.ceil(radii.max() / unit), 1)
+    curve = np.column_stack([np.linspace(0, 340, len(radii)), 90 * radii / top])
+    figure = render_page(
+        "profile_figure.html",
+        title=title,
+        top=f"{top:.3g}",
+        curve=_path(curve, "L{},{}"),
+        marks=[(ray, round(angle / 360 * 340, 1)) for ray, angle in marks],
+    )
+    return Markup(figure.decode())
+
+
+def _choose_reach(points: Floats, tips: Floats, profile: Floats | None) -> float:
+    """Show the rays and most of the points: a heavy tail must not shrink the rest to a dot."""
+    distances = np.abs(points).max(axis=1)
+    median, most = np.quantile(distances, [0.5, 0.99])
+    longest = np.hypot(*tips.T).max(initial=0)
+    outline = 0 if profile is None else np.nan_to_num(profile).max()
+    bulk = min(most, 2.5 * max(longest, 2 * median))
+    return float(max(longest, outline, bulk) or distances.max() or 1)
+
+
+def _round_down(value: float) -> float:
+    power = 10.0 ** np.floor(np.log10(value))
+    return float(power * max(step for step in (1, 2, 5) if step == 1 or step * power <= value))
+
+
+def _place_ray(tip: Floats) -> tuple[list[float], list[float] | None]:
+    """Where a ray ends and where its label goes, unless it points at the viewer."""
+    length = np.hypot(*tip)
+    end = (tip * (1, -1)).round(1)
+    return end.tolist(), (end * (1 + 12 / length)).round(1).tolist() if length > 12 else None
+
+
+def _outline(radii: Floats) -> str:
+    angles = np.linspace(0, 2 * np.pi, len(radii), endpoint=False)
+    ring = np.nan_to_num(radii)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    return _path(ring, "{},{} ")
+
+
+def _path(points: Floats, step: str) -> str:
+    return "".join(step.format(x, y) for x, y in (points * (1, -1)).round(1).tolist())
