@@ -1,0 +1,201 @@
+"""The geometric median: the point with the least sum of Euclidean distances to the others."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcda.arrays import Floats, Mask
+from mcda.center.coordinate import column_medians, coordinate_median
+from mcda.center.descent import ROUNDING, Probe, descend
+from mcda.center.entries import infinite_row_error, over_reals, refuse_empty_columns
+from mcda.center.pull import (
+    COINCIDENT,
+    EMPTY,
+    INCOMPLETE,
+    INFINITE_ROW,
+    WEIGHT,
+    Pull,
+    RowFilter,
+    add_pulls,
+    measure_pull,
+)
+from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_sample
+from mcda.clouds.cloud import T
+from mcda.errors import ParameterError
+
+TOLERANCE = 1e-7
+# The Hessian costs n²/2 products a point. It is worth more where a pass must read the points.
+NEWTON_FEATURES_IN_MEMORY, NEWTON_FEATURES_CHUNKED = 16, 128
+SAMPLE_VALUES = 1 << 21
+GUESS_ROWS = 255
+LEAST_SAMPLED_VALUES = 1 << 17
+
+
+def geometric_median(X: Any, *, tol: float = TOLERANCE) -> NDArray[Any]:
+    """Find the point with the least sum of Euclidean distances to the rows of `X`.
+
+    Parameters
+    ----------
+    X : (N, n) NumPy, Dask or Zarr array, or DataFrame
+        Real or complex. NaN marks a missing entry: a row's distance is taken over the entries
+        that it has. Chunked input is never loaded whole.
+    tol : float
+        The error allowed, as a share of the median distance from the result.
+
+    Returns
+    -------
+    (n,) array
+
+    Raises
+    ------
+    DataError
+        If `X` is empty, holds an infinity, or has a column with no values.
+    """
+    if not 0 < tol < 1:
+        raise ParameterError(f"tol={tol!r} is out of range; give a number between 0 and 1.")
+    return over_reals(lambda cloud: find_median(cloud, tol).center, as_cloud(X))
+
+
+class MedianSearch:
+    """The search for a real cloud's geometric median, one pass at a time.
+
+    Parameters
+    ----------
+    start, scale
+        A first guess and the rough distance of the points from it, as `sample_median` gives.
+    keep
+        Gives the mask of a block's rows that count; it must pickle.
+
+    Attributes
+    ----------
+    center : (n,) array
+        Where the next pass measures; the median once `done`.
+    n_incomplete, n_empty : int
+        The kept rows with some, and with all, of their entries missing.
+    """
+
+    def __init__(
+        self,
+        cloud: Cloud,
+        start: Floats,
+        scale: float,
+        keep: RowFilter | None = None,
+        tol: float = TOLERANCE,
+    ) -> None:
+        in_memory = isinstance(cloud, MemoryCloud)
+        limit = NEWTON_FEATURES_IN_MEMORY if in_memory else NEWTON_FEATURES_CHUNKED
+        self._cloud, self._keep, self._newton = cloud, keep, cloud.n_features <= limit
+        self.scale = float(np.clip(scale or 1.0, 1e-307, 1e307))
+        self._descent = descend(np.array(start, np.float64), self.scale, tol)
+        self.center, self._blur = next(self._descent)
+        self.done = False
+        self.passes = self.n_incomplete = self.n_empty = 0
+
+    def step(self) -> None:
+        """Make one pass."""
+        self._advance(self._cloud.reduce(self._kernel(), add_pulls))
+
+    def step_with(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """Make one pass that also reduces `kernel`, over every row, and give its result."""
+        if self.done:
+            return self._cloud.reduce(kernel, merge)
+        both = partial(_measure_both, self._kernel(), kernel)
+        pull, result = self._cloud.reduce(both, partial(_merge_both, merge))
+        self._advance(pull)
+        return result
+
+    def finish(self) -> Floats:
+        """Make the remaining passes, and give the median."""
+        while not self.done:
+            self.step()
+        return self.center
+
+    def _kernel(self) -> Callable[[Block], Pull]:
+        return partial(measure_pull, self.center, self.scale, self._blur, self._newton, self._keep)
+
+    def _advance(self, pull: Pull) -> None:
+        self.passes += 1
+        if self.passes == 1:
+            self._inspect(pull)
+            if self._keep is None and _is_on_one_line(Probe(self.center, pull)):
+                # Every point between the two middle ones is a median: take the usual one.
+                self.center, self.done = coordinate_median(self._cloud), True
+                return
+        try:
+            self.center, self._blur = self._descent.send(pull)
+        except StopIteration as finished:
+            self.center, self.done = finished.value.copy(), True
+
+    def _inspect(self, pull: Pull) -> None:
+        if pull.totals[INFINITE_ROW] < np.inf:
+            raise infinite_row_error(int(pull.totals[INFINITE_ROW]))
+        self.n_incomplete, self.n_empty = int(pull.totals[INCOMPLETE]), int(pull.totals[EMPTY])
+        if not pull.totals[WEIGHT] and not pull.totals[COINCIDENT]:
+            refuse_empty_columns(pull.weights > 0)
+
+
+def find_median(cloud: Cloud, tol: float = TOLERANCE) -> MedianSearch:
+    """Run a real cloud's search to its end, from the median of a sample."""
+    rows = max(3, SAMPLE_VALUES // cloud.n_features)
+    if not isinstance(cloud, MemoryCloud):
+        start = sample_median(draw_sample(cloud, rows, seed=0), tol)
+    elif cloud.n_points * cloud.n_features > LEAST_SAMPLED_VALUES and cloud.n_points > 4096:
+        start = sample_median(draw_sample(cloud, min(rows, cloud.n_points // 32), seed=0), 1e-3)
+    else:
+        start = _guess(cloud.points)
+    search = MedianSearch(cloud, *start, tol=tol)
+    search.finish()
+    return search
+
+
+def sample_median(sample: Floats, tol: float = TOLERANCE) -> tuple[Floats, float]:
+    """Give the median of a sample and its scale, to start a search of the whole cloud.
+
+    Infinities and empty columns are passed over: the search reports them by their true place.
+    """
+    if not np.isfinite(sample).all():
+        sample = np.where(np.isinf(sample), np.nan, sample)
+        unseen: Mask = np.isnan(sample).all(axis=0)
+        sample[:, unseen] = 0.0
+    search = find_median(MemoryCloud(sample), tol)
+    return search.center, search.scale
+
+
+def _guess(points: NDArray[Any]) -> tuple[Floats, float]:
+    """The column medians of a few rows, and the rough distance of those rows from them."""
+    rows = min(GUESS_ROWS, max(3, SAMPLE_VALUES // points.shape[1]))
+    few = np.array(points[:: -(-len(points) // rows)], np.float64)
+    few[np.isinf(few)] = np.nan
+    start = column_medians(few)
+    if (unseen := np.isnan(start)).any():
+        known = np.asarray(points[:, unseen], np.float64)
+        start[unseen] = np.nan_to_num(column_medians(known), posinf=0, neginf=0)
+    few *= 0.5
+    few -= 0.5 * start
+    spans = np.sort(np.fmax.reduce(np.abs(few, out=few), axis=1))
+    spans = spans[spans > 0]
+    return start, 2 * float(spans[(len(spans) - 1) // 2] if len(spans) else np.abs(start).max())
+
+
+def _is_on_one_line(probe: Probe) -> bool:
+    if probe.incomplete or not len(probe.pull.moments) or probe.strength < probe.coincident - 0.5:
+        return False
+    # Rows at the scale's far end weigh nothing, so the force must lie on the line too.
+    values, vectors = probe.curvatures()
+    across = probe.pull.force @ vectors[:, 1:]
+    return values[0] <= ROUNDING * probe.weight and across @ across <= ROUNDING * probe.count
+
+
+def _measure_both(
+    first: Callable[[Block], Pull], second: Callable[[Block], T], block: Block
+) -> tuple[Pull, T]:
+    return first(block), second(block)
+
+
+def _merge_both(
+    merge: Callable[[T, T], T], left: tuple[Pull, T], right: tuple[Pull, T]
+) -> tuple[Pull, T]:
+    return add_pulls(left[0], right[0]), merge(left[1], right[1])

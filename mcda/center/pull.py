@@ -1,0 +1,222 @@
+"""One pass of the geometric median: the slope and curvature of the sum of distances.
+
+Distances are in multiples of a `unit` near their median, so that their squares stay in range.
+Rows that are incomplete, infinite, on the centre or out of range show in their squared distance,
+and only they leave the vectorised path.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from mcda.arrays import Floats, Mask
+from mcda.clouds import Block
+
+RowFilter = Callable[[Block], Mask]
+
+TILE_ROWS = 256
+LEAST_SQUARE, GREATEST_SQUARE = 1e-280, 1e280
+# Slots of `Pull.totals`. The last three describe one row, and are not sums.
+DISTANCE, WEIGHT, COINCIDENT, INCOMPLETE, EMPTY, ROWS, NEAREST, NEAREST_ROW, INFINITE_ROW = range(9)
+
+# NaN must stay visible, so only the order of the sums is left to the compiler.
+_vectorised = numba.njit(
+    nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
+)
+
+
+class Pull(NamedTuple):
+    """Sums over rows at distance d from a centre, in the unit direction u."""
+
+    totals: Floats
+    force: Floats
+    """Σ u, the downhill slope."""
+    weights: Floats
+    """Σ 1/d over the incomplete rows that have each column; empty if there are none."""
+    moments: Floats
+    """The lower triangle of Σ uuᵀ/d; empty when the curvature was not asked for."""
+    nearest: Floats
+    """The nearest complete row that is not on the centre."""
+
+
+def measure_pull(
+    center: Floats, unit: float, blur: float, curvature: bool, keep: RowFilter | None, block: Block
+) -> Pull:
+    """Sum over the rows that `keep` allows. An incomplete row is √(d² + `blur`²) away."""
+    points, n = block.points, len(center)
+    kept = None if keep is None else keep(block)
+    if kept is not None and not kept.all():
+        points = points.compress(kept, axis=0)
+    totals = np.array([0, 0, 0, 0, 0, len(points), np.inf, -1, np.inf])
+    force, weights = np.zeros(n), np.zeros(n)
+    moments = np.zeros((n, n) if curvature else (0, 0))
+    # One signature: numba would compile again for an array that cannot be written to.
+    points = points.view()
+    points.flags.writeable = False
+    if curvature:
+        _sum_by_tiles(points, center, 1 / unit, blur, totals, force, weights, moments)
+    else:
+        _sum_by_rows(points, center, 1 / unit, blur, totals, force, weights)
+    if totals[INFINITE_ROW] < np.inf:
+        totals[INFINITE_ROW] = block.first_row + np.isinf(block.points).any(axis=1).argmax()
+    nearest = points[int(totals[NEAREST_ROW])].copy() if totals[NEAREST_ROW] >= 0 else center
+    return Pull(totals, force, weights if totals[INCOMPLETE] else np.empty(0), moments, nearest)
+
+
+def add_pulls(left: Pull, right: Pull) -> Pull:
+    totals = left.totals + right.totals
+    totals[NEAREST:] = np.minimum(left.totals[NEAREST:], right.totals[NEAREST:])
+    if len(left.weights) and len(right.weights):
+        weights = left.weights + right.weights
+    else:
+        weights = max(left.weights, right.weights, key=len)
+    nearer = left if left.totals[NEAREST] <= right.totals[NEAREST] else right
+    return Pull(
+        totals, left.force + right.force, weights, left.moments + right.moments, nearer.nearest
+    )
+
+
+@_vectorised
+def _sum_by_tiles(
+    points: Floats,
+    center: Floats,
+    zoom: float,
+    blur: float,
+    totals: Floats,
+    force: Floats,
+    weights: Floats,
+    moments: Floats,
+) -> None:
+    """Turn a few rows at a time into columns, so that every loop runs along many points."""
+    n = len(center)
+    tile, weighted = np.empty((n, TILE_ROWS)), np.empty(TILE_ROWS)
+    squares, inverses, direction = np.empty(TILE_ROWS), np.empty(TILE_ROWS), np.empty(n)
+    for first in range(0, len(points), TILE_ROWS):
+        rows = points[first : first + TILE_ROWS]
+        count = len(rows)
+        for i in range(count):
+            squares[i] = 0.0
+        for j in range(n):
+            middle = center[j]
+            for i in range(count):
+                tile[j, i] = rows[i, j] - middle
+            for i in range(count):
+                tile[j, i] *= zoom
+                squares[i] += tile[j, i] * tile[j, i]
+
+        distance, weight, notable = 0.0, 0.0, 0
+        record = max(totals[NEAREST] * totals[NEAREST], LEAST_SQUARE)
+        for i in range(count):
+            plain = (squares[i] > LEAST_SQUARE) & (squares[i] < GREATEST_SQUARE)
+            notable += (squares[i] < record) | (not plain)
+            length = np.sqrt(squares[i] if plain else 1.0)
+            inverses[i] = (1.0 if plain else 0.0) / length
+            distance += length if plain else 0.0
+            weight += inverses[i]
+        totals[DISTANCE] += distance
+        totals[WEIGHT] += weight
+        for j in range(n):
+            for i in range(count):
+                tile[j, i] *= inverses[i]
+
+        for i in range(count if notable else 0):
+            if inverses[i] == 0:
+                inverses[i] = _add_odd_row(
+                    points, first + i, center, zoom, blur, totals, weights, direction
+                )
+                for j in range(n):
+                    tile[j, i] = direction[j]
+            elif squares[i] < record:
+                record = squares[i]
+                totals[NEAREST], totals[NEAREST_ROW] = np.sqrt(record), first + i
+
+        for j in range(n):
+            total = 0.0
+            for i in range(count):
+                total += tile[j, i]
+                weighted[i] = tile[j, i] * inverses[i]
+            force[j] += total
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(count):
+                    total += weighted[i] * tile[k, i]
+                moments[j, k] += total
+
+
+@_vectorised
+def _sum_by_rows(
+    points: Floats,
+    center: Floats,
+    zoom: float,
+    blur: float,
+    totals: Floats,
+    force: Floats,
+    weights: Floats,
+) -> None:
+    n = len(center)
+    offset = np.empty(n)
+    for row in range(len(points)):
+        square = 0.0
+        for j in range(n):
+            offset[j] = (points[row, j] - center[j]) * zoom
+            square += offset[j] * offset[j]
+        if LEAST_SQUARE < square < GREATEST_SQUARE:
+            length = np.sqrt(square)
+            inverse = 1 / length
+            totals[DISTANCE] += length
+            totals[WEIGHT] += inverse
+            if length < totals[NEAREST]:
+                totals[NEAREST], totals[NEAREST_ROW] = length, row
+        else:
+            _add_odd_row(points, row, center, zoom, blur, totals, weights, offset)
+            inverse = 1.0
+        for j in range(n):
+            force[j] += offset[j] * inverse
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def _add_odd_row(
+    points: Floats,
+    row: int,
+    center: Floats,
+    zoom: float,
+    blur: float,
+    totals: Floats,
+    weights: Floats,
+    direction: Floats,
+) -> float:
+    """Count a row in `totals` and `weights`, fill in its `direction`, and give 1/d."""
+    n = len(center)
+    largest, missing = 0.0, 0
+    for j in range(n):
+        half = 0.5 * points[row, j] - 0.5 * center[j]  # The whole difference may overflow.
+        missing += half != half
+        direction[j] = half if half == half else 0.0
+        largest = max(largest, abs(direction[j]))
+    reach = 2 * (largest * zoom)
+    if largest == np.inf or missing == n or (not missing and reach < 1e-140):
+        if largest == np.inf:
+            totals[INFINITE_ROW] = row
+        totals[EMPTY if missing else COINCIDENT] += 1
+        for j in range(n):
+            direction[j] = 0.0
+        return 0.0
+
+    shrink = zoom * 2 if reach < 1e140 else 1e140 / largest  # Further still is no different.
+    square = blur * blur if missing else 0.0
+    for j in range(n):
+        direction[j] *= shrink
+        square += direction[j] * direction[j]
+    inverse = 1 / np.sqrt(square)
+    for j in range(n):
+        direction[j] *= inverse
+        if missing:
+            weights[j] += inverse if points[row, j] == points[row, j] else 0.0
+    totals[DISTANCE] += square * inverse
+    if missing:
+        totals[INCOMPLETE] += 1
+    else:
+        totals[WEIGHT] += inverse
+    return inverse
