@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import struct
 import warnings
 from collections.abc import Iterable, Iterator
@@ -130,14 +131,23 @@ def _read_table(text: str) -> tuple[list[Entry], str | None]:
     entries = [
         Entry(
             where,
-            _unguarded(row.get("id", str(count))),
+            _tidy_name(row.get("id", str(count))),
             _number(where, axes[0], row[axes[0]], mark),
             _number(where, axes[1], row[axes[1]], mark),
             _radius(where, row.get("radius"), mark),
         )
         for count, (where, row) in enumerate(rows, 1)
     ]
-    return entries, None if axes[0] == "x" else LONGITUDE_LATITUDE
+    return _without_total(entries), None if axes[0] == "x" else LONGITUDE_LATITUDE
+
+
+def _without_total(entries: list[Entry]) -> list[Entry]:
+    """A spreadsheet's last row may add up the others."""
+    if len(entries) > 1 and entries[-1].id.lower().rstrip(":") in ("total", "totals", "sum"):
+        *others, last = entries
+        if math.isclose(last.x, sum(entry.x for entry in others), abs_tol=1):
+            return others
+    return entries
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str], tuple[str, str]]:
@@ -163,7 +173,7 @@ def _data_rows(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     for number, cells in split_rows(lines[skip:], delimiter):
         where = f"line {skip + number}"
-        if cells == header or _is_comment(cells, roles):
+        if cells == header or _is_comment(cells, roles) or _are_units(cells):
             continue
         if len(cells) > len(header):
             raise _Fault(
@@ -184,8 +194,13 @@ def _is_comment(cells: list[str], roles: dict[str, int]) -> bool:
     return True
 
 
-def _unguarded(name: str) -> str:
-    """Undo the apostrophe that keeps a spreadsheet from running a name, as in `arms.csv`."""
+def _are_units(cells: list[str]) -> bool:
+    return all(cell.lower().strip("()[]") in (*_METRES, "-") for cell in cells)
+
+
+def _tidy_name(name: str) -> str:
+    name = name.replace("\0", "").replace("\N{NO-BREAK SPACE}", " ")
+    # This apostrophe only keeps a spreadsheet from running the name, as in `arms.csv`.
     return name[1:] if name[:1] == "'" and name[1:2] in ("=", "+", "-", "@") else name
 
 
@@ -218,13 +233,12 @@ def _read_geojson(text: str) -> tuple[list[Entry], str | None]:
     features = [document] if document.features is None else document.features
     for count, feature in enumerate(features, 1):
         properties = feature.properties or {}
-        # The lines of our own `spokes.geojson`, so that its sites can be asked about again.
-        if properties.get("layer") not in ("arms", "links") or _position(feature.geometry):
-            name = count if feature.id is None else feature.id
-            position = _position(feature.geometry)
-            entries.append(
-                _feature_entry(count, position, properties, name, feature.id is not None)
-            )
+        position = _position(feature.geometry)
+        # The lines of our own `spokes.geojson` are passed over, so that it can serve as a list.
+        if position or properties.get("layer") not in ("arms", "links"):
+            has_id = feature.id is not None
+            name = feature.id if has_id else count
+            entries.append(_feature_entry(count, position, properties, name, has_id))
     crs = document.crs.properties.get("name", "") if document.crs else LONGITUDE_LATITUDE
     return entries, str(crs)
 
@@ -247,7 +261,7 @@ def _feature_entry(
 ) -> Entry:
     where = f"feature {count}"
     if position is None:
-        raise _Fault(f"{where} is not a point; give each site as a single point.")
+        raise _Fault(f"{where} is not a point; give each site as one point, in numbers.")
     _check_radius_unit(properties)
     given = {key: value for key, value in properties.items() if str(value) not in ("None", "nan")}
     keys, roles = list(given), _find_roles(given)

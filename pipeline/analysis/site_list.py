@@ -21,6 +21,7 @@ MAX_RADIUS = 200.0
 MAX_SITES = 1_000_000
 MAX_COORDINATE = 1e10
 MAX_ID_LENGTH = 1000
+_RADIUS_ADVICE = f"give one from {MIN_RADIUS:g} to {MAX_RADIUS:g} metres."
 
 Bounds = tuple[float, float, float, float]
 Coordinates = Sequence[float]
@@ -112,19 +113,18 @@ def load_sites(path: str, radius: float | None = None) -> SiteList:
     seen: dict[str, str] = {}
     for entry in entries:
         if fault := _find_fault(entry, crs, seen):
-            raise InputError(f"{path}, {entry.where}: {fault}")
+            raise InputError(f"{path}: {entry.where}: {fault}")
         seen[entry.id] = entry.where
     sites = [SiteRequest(entry.id, entry.x, entry.y, entry.radius or radius) for entry in entries]
     return SiteList(path, sites, crs)
 
 
-_RADIUS_ADVICE = f"give one from {MIN_RADIUS:g} to {MAX_RADIUS:g} metres."
-
-
 def _find_fault(entry: Entry, crs: str | None, seen: dict[str, str]) -> str | None:
     position = f"({entry.x:.12g}, {entry.y:.12g})"
-    if not 0 < len(entry.id) <= MAX_ID_LENGTH:
-        return f"the id is empty or too long; give one of 1 to {MAX_ID_LENGTH} characters."
+    if not entry.id:
+        return "the id is empty; give each site a name or a number."
+    if len(entry.id) > MAX_ID_LENGTH:
+        return f"the id is over {MAX_ID_LENGTH} characters long; shorten it."
     if entry.id in seen:
         return f"the id {entry.id!r} is already used by {seen[entry.id]}; give each site its own."
     if not (abs(entry.x) < MAX_COORDINATE and abs(entry.y) < MAX_COORDINATE):

@@ -23,8 +23,9 @@ _UNSILENCED = "mcda.stderr"
 
 
 def printable(text: str) -> str:
-    """`text` without the characters that would break a line or command the terminal."""
-    return _CONTROL_CHARACTERS.sub(" ", text)
+    """`text` without what would break a line, command the terminal, or fail to print."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return _CONTROL_CHARACTERS.sub(" ", text).encode(encoding, "replace").decode(encoding)
 
 
 def say(message: str) -> None:
