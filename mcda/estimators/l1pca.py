@@ -36,7 +36,7 @@ class L1PCA(SubspaceEstimator):
         Whether the greedy solver starts each component from the leading singular vector or from
         the longest point.
     max_iter : int
-        Passes over the points that one climb may take. Bit flipping always runs to its end.
+        Steps that one climb may take. Bit flipping always runs to its end.
     random_state : int, RandomState or None
         Seeds the random starts.
 
@@ -54,7 +54,7 @@ class L1PCA(SubspaceEstimator):
     solver_ : str
         The solver that gave the answer.
     n_iter_ : int
-        Passes, sweeps or flips of the winning climb.
+        Steps, sweeps or flips of the winning climb.
     """
 
     _allows_complex = True
@@ -67,7 +67,7 @@ class L1PCA(SubspaceEstimator):
         *,
         n_init: int | str = "auto",
         init: str = "pca",
-        max_iter: int = 1000,
+        max_iter: int = 10_000,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -95,7 +95,7 @@ class L1PCA(SubspaceEstimator):
         solution, self.solver_, self.upper_bound_ = search.run(self.solver, n_starts, self.init)
         if not solution.converged:
             warnings.warn(
-                f"L1PCA was still improving after max_iter={self.max_iter} passes; raise it.",
+                f"L1PCA was still improving after max_iter={self.max_iter} steps; raise it.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -13,7 +13,7 @@ from mcda.pca.spectrum import Spectrum
 
 # Merging takes a sort, which must not delay a refusal.
 MAX_MERGED = 200_000
-# With several components every candidate is stored, in a tree of up to four times as many rows.
+# With several components every candidate is stored, at first repeatedly and then in a tree.
 MAX_STORED_VALUES = 1 << 25
 
 
@@ -46,14 +46,14 @@ class ExactProblem:
             patterns = sum(comb(n_points - 1, free) for free in range(rank))
             planes = exp(min(_log_choices(n_points, rank - 2), 100))
             visited = planes * n_points * 2 ** (rank - 2)
-            seconds = 4e-8 * planes * n_points + 8e-10 * rank * visited
+            seconds = 2e-9 * planes * n_points * log(n_points) + 5e-10 * rank * visited
         if self.count == 1:
             return seconds
-        if patterns * rank > MAX_STORED_VALUES:
+        if max(patterns, visited / 16) * rank > MAX_STORED_VALUES:
             return np.inf
         # Measured: the more dimensions, the fewer of the choices the bounds rule out.
         choices = _log_choices(patterns + self.count - 1, self.count)
-        norms = exp(min(min(0.5 + 0.06 * rank, 1.0) * choices, 100))
+        norms = exp(min(min(0.46 + 0.05 * (rank + self.count), 1.0) * choices, 100))
         return seconds + 5e-8 * rank * (visited + 20 * patterns) + norms * self._norm_seconds()
 
     def solve(self, solver: str, known: Basis, patience: float) -> Basis:

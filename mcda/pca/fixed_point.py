@@ -1,16 +1,15 @@
 """Local L1-PCA a pass at a time, for clouds of any size: Nie's fixed point and Kwak's method."""
 
 from functools import partial
-from operator import add
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from mcda.clouds import Block, Cloud
-from mcda.pca.basis import Basis, Solution, extend, phase, polar
+from mcda.pca.basis import Basis, Solution, extend, polar
+from mcda.pca.signed_sums import SignedSums
 from mcda.pca.spectrum import Spectrum
 
 
@@ -24,10 +23,9 @@ def iterate(
     # A point orthogonal to a component can hold it at a saddle. Such a point takes the sign that
     # a vanishing nudge would give it, and the search ends when neither way of nudging gains.
     nudge = np.random.default_rng(0).standard_normal(basis.shape)
-    reached, stalls = -1.0, 0
+    signed_sums, reached, stalls = SignedSums(cloud, center), -1.0, 0
     for step in range(1, max_steps + 1):
-        kernel = partial(_pull, center=center, basis=basis, nudge=nudge)
-        pull = cloud.reduce(kernel, add)
+        pull = signed_sums.at(basis, nudge)
         solution = Solution(basis, (basis.conj() * pull).real.sum(axis=0), step)
         if taken is None:
             basis, value = polar(pull)
@@ -85,47 +83,3 @@ def _longest(block: Block, *, center: Floats, taken: Basis) -> tuple[float, Floa
 
 def _longer(first: tuple[float, Floats], second: tuple[float, Floats]) -> tuple[float, Floats]:
     return second if second[0] > first[0] else first
-
-
-def _pull(block: Block, *, center: NDArray[Any], basis: Basis, nudge: Floats) -> NDArray[Any]:
-    if np.iscomplexobj(block.points):
-        offsets = block.points - center
-        scores = offsets.conj() @ basis
-        if (tied := scores == 0).any():
-            scores[tied] = (offsets.conj() @ nudge)[tied]
-        return offsets.T @ phase(scores)
-    # A read-only view, so that writable and read-only blocks share one compiled kernel.
-    points = block.points.view()
-    points.flags.writeable = False
-    return _signed_sums(points, center, basis.T.copy(), nudge.T.copy()).T
-
-
-@numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _signed_sums(points: Floats, center: Floats, components: Floats, nudges: Floats) -> Floats:
-    """Σ sgn(x·q) x for each component q, on tiles turned so that the loops run along points."""
-    n_points, n_features = points.shape
-    sums = np.zeros(components.shape)
-    tile, signs = np.empty((n_features, 256)), np.empty(256)
-    for start in range(0, n_points, 256):
-        rows = points[start : start + 256]
-        for j in range(n_features):
-            for i in range(len(rows)):
-                tile[j, i] = rows[i, j] - center[j]
-        for k in range(len(components)):
-            signs[:] = 0.0
-            for j in range(n_features):
-                for i in range(len(rows)):
-                    signs[i] += tile[j, i] * components[k, j]
-            ties = 0
-            for i in range(len(rows)):
-                ties += signs[i] == 0
-            for i in range(len(rows) if ties else 0):
-                if signs[i] == 0:
-                    for j in range(n_features):
-                        signs[i] += tile[j, i] * nudges[k, j]
-            for j in range(n_features):
-                total = 0.0
-                for i in range(len(rows)):
-                    total += tile[j, i] if signs[i] >= 0 else -tile[j, i]
-                sums[k, j] += total
-    return sums

@@ -73,7 +73,8 @@ def best_flip(
                     change = 2 * signs[k, n] if row == k else 0.0
                     for j in range(sums.shape[1]):
                         trial[row, j] = sums[row, j] - change * points[n, j]
-                if (norm := nuclear_norm(trial)) > floor:
+                norm = nuclear_norm(trial)
+                if norm > floor:
                     best, floor = (k, n), norm
     return best
 

@@ -73,7 +73,7 @@ def _sums_below(pairs: Indices, *, flats: Flats, points: Floats, longest_only: b
 def _sums_within(flats: Flats, points: Floats, longest_only: bool) -> Floats:
     if flats.normals.shape[2] > 2:
         visit = partial(_sums_below, flats=flats, points=points, longest_only=longest_only)
-        return _join([points.sum(axis=0)[None], *map(visit, _restrictions(flats))], longest_only)
+        return _join([points[:0], *map(visit, _restrictions(flats))], longest_only)
     angles, signs = _fold_angles(flats.normals)
     fills = np.zeros((len(signs), 1, points.shape[1]))
     for group in flats.groups.transpose(1, 0, 2):
@@ -84,6 +84,8 @@ def _sums_within(flats: Flats, points: Floats, longest_only: bool) -> Floats:
 
 def _join(parts: list[Floats], longest_only: bool) -> Floats:
     sums = np.concatenate(parts)
+    if len(sums) < 2:
+        return sums
     return sums[[(sums**2).sum(axis=1).argmax()]] if longest_only else distinct(sums)
 
 

@@ -12,12 +12,13 @@ class SearchTooLong(ParameterError):
 
 
 def snap(points: Floats) -> Floats:
-    """Round to the finest grid on which every signed sum of the points is exact.
+    """Round to a fine grid on which every signed sum of the points is exact.
 
     Equal sums then have equal bits, however they were reached.
     """
-    step = 2.0 ** (np.frexp(np.abs(points).sum(axis=0).max())[1] - 51)
-    return np.round(points / step) * step
+    step = 2.0 ** (np.frexp(np.abs(points).sum())[1] - 51)
+    snapped = points / step
+    return np.multiply(np.rint(snapped, out=snapped), step, out=snapped)
 
 
 def distinct(sums: Floats) -> Floats:

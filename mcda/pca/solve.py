@@ -1,6 +1,6 @@
 """Run the L1-PCA solver that is asked for, or choose one by the size of the problem."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ SOLVERS = (*STREAMING_SOLVERS, *EXACT_SOLVERS, "bit_flipping", "coordinate_ascen
 # a clock, so that the answer does not depend on the machine.
 CHEAP_SECONDS = 2.0
 MAX_STARTS = 24
+# Random starts take this many steps, and only the best third go on.
+TRIAL_STEPS = 50
 
 
 class Answer(NamedTuple):
@@ -81,7 +83,7 @@ class Search:
         starts = self._starts(n_starts or 1)
         if solver == "bit_flipping":
             require_time(
-                self._flipping_seconds() * len(starts),
+                sum(self._flipping_seconds()) * len(starts),
                 f"solver='bit_flipping' on {self.cloud.n_points:,} points",
                 "use solver='auto' or 'fixed_point'",
             )
@@ -91,7 +93,7 @@ class Search:
             "coordinate_ascent": self._ascend,
             "fixed_point": self._iterate,
         }[solver]
-        return self._bounded(self._best(climb, starts), solver)
+        return self._bounded(self._climb(climb, starts)[0], solver)
 
     def _choose(self, n_starts: int | None) -> Answer:
         loadable = not is_chunked(self.cloud) and self._work <= 1 << 25
@@ -101,28 +103,35 @@ class Search:
                 with suppress(SearchTooLong):
                     return self._solve_exactly(solver, 2 * CHEAP_SECONDS)
 
-        # A climb takes some fifty passes.
-        affordable = CHEAP_SECONDS / (self._work * (5e-7 if self.cloud.is_complex else 5e-8))
+        solutions = self._climb_from_many(n_starts)
+        flips, opening = self._flipping_seconds()
+        if self.cloud.is_complex or not loadable or flips > CHEAP_SECONDS:
+            return self._bounded(solutions[0], "fixed_point")
+        starts = [solution.basis for solution in solutions[: int(CHEAP_SECONDS / flips)]]
+        if flips + opening <= CHEAP_SECONDS:
+            starts.append(self._leading_axis_repeated())  # so as never to do worse than published
+        return self._bounded(self._climb(self._flip, starts)[0], "bit_flipping")
+
+    def _climb_from_many(self, n_starts: int | None) -> list[Solution]:
+        """Fixed points from the leading axes, Kwak's answers and random starts, best first."""
         if n_starts is None:
-            n_starts = 1 if is_chunked(self.cloud) else int(np.clip(affordable, 1, MAX_STARTS))
-        starts = self._starts(n_starts)
-        if self.cloud.is_complex:
-            return self._bounded(self._best(self._iterate, starts), "fixed_point")
-        if self.count > 1:
+            seconds = TRIAL_STEPS * self._work * (1e-8 if self.cloud.is_complex else 1e-9)
+            affordable = int(np.clip(CHEAP_SECONDS / seconds, 1, MAX_STARTS))
+            n_starts = 1 if is_chunked(self.cloud) else affordable
+        leading, *random = self._starts(n_starts)
+        starts = [leading]
+        if self.count > 1 and not self.cloud.is_complex:
             starts.append(self._greedy("pca").basis)
-        if n_starts > 1:
+        if n_starts > 1 and not self.cloud.is_complex:
             starts.append(self._greedy("longest").basis)
-        if not loadable or self._flipping_seconds() > 10 * CHEAP_SECONDS:
-            return self._bounded(self._best(self._iterate, starts), "fixed_point")
-        # From a fixed point few flips remain. The published start is kept so as never to do worse.
-        starts = [solution.basis for solution in thread_map(self._iterate, starts)]
-        starts.append(self._leading_axis_repeated())
-        return self._bounded(self._best(self._flip, starts), "bit_flipping")
+        trial = partial(iterate, self.cloud, self.center, max_steps=TRIAL_STEPS)
+        starts += [solution.basis for solution in self._climb(trial, random)[: 1 + n_starts // 3]]
+        return self._climb(self._iterate, starts)
 
     def _solve_exactly(self, solver: str, patience: float) -> Answer:
         known = self.spectrum.leading(self.count)
         if self.count > 1:
-            known = self._best(self._iterate, self._starts(4)).basis
+            known = self._climb(self._iterate, self._starts(4))[0].basis
         # Iterating from the optimum restores the digits that rounding to a grid took.
         solution = self._iterate(self._exact.solve(solver, known, patience))
         return Answer(solution._replace(converged=True), solver, solution.objective)
@@ -143,10 +152,11 @@ class Search:
     def _leading_axis_repeated(self) -> Basis:
         return np.tile(self.spectrum.leading(1), self.count)
 
-    def _best(self, climb: Callable[[Basis], Solution], starts: Iterable[Basis]) -> Solution:
+    def _climb(self, climb: Callable[[Basis], Solution], starts: list[Basis]) -> list[Solution]:
+        """The solution from each start, best first."""
         # A large cloud spreads each pass over the cores itself.
         apply = map if is_chunked(self.cloud) or self._work > 1 << 21 else thread_map
-        return max(apply(climb, starts), key=lambda solution: solution.objective)
+        return sorted(apply(climb, starts), key=lambda solution: -solution.objective)
 
     def _iterate(self, start: Basis) -> Solution:
         return iterate(self.cloud, self.center, start, self.max_steps)
@@ -167,14 +177,15 @@ class Search:
         solution = solver(points)
         return solution._replace(sums=solution.sums * unit)
 
-    def _flipping_seconds(self) -> float:
-        """Measured: a third of the bits flip, or a tenth for one component, at a pass each."""
+    def _flipping_seconds(self) -> tuple[float, float]:
+        """Roughly what one run's flips cost, and what the published start adds to that."""
+        # Measured: a third of the bits flip, or a tenth for one component, at a pass each.
         bits, count = self.cloud.n_points * self.count, self.count
         flips = bits / (3 if count > 1 else 10)
         # Until the sums have full rank the bounds are loose, and every flip's norm is taken.
-        loose = flips if count > self.spectrum.rank else 3 * (count - 1)
-        norms = loose * bits * count**2 * 5e-9 * (10 + self.cloud.n_features)
-        return flips * (5e-5 + 3e-9 * bits + 2e-10 * self._work) + norms
+        loose = bits * count**2 * 5e-9 * (10 + self.cloud.n_features)
+        flip = 5e-5 + 3e-9 * bits + 2e-10 * self._work + loose * (count > self.spectrum.rank)
+        return flips * flip, 3 * (count - 1) * loose
 
     @cached_property
     def _loaded(self) -> tuple[NDArray[Any], float]:

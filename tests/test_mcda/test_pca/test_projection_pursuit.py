@@ -1,0 +1,73 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+from mcda import ProjectionPursuitPCA
+from mcda.pca.scales import SCALES
+from tests.degenerate import KINDS
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    for count in [*range(2, 12), 50, 51]:
+        for _ in range(10):
+            yield rng.standard_cauchy(count) + rng.choice([0, 0.5, 30, 1e5])
+            yield rng.integers(-2, 3, count).astype(float)
+            yield rng.standard_normal(count) + rng.choice([-9, 9], count)
+
+
+def test_qn_is_the_order_statistic_of_all_gaps():
+    for values in samples():
+        half = len(values) // 2 + 1
+        gaps = np.sort(pdist(values[:, None], "cityblock"))
+        assert SCALES["qn"].statistic(values) == gaps[half * (half - 1) // 2 - 1]
+
+
+@pytest.mark.parametrize("name", ["mad", "qn"])
+def test_a_screen_never_rules_out_a_statistic_that_reaches_the_floor(name):
+    scale = SCALES[name]
+    for values in samples():
+        floors = scale.statistic(values) * np.array([0, 0.1, 0.9, 1])
+        assert scale.screen(np.tile(values, (4, 1)), floors).all()
+
+
+@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize("shift", [0, 5])
+def test_the_widest_of_all_candidates_is_found(name, shift):
+    X = np.random.default_rng(0).standard_t(2, (700, 4)) + shift
+    candidates = X / np.linalg.norm(X, axis=1, keepdims=True)
+    widths = [SCALES[name].statistic(X @ candidate) for candidate in candidates]
+    model = ProjectionPursuitPCA(1, name, update=False, center=None).fit(X)
+    assert abs(model.components_[0] @ candidates[np.argmax(widths)]) == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", SCALES)
+def test_degenerate_points_give_a_whole_orthonormal_basis(name, kind):
+    for n_points in (1, 2, 3, 20):
+        X = KINDS[kind](np.random.default_rng(n_points), n_points, 4)
+        model = ProjectionPursuitPCA(4, name).fit(X)
+        np.testing.assert_allclose(model.components_ @ model.components_.T, np.eye(4), atol=1e-12)
+        assert (np.diff(model.scales_) <= 0).all() and np.isfinite(model.scales_).all()
+
+
+@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize(("shape", "count"), [((40, 3), 3), ((9, 3), 2), ((15, 20), 3)])
+def test_agrees_with_pcapp(name, shape, count, tmp_path):
+    if not shutil.which("Rscript"):
+        pytest.skip("R is not installed")
+    X = np.random.default_rng(1).standard_normal(shape)
+    np.savetxt(tmp_path / "X", X)
+    script = f"""if (!require(pcaPP)) quit(status=3)
+        X <- as.matrix(read.table("X"))
+        fit <- PCAproj(X, {count}, "{name}", center=rep(0, ncol(X)))
+        write.table(cbind(fit$sdev, t(unclass(fit$loadings))), "Y", row.names=F, col.names=F)"""
+    if subprocess.run(["Rscript", "-e", script], cwd=tmp_path).returncode == 3:
+        pytest.skip("R's pcaPP is not installed")
+    expected = np.loadtxt(tmp_path / "Y")
+    model = ProjectionPursuitPCA(count, name, center=None).fit(X)
+    np.testing.assert_allclose(model.scales_, expected[:, 0], rtol=1e-9)
+    np.testing.assert_allclose(np.abs(model.components_), np.abs(expected[:, 1:]), atol=1e-9)
