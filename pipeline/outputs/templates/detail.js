@@ -12,8 +12,8 @@ async function showDetail() {
   $("arms").hidden = !site.count;
   $("arms").tBodies[0].replaceChildren(...site.arms.map(armRow));
   drawPlan($("plan"), site, picture, { arms: $("show-arms").checked });
-  $("profile").hidden = !picture?.profile.length;
-  if (picture?.profile.length) drawProfile(site, picture.profile);
+  $("profile").hidden = !picture?.profile.some(Boolean);
+  if (!$("profile").hidden) drawProfile(site, picture.profile);
 }
 
 function armRow(arm, number) {

@@ -10,8 +10,8 @@ let isDrawPending = false;
 
 function backdropColor(code) {
   if (code === 0) return [0, 0, 0, 0];
-  if (code < 128) return blend([118, 123, 132], [250, 249, 245], code / 127);
-  return blend([140, 136, 116], [236, 229, 206], (code - 128) / 127);
+  if (code < 128) return blend([128, 133, 143], [255, 254, 250], code / 127);
+  return blend([122, 108, 86], [232, 220, 192], (code - 128) / 127);
 }
 
 function extentOf(places) {

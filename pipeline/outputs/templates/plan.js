@@ -29,8 +29,9 @@ function drawPlan(canvas, site, picture, { arms = true, labels = true } = {}) {
 function drawDisc(pen, radius) {
   pen.beginPath();
   pen.arc(0, 0, radius, 0, 2 * Math.PI);
-  pen.setLineDash([0.5, 6]);
-  strokeOutlined(pen, "#fff", 1.5, "rgb(20 23 28 / .3)");
+  Object.assign(pen, { strokeStyle: "rgb(20 23 28 / .45)", lineWidth: 1 }).stroke();
+  pen.setLineDash([3, 5]);
+  Object.assign(pen, { strokeStyle: "#fff" }).stroke();
   pen.setLineDash([]);
 }
 
