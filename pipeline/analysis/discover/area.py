@@ -1,0 +1,90 @@
+"""Discovery over a whole archive: plan the blocks, search them on the cluster, and join them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pipeline.analysis.discover.blocks import BLOCK_SIZE, Block, BlockResult
+from pipeline.analysis.discover.links import link_sites
+from pipeline.analysis.discover.search import search_block
+from pipeline.analysis.site_picture import SitePicture
+from pipeline.archive.archive import Archive
+from pipeline.cluster import Cluster
+from pipeline.filters import PointFilter
+from pipeline.results import Link, Site
+
+# In metres: junctions this close are one, if found by one block and if found by two.
+_SAME_PLACE, _SAME_ACROSS_BLOCKS = 5.0, 10.0
+_SECONDS_A_BLOCK, _SECONDS_A_POINT = 0.6, 2e-7
+
+
+class Discovery(NamedTuple):
+    """A street graph. `pictures` runs parallel to `sites`."""
+
+    sites: list[Site]
+    links: list[Link]
+    pictures: list[SitePicture | None]
+
+
+def discover_sites(
+    archive: Archive, point_filter: PointFilter, cluster: Cluster, pictures: bool = True
+) -> Discovery:
+    """Find an archive's junctions, their arms, and the links between them."""
+    results = discover_blocks(archive, plan_blocks(archive), point_filter, cluster, pictures)
+    return join_blocks(results, archive.unit_m)
+
+
+def plan_blocks(archive: Archive) -> list[Block]:
+    """The blocks that may hold points."""
+    return [Block(int(i), int(j)) for i, j in archive.occupied_blocks(BLOCK_SIZE / archive.unit_m)]
+
+
+def discover_blocks(
+    archive: Archive,
+    blocks: Sequence[Block],
+    point_filter: PointFilter,
+    cluster: Cluster,
+    pictures: bool = True,
+) -> Iterator[BlockResult]:
+    """Search each block as a task of its own, and yield the results in order."""
+    tasks = [(archive.within(*block.window(archive.unit_m)), block) for block in blocks]
+    n_points = sum({t.name: t.count for part, _ in tasks for t in part.tiles}.values())
+    seconds = len(blocks) * _SECONDS_A_BLOCK + n_points * _SECONDS_A_POINT
+    work = partial(_search, point_filter=point_filter, pictures=pictures)
+    return cluster.map(work, tasks, label="Finding junctions", seconds=seconds)
+
+
+def join_blocks(results: Iterable[BlockResult], unit_m: float) -> Discovery:
+    """Make one graph of all the blocks' results, in whatever order they come. Reads no points."""
+    ordered = sorted(results, key=lambda result: result.block)
+    found = [
+        (site, picture, result.block)
+        for result in ordered
+        for site, picture in zip(result.sites, result.pictures, strict=True)
+    ]
+    kept = _distinct([site for site, _, _ in found], [block for _, _, block in found], unit_m)
+    kept.sort(key=lambda index: found[index][0].id)
+    sites = [found[index][0] for index in kept]
+    return Discovery(sites, link_sites(sites, ordered, unit_m), [found[index][1] for index in kept])
+
+
+def _search(task: tuple[Archive, Block], point_filter: PointFilter, pictures: bool) -> BlockResult:
+    return search_block(*task, point_filter, pictures)
+
+
+def _distinct(sites: list[Site], blocks: list[Block], unit_m: float) -> list[int]:
+    """Of the sightings of one junction, keep that which lies deepest in its own block."""
+    places = np.array([(site.x, site.y) for site in sites]).reshape(-1, 2) * unit_m
+    depths = [block.depth(complex(*place)) for block, place in zip(blocks, places, strict=True)]
+    neighbors = KDTree(places).query_ball_point(places, _SAME_ACROSS_BLOCKS)
+    kept: set[int] = set()
+    for i in sorted(range(len(sites)), key=lambda i: -depths[i]):
+        if not any(
+            blocks[i] != blocks[j] or np.hypot(*(places[i] - places[j])) < _SAME_PLACE
+            for j in kept.intersection(neighbors[i])
+        ):
+            kept.add(i)
+    return list(kept)

@@ -1,0 +1,36 @@
+"""`mcda demo`: the real pipeline on a generated town."""
+
+from pathlib import Path
+
+import click
+
+from pipeline.cli import options
+from pipeline.cli.messages import say
+from pipeline.errors import UsageError
+
+
+@click.command("demo")
+@click.option(
+    "--out",
+    metavar="DIR",
+    default="mcda-demo",
+    show_default=True,
+    help="Folder for the town's tiles and the results.",
+)
+@options.quiet
+def command(out: str) -> None:
+    """Generate a small town as LAZ tiles, and find its junctions."""
+    from pipeline.cli.discover import discover
+    from pipeline.cluster import Execution
+    from pipeline.filters import PointFilter
+    from pipeline.outputs import SITE_FILES
+    from pipeline.outputs.folder import ResultFolder
+    from pipeline.town import write_town
+
+    if "://" in out:
+        raise UsageError(f"The demo writes its tiles on this machine; give a folder, not {out}.")
+    ResultFolder(out).check(SITE_FILES)
+    tiles = Path(out).expanduser() / "demo-town"
+    town = write_town(tiles, seed=1, size=300, density=6)
+    say(f"Generated a town with {len(town.junctions)} junctions in {tiles}.")
+    discover(options.Job((str(tiles),), out, PointFilter.parse(streets=True), Execution()))

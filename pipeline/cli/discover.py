@@ -1,0 +1,19 @@
+"""`mcda discover`: find the junctions, then their arms."""
+
+import click
+
+from pipeline.cli import options
+
+
+@click.command("discover")
+@options.street_job
+def command(job: options.Job) -> None:
+    """Find an area's junctions, their arms, and the streets between."""
+    discover(job)
+
+
+def discover(job: options.Job) -> None:
+    from pipeline.analysis.discover import discover_sites
+    from pipeline.cli.running import run_site_job
+
+    run_site_job(job, lambda archive, cluster: discover_sites(archive, job.point_filter, cluster))
