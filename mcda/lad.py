@@ -39,7 +39,7 @@ def _optimal_rows(columns: Floats, response: Floats) -> Indices:
     count, n_rows = columns.shape
     lengths = np.linalg.norm(columns, axis=0)
     # Ties are broken as if an infinitesimal multiple of this were added, so no vertex recurs.
-    jitter = np.random.default_rng(0).random(n_rows)
+    jitter = np.random.default_rng(0).uniform(0, 1, (n_rows,))
     # At first, constraints that cost nothing to release hold the fit at least squares.
     rows = np.full(count, -1)
     basis, held, held_jitter = np.eye(count), columns @ response, np.zeros(count)
@@ -47,10 +47,9 @@ def _optimal_rows(columns: Floats, response: Floats) -> Indices:
     while True:
         inverse = np.linalg.inv(basis)
         fit = inverse @ held
-        signs, gaps = _residuals(
-            columns, lengths, response, response - fit @ columns, np.linalg.norm(fit),
-            jitter, inverse @ held_jitter, rows,
-        )  # fmt: skip
+        noise = ZERO * (np.abs(response) + lengths * np.linalg.norm(fit))
+        residuals, jitter_fit = response - fit @ columns, inverse @ held_jitter
+        signs, gaps = _break_ties(columns, residuals, noise, jitter, jitter_fit, rows)
         multipliers = columns @ signs @ inverse
         descents = np.abs(multipliers) - (rows >= 0)
         edge_lengths = np.linalg.norm(inverse, axis=0)
@@ -63,8 +62,8 @@ def _optimal_rows(columns: Floats, response: Floats) -> Indices:
             seen.add(vertex)
         leaving = steepness.argmax()
         rates = np.copysign(1.0, multipliers[leaving]) * inverse[:, leaving] @ columns
-        noise = ZERO * edge_lengths[leaving]
-        row = _entering_row(signs, gaps, rates, lengths, noise, descents[leaving])
+        least_rate = ZERO * edge_lengths[leaving]
+        row = _entering_row(signs, gaps, rates, lengths, least_rate, descents[leaving])
         if row < 0:
             return rows
         rows[leaving], basis[leaving] = row, columns[:, row]
@@ -72,12 +71,10 @@ def _optimal_rows(columns: Floats, response: Floats) -> Indices:
 
 
 @numba.njit(nogil=True, cache=True)
-def _residuals(
+def _break_ties(
     columns: Floats,
-    lengths: Floats,
-    response: Floats,
     residuals: Floats,
-    fit_size: float,
+    noise: Floats,
     jitter: Floats,
     jitter_fit: Floats,
     rows: Indices,
@@ -87,7 +84,7 @@ def _residuals(
     for i in range(len(residuals)):
         residual = residuals[i]
         gaps[i] = abs(residual)
-        if gaps[i] <= ZERO * (abs(response[i]) + lengths[i] * fit_size):
+        if gaps[i] <= noise[i]:
             residual = jitter[i]
             for j in range(len(jitter_fit)):
                 residual -= columns[j, i] * jitter_fit[j]
@@ -101,7 +98,7 @@ def _residuals(
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _entering_row(
-    signs: Floats, gaps: Floats, rates: Floats, lengths: Floats, noise: float, descent: float
+    signs: Floats, gaps: Floats, rates: Floats, lengths: Floats, least_rate: float, descent: float
 ) -> int:
     """The row at whose crossing the objective stops falling along an edge, or -1 if none."""
     ahead, steps = np.empty(len(signs), np.int64), np.empty(len(signs))
@@ -110,7 +107,7 @@ def _entering_row(
         rate = signs[i] * rates[i]
         # Infinitesimal steps map to negative numbers, in their own order.
         ahead[count], steps[count] = i, gaps[i] / rate if gaps[i] > 0 else rate / gaps[i]
-        count += rate > noise * lengths[i]
+        count += rate > least_rate * lengths[i]
 
     # Weighted selection: keep whichever side of a pivot holds the crossing.
     found = -1

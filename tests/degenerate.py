@@ -55,3 +55,11 @@ def _extreme(rng, n, d):
 
 
 KINDS = {name[1:]: draw for name, draw in dict(globals()).items() if callable(draw)}
+
+
+def draw_exact_problem(kind, seed):
+    """Points of one kind and a number of components, small enough for exhaustive search."""
+    rng = np.random.default_rng(seed)
+    width = rng.integers(1, 6)
+    count = rng.choice([1, rng.integers(1, width + 1)])
+    return KINDS[kind](rng, rng.integers(1, {1: 19, 2: 11, 3: 8, 4: 6, 5: 5}[count]), width), count

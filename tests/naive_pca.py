@@ -1,6 +1,12 @@
 """The L1-PCA family in plain NumPy and SciPy, as published: oracles for tests, peers for timing."""
 
+import shutil
+import subprocess
+import tempfile
+from functools import cache
 from itertools import combinations_with_replacement, product
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.optimize import linprog
@@ -58,3 +64,26 @@ def l1pca_star(X):
         Y, W = Y @ V[:, :-1], W @ V[:, :-1]
         projected[m - 1] = Y @ W.T
     return np.array([W[:, 0], *components[::-1]]), projected
+
+
+@cache
+def has_pcapp():
+    command = ["Rscript", "-e", "library(pcaPP)"]
+    return (
+        bool(shutil.which("Rscript"))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+def pcaproj(X, n_components, scale):
+    """The answer of R's pcaPP::PCAproj, and the seconds that it took inside R."""
+    script = f"""X <- as.matrix(read.table("X")); library(pcaPP)
+        took <- system.time(fit <- PCAproj(X, {n_components}, "{scale}"))["elapsed"]
+        writeBin(unname(c(took, fit$center, fit$sdev, fit$loadings)), "fit")"""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(Path(folder) / "X", X)
+        subprocess.run(["Rscript", "-e", script], cwd=folder, check=True)
+        values = np.fromfile(Path(folder) / "fit")
+    seconds, center, scales, loadings = np.split(values, np.cumsum([1, X.shape[1], n_components]))
+    components = loadings.reshape(n_components, -1)
+    return SimpleNamespace(seconds=seconds[0], center=center, scales=scales, components=components)

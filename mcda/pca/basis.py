@@ -27,10 +27,15 @@ def polar(matrix: NDArray[Any]) -> tuple[Basis, float]:
     return left @ right, float(values.sum())
 
 
+def triangle(rows: NDArray[Any]) -> NDArray[Any]:
+    """At most D rows with the same singular values and axes as the (N, D) `rows`."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def extend(basis: Basis, vectors: NDArray[Any]) -> Basis:
     """New components: the parts of `vectors` outside `basis`, or others where those vanish."""
-    full, triangle = np.linalg.qr(np.hstack([basis, vectors]))
-    return (full * phase(triangle.diagonal()))[:, basis.shape[1] :]
+    full, factor = np.linalg.qr(np.hstack([basis, vectors]))
+    return (full * phase(factor.diagonal()))[:, basis.shape[1] :]
 
 
 def phase(values: NDArray[Any]) -> NDArray[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.lad import fit_lad
-from mcda.pca.basis import rescale
+from mcda.pca.basis import rescale, triangle
 from mcda.threads import thread_map
 
 
@@ -33,7 +33,7 @@ def descend(offsets: Floats, count: int) -> Descent:
     for width in range(points.shape[1], 1, -1):
         flatten = _best_hyperplane(points)
         points = points @ flatten
-        axes = np.linalg.svd(np.linalg.qr(points, mode="r"))[2].T
+        axes = np.linalg.svd(triangle(points))[2].T
         normals.append(basis @ axes[:, -1])
         kept = axes[:, :-1]
         points, basis, carried = points @ kept, basis @ kept, carried @ flatten @ kept

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from mcda.arrays import Floats, Indices
-from mcda.pca.basis import extend, rescale
+from mcda.pca.basis import extend, rescale, triangle
 from mcda.pca.scales import Scale
 from mcda.threads import thread_map
 
@@ -54,7 +54,7 @@ def pursue(offsets: Floats, count: int, scale: Scale, update: bool) -> tuple[Flo
 def _widest(points: Floats, candidates: Floats, scale: Scale) -> int:
     if scale.screen is None:
         # Sums of squares are those of the points' triangular factor.
-        factor = np.linalg.qr(points - points.mean(axis=0), mode="r")
+        factor = triangle(points - points.mean(axis=0))
         return len(candidates) - 1 - int(((candidates @ factor.T) ** 2).sum(axis=1)[::-1].argmax())
     # In random order the record is broken only about log N times, however the points are sorted.
     order = np.random.default_rng(0).permutation(len(candidates))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats
 from mcda.clouds import Block, Cloud
 from mcda.errors import DataError
-from mcda.pca.basis import Basis, extend, rescale
+from mcda.pca.basis import Basis, extend, rescale, triangle
 
 # A singular value below this share of the largest is rounding error.
 RANK_TOLERANCE = 1e-13
@@ -76,8 +76,8 @@ def _weighted_factor(block: Block, *, center: NDArray[Any]) -> tuple[NDArray[Any
 
 
 def _shorten(rows: NDArray[Any]) -> NDArray[Any]:
-    """Few rows with the same singular values and axes."""
-    return np.linalg.qr(rows, mode="r") if len(rows) > 3 * rows.shape[1] else rows
+    # Factoring a short matrix would cost more than it saves.
+    return triangle(rows) if len(rows) > 3 * rows.shape[1] else rows
 
 
 def _stack(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

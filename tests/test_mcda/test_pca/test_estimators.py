@@ -39,7 +39,7 @@ def test_column_names_are_kept_and_checked(estimator):
 @pytest.mark.parametrize("unit", [1e-200, 3.0, 1e200])
 def test_units_place_and_order_do_not_matter(estimator, unit):
     expected = clone(estimator).fit(X).components_
-    moved = clone(estimator).fit((X[::-1] + [1e3, -40, 7]) * unit)
+    moved = clone(estimator).fit((X[::-1] + np.array([1e3, -40, 7])) * unit)
     np.testing.assert_allclose(moved.components_, expected, atol=1e-6)
 
 
@@ -82,7 +82,7 @@ def test_methods_that_need_memory_say_so_without_reading(estimator):
 def test_values_that_are_not_finite_are_refused_in_chunks_too(bad, center):
     spoiled = X.copy()
     spoiled[40, 1] = bad
-    with pytest.raises(DataError, match="NaN|inf"):
+    with pytest.raises(DataError, match=r"NaN|inf"):
         L1PCA(center=center).fit(da.from_array(spoiled, chunks=(25, 3)))
 
 

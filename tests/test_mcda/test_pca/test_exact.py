@@ -12,7 +12,7 @@ from mcda.pca.exact import ExactProblem
 from mcda.pca.polynomial import cell_sums
 from mcda.pca.selection import SearchTooLong, snap
 from mcda.pca.spectrum import find_spectrum
-from tests.degenerate import KINDS
+from tests.degenerate import KINDS, draw_exact_problem
 from tests.naive_pca import brute_force
 
 
@@ -28,10 +28,7 @@ def exact_objective(X, count, solver, patience=60):
 @pytest.mark.parametrize("kind", KINDS)
 def test_polynomial_equals_exhaustive(kind):
     for seed in range(60):
-        rng = np.random.default_rng(seed)
-        width = rng.integers(1, 6)
-        count = rng.choice([1, rng.integers(1, width + 1)])
-        X = KINDS[kind](rng, rng.integers(1, {1: 19, 2: 11, 3: 8, 4: 6, 5: 5}[count]), width)
+        X, count = draw_exact_problem(kind, seed)
         expected = exact_objective(X, count, "exhaustive")
         assert exact_objective(X, count, "polynomial") == pytest.approx(expected, 1e-11, 0), seed
         if len(X) * count <= 12:

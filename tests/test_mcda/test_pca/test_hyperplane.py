@@ -22,7 +22,7 @@ def test_components_and_projections_match_linear_programming(count):
 def test_errors_in_one_column_are_undone_exactly():
     clean = np.outer(np.arange(-20.0, 21), [3, 4])
     X = clean.copy()
-    X[[3, 37], 1] += [-9, 12]
+    X[[3, 37], 0] += [-9, 12]
     model = L1PCAStar(1).fit(X)
     np.testing.assert_allclose(model.components_, [[0.6, 0.8]])
     np.testing.assert_allclose(model.inverse_transform(model.transform(X)), clean, atol=1e-12)

@@ -1,13 +1,12 @@
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
 from mcda import ProjectionPursuitPCA
 from mcda.pca.scales import SCALES
+from tests import naive_pca
 from tests.degenerate import KINDS
+from tests.reference_pca import axis_gap
 
 
 def samples():
@@ -56,18 +55,11 @@ def test_degenerate_points_give_a_whole_orthonormal_basis(name, kind):
 
 @pytest.mark.parametrize("name", SCALES)
 @pytest.mark.parametrize(("shape", "count"), [((40, 3), 3), ((9, 3), 2), ((15, 20), 3)])
-def test_agrees_with_pcapp(name, shape, count, tmp_path):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not installed")
-    X = np.random.default_rng(1).standard_normal(shape)
-    np.savetxt(tmp_path / "X", X)
-    script = f"""if (!require(pcaPP)) quit(status=3)
-        X <- as.matrix(read.table("X"))
-        fit <- PCAproj(X, {count}, "{name}", center=rep(0, ncol(X)))
-        write.table(cbind(fit$sdev, t(unclass(fit$loadings))), "Y", row.names=F, col.names=F)"""
-    if subprocess.run(["Rscript", "-e", script], cwd=tmp_path).returncode == 3:
+def test_agrees_with_pcapp(name, shape, count):
+    if not naive_pca.has_pcapp():
         pytest.skip("R's pcaPP is not installed")
-    expected = np.loadtxt(tmp_path / "Y")
-    model = ProjectionPursuitPCA(count, name, center=None).fit(X)
-    np.testing.assert_allclose(model.scales_, expected[:, 0], rtol=1e-9)
-    np.testing.assert_allclose(np.abs(model.components_), np.abs(expected[:, 1:]), atol=1e-9)
+    X = np.random.default_rng(1).standard_normal(shape)
+    expected = naive_pca.pcaproj(X, count, name)
+    model = ProjectionPursuitPCA(count, name, center=expected.center).fit(X)
+    np.testing.assert_allclose(model.scales_, expected.scales, rtol=1e-9)
+    assert axis_gap(model.components_, expected.components) < 1e-9
