@@ -1,0 +1,151 @@
+"""From a command's inputs to an `Archive`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from pipeline.archive import files
+from pipeline.archive.archive import Archive, Gap, Tile
+from pipeline.archive.frame import Frame, choose_frame, name_some, scale_box
+from pipeline.archive.ingest import update_store
+from pipeline.archive.keys import short_digest
+from pipeline.archive.manifest import Entry, Manifest, plan_of
+from pipeline.archive.sources import Given, Listing, Source, find_sources
+from pipeline.archive.store import MARKER_FILE, open_store, read_manifest
+from pipeline.cluster import Cluster
+from pipeline.credentials import redact
+from pipeline.errors import InputError
+from pipeline.results import Skipped
+
+MAX_WARNINGS = 20
+
+
+@contextmanager
+def open_archive(
+    inputs: Iterable[Given] | Listing,
+    cluster: Cluster,
+    store: Given | None = None,
+    crs: str | None = None,
+    scratch: Given | None = None,
+    columns: Sequence[str] | None = None,
+    keep_others: bool = False,
+) -> Iterator[Archive]:
+    """Open a store, or bring `store` up to date with input files and hold its lock.
+
+    Without a `store`, files are ingested to a temporary one in `scratch`. With `keep_others`,
+    stored tiles that the inputs do not cover stay; otherwise the store mirrors the inputs.
+    """
+    if crs is not None:
+        choose_frame({}, crs)
+    listing = inputs if isinstance(inputs, Listing) else find_sources(inputs)
+    location = None if store is None else files.locate(store)
+    if (ready := listing.only_store()) and location in (None, ready):
+        listing.require_inputs()
+        cluster.require_paths([f"{ready}/{MARKER_FILE}"])
+        yield _require_points(read_archive(ready, crs))
+        return
+    if listing.missing and not (location and files.names_in(location)):
+        listing.require_inputs()
+    with ExitStack() as stack:
+        if location is None:
+            from pipeline.archive.scratch import scratch_folder
+
+            location = f"{stack.enter_context(scratch_folder(scratch))}/points.zarr"
+        opened = stack.enter_context(open_store(location))
+        manifest, changes = update_store(opened, listing, cluster, crs, columns, keep_others)
+        cluster.require_paths([f"{location}/{MARKER_FILE}"])
+        archive = _assemble(location, manifest, crs, listing.sources)
+        yield _require_points(replace(archive, changes=changes))
+
+
+def read_archive(store: str, crs: str | None = None) -> Archive:
+    """A store as its last complete ingest left it."""
+    return _assemble(store, manifest := finished_manifest(store), crs or manifest.crs, {})
+
+
+def finished_manifest(store: str) -> Manifest:
+    if (manifest := read_manifest(store)) is None:
+        raise InputError(f"The store {redact(store)} is unfinished; run mcda ingest again.")
+    return manifest
+
+
+def _assemble(
+    store: str, manifest: Manifest, crs: str | None, sources: Mapping[str, Source]
+) -> Archive:
+    entries, warnings = _without_copies(manifest.entries)
+    frame = choose_frame({entry.name: entry.content for entry in entries if entry.content}, crs)
+    tiles = [_tile(e, frame, sources.get(e.name)) for e in entries if e.name in frame.factors]
+    gaps = [Gap(Skipped(name, reason)) for name, reason in manifest.missing.items()]
+    gaps += filter(None, (_gap(entry, frame) for entry in entries))
+    for entry in entries:
+        problems = entry.content.problems if entry.content else ()
+        warnings += [f"{entry.name}: {p}" for p in problems if not (crs and "its CRS" in p)]
+    if len(warnings) > MAX_WARNINGS:
+        more = len(warnings) - MAX_WARNINGS
+        warnings[MAX_WARNINGS:] = [f"{more:,} more remarks on files; mcda check lists them all"]
+    if ignored := [entry.name for entry in entries if entry.is_ignored]:
+        warnings.append(f"ignored, as it holds no x, y and z: {name_some(ignored)}")
+    return Archive(
+        store=store,
+        crs_name=frame.reference.crs,
+        unit_m=frame.reference.unit_m or 1.0,
+        tiles=tiles,
+        gaps=sorted(gaps, key=lambda gap: gap.skipped.file),
+        columns=manifest.columns,
+        warnings=[*frame.warnings, *warnings],
+    )
+
+
+def _without_copies(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """The same file under two names would count each point twice."""
+    first: dict[str, str] = {}
+    copies = {}
+    for entry in sorted(entries, key=lambda entry: entry.failure is not None):
+        if entry.content and entry.content.count:
+            if (original := first.setdefault(entry.content.key, entry.name)) != entry.name:
+                copies[entry.name] = f"{entry.name} is a copy of {original}, and is used once"
+    return [entry for entry in entries if entry.name not in copies], list(copies.values())
+
+
+def _tile(entry: Entry, frame: Frame, source: Source | None) -> Tile:
+    content, factors = entry.content, frame.factors[entry.name]
+    assert content and content.extent and content.core
+    return Tile(
+        name=entry.name,
+        digest=short_digest(content.key, factors, frame.reference.crs),
+        bounds=scale_box(plan_of(content.extent), factors[0]),
+        core=scale_box(content.core, factors[0]),
+        count=content.count,
+        classes=content.classes,
+        withheld=content.withheld,
+        key=content.key,
+        kind=entry.kind,
+        location=source.location if source else entry.name,
+        factors=factors,
+    )
+
+
+def _gap(entry: Entry, frame: Frame) -> Gap | None:
+    if entry.name in frame.refused:
+        reason, boxes = frame.refused[entry.name]
+        return Gap(Skipped(entry.name, entry.failure or reason), boxes)
+    if not entry.failure or entry.is_ignored:
+        return None
+    if entry.content and entry.content.extent:
+        box = scale_box(plan_of(entry.content.extent), frame.factors[entry.name][0])
+        reason = f"{entry.failure}; the points stored from it earlier are kept"
+        return Gap(Skipped(entry.name, reason), [box], is_stale=True)
+    return Gap(Skipped(entry.name, entry.failure), [entry.claimed] if entry.claimed else [])
+
+
+def _require_points(archive: Archive) -> Archive:
+    if not archive.tiles:
+        raise nothing_readable(archive.skipped)
+    return archive
+
+
+def nothing_readable(skipped: Sequence[Skipped]) -> InputError:
+    if not skipped:
+        return InputError("The inputs are empty: they hold no points.")
+    others = f" Nor can {len(skipped) - 1:,} more; see mcda check." if len(skipped) > 1 else ""
+    return InputError(f"Cannot use {skipped[0].file}: {skipped[0].reason}.{others}")

@@ -1,0 +1,176 @@
+"""What an ingest has to do, found from file stamps, without decoding a point."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mcda.threads import thread_map
+from pipeline.archive import files
+from pipeline.archive.keys import content_key, status_of
+from pipeline.archive.manifest import Box, Entry, Manifest, plan_of
+from pipeline.archive.readers.las_header import read_claimed_box
+from pipeline.archive.sources import Given, Listing, Source, find_sources
+from pipeline.archive.store import DamagedManifest, read_manifest
+from pipeline.errors import InputError
+
+
+class Change(Struct, frozen=True):
+    """Bounds are in the file's own coordinates, and None where they are not known."""
+
+    name: str
+    old_bounds: Box | None = None
+    new_bounds: Box | None = None
+
+
+@dataclass
+class Plan:
+    """How the inputs differ from the store."""
+
+    added: list[Change] = field(default_factory=list)
+    changed: list[Change] = field(default_factory=list)
+    removed: list[Change] = field(default_factory=list)
+    unreadable: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+
+
+@dataclass
+class Work:
+    """The entries that are settled without reading points, and the files that must be read."""
+
+    settled: list[Entry]
+    unread: list[Source]
+    missing: dict[str, str]
+
+
+def plan_update(
+    inputs: Iterable[Given], store: Given, columns: Sequence[str] | None = None
+) -> Plan:
+    """Say what an ingest would do, and write nothing. New bounds are those in the files' headers."""
+    before = previous_manifest(files.locate(store)) or Manifest()
+    work = divide_work(find_sources(inputs), before, columns)
+    plan = compare(before.entries, work.settled)
+    old = {entry.name: entry for entry in before.entries if entry.content}
+    unread = {source.name for source in work.unread}
+    plan.removed = [change for change in plan.removed if change.name not in unread]
+    for source in work.unread:
+        claimed = read_claimed_box(source.location) if source.kind == "las" else None
+        change = Change(source.name, _bounds(old.get(source.name)), claimed)
+        (plan.changed if source.name in old else plan.added).append(change)
+    return plan
+
+
+def previous_manifest(store: str) -> Manifest | None:
+    """A damaged manifest counts as none: the stored tiles are found again by their digests."""
+    try:
+        return read_manifest(store)
+    except DamagedManifest:
+        return None
+
+
+def divide_work(
+    listing: Listing, before: Manifest, columns: Sequence[str] | None, keep_others: bool = False
+) -> Work:
+    """With `keep_others`, stored tiles that the inputs do not cover stay in the store."""
+    if listing.stores:
+        raise InputError("An input is a store already; analyse it as it is, or ingest its files.")
+    old = {entry.name: entry for entry in before.entries}
+    work = Work([], [], {})
+    has_same_columns = before.columns == (None if columns is None else tuple(columns))
+    touched = []
+    for source in listing.sources.values():
+        entry = old.pop(source.name, None)
+        if entry is None or not (source.kind == "las" or has_same_columns):
+            work.unread.append(source)
+        elif entry.stamp and entry.stamp == source.status.stamp:
+            work.settled.append(replace(entry, origin=source.origin))
+        else:
+            touched.append((source, entry))
+    verdicts = thread_map(lambda pair: _if_only_touched(*pair, columns), touched)
+    for (source, _), same in zip(touched, verdicts, strict=True):
+        if same:
+            work.settled.append(same)
+        else:
+            work.unread.append(source)
+    _account_for_absent(work, listing, list(old.values()), keep_others)
+    return work
+
+
+def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
+    old = {entry.name: entry for entry in before if entry.content}
+    plan = Plan()
+    for entry in after:
+        if entry.is_ignored and entry.name not in old:
+            continue
+        earlier = old.pop(entry.name, None)
+        change = Change(entry.name, _bounds(earlier), _bounds(entry))
+        if entry.failure:
+            plan.unreadable.append(change)
+        elif earlier is None:
+            plan.added.append(change)
+        elif earlier.content != entry.content:
+            plan.changed.append(change)
+        else:
+            plan.unchanged += 1
+    plan.removed = [Change(name, _bounds(entry)) for name, entry in old.items()]
+    return plan
+
+
+def _if_only_touched(source: Source, entry: Entry, columns: Sequence[str] | None) -> Entry | None:
+    """The entry under its new stamp, if the content is the stored one. Workers hash remote files."""
+    is_worth_hashing = source.kind != "zarr" and not files.is_remote(source.location)
+    if entry.content and is_worth_hashing and (entry.failure or entry.size == source.status.size):
+        with suppress(OSError):
+            size, stamp = status_of(source.location, source.kind)
+            key = content_key(files.digest(source.location), source.kind, columns)
+            if key == entry.content.key:
+                fresh = Entry(name=source.name, origin=source.origin, kind=source.kind)
+                return replace(fresh, size=size, stamp=stamp, content=entry.content)
+    return None
+
+
+def _account_for_absent(
+    work: Work, listing: Listing, absent: list[Entry], keep_others: bool
+) -> None:
+    """A file that is not listed was removed, unless the place where it lay cannot be looked at."""
+    faults = listing.missing | listing.unreachable
+    origins = {source.origin for source in listing.sources.values()}
+    folders = {posixpath.dirname(name) for name in listing.sources}
+    excused = set()
+    for entry in absent:
+        if entry.content and (place := _fault_over(entry, faults)):
+            excused.add(place)
+            failure = faults[place] if place == entry.name else f"{place}: {faults[place]}"
+            work.settled.append(replace(entry, failure=failure, stamp=None))
+        elif keep_others and entry.content and not _was_removed(entry, origins, folders):
+            work.settled.append(entry)
+    listing.require_inputs(excused)
+    work.missing = {name: why for name, why in listing.unreachable.items() if name not in excused}
+
+
+def _fault_over(entry: Entry, faults: dict[str, str]) -> str | None:
+    place = entry.name
+    while place and place not in faults:
+        place = place.rpartition("/")[0]
+    return place or (entry.origin if entry.origin in faults else None)
+
+
+def _was_removed(entry: Entry, origins: set[str], folders: set[str]) -> bool:
+    if entry.origin in origins:
+        return True
+    # A shell expands tiles/*.laz, so a deleted tile shows only as a file gone from among the rest.
+    if posixpath.dirname(entry.name) in folders:
+        try:
+            files.status(entry.name)
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+    return False
+
+
+def _bounds(entry: Entry | None) -> Box | None:
+    return (
+        plan_of(entry.content.extent) if entry and entry.content and entry.content.extent else None
+    )

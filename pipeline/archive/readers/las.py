@@ -1,0 +1,118 @@
+"""LAS 1.0 to 1.4 in every point format, LAZ and COPC."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import laspy
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.archive.crs import read_reference
+from pipeline.archive.errors import UnreadableFile
+from pipeline.archive.layout import PART_POINTS, ROWS, Packed, pack_attributes
+from pipeline.archive.manifest import Extent
+from pipeline.archive.readers.las_header import Span, check_header, extended_records
+from pipeline.archive.readers.laz import LazRecords
+
+_PROJECTION = "LASF_Projection"
+_WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
+# The records of one step stay in the processor's cache while their fields are picked out.
+_STEP_BYTES = 1 << 19
+
+
+class LasPoints:
+    dtype = "int32"
+
+    def __init__(self, file: BinaryIO) -> None:
+        span = check_header(file)
+        file.seek(0)
+        self._header = header = laspy.LasHeader.read_from(file)
+        self.scale, self.offset = tuple(header.scales.tolist()), tuple(header.offsets.tolist())
+        self.reference, problems = read_reference(*_crs_records(header, file))
+        self._problems = list(problems)
+        self._record = header.point_format.dtype()
+        self._file, self._count = file, span.count
+        self._laz = None
+        if header.are_points_compressed:
+            if not (descriptions := header.vlrs.get("LasZipVlr")):
+                raise UnreadableFile("it is compressed but lacks the record that says how")
+            self._laz = LazRecords(file, span, descriptions[0].record_data, self._record.itemsize)
+        else:
+            self._count = self._count_records(span)
+            file.seek(span.start)
+
+    def parts(self) -> Iterator[Packed]:
+        step = min(max(_STEP_BYTES // self._record.itemsize, 1), self._count or 1)
+        buffer = memoryview(bytearray(step * self._record.itemsize))
+        for first in range(0, self._count, PART_POINTS):
+            part = np.empty((ROWS, min(PART_POINTS, self._count - first)), np.int32)
+            for start in range(0, part.shape[1], step):
+                out = part[:, start : start + step]
+                records = buffer[: out.shape[1] * self._record.itemsize]
+                self._fill(records)
+                _pack(np.frombuffer(records, self._record), out)
+            yield part
+        if self._laz:
+            self._laz.finish()
+
+    def problems(self, extent: Extent | None) -> list[str]:
+        if extent is None:
+            return self._problems
+        gaps = np.abs(np.reshape(extent, (2, 3)) - [self._header.mins, self._header.maxs])
+        if np.all(gaps <= np.multiply(self.scale, 1.001) + 1e-6):
+            return self._problems
+        mismatch = f"its header's bounds differ from the points' by up to {gaps.max():.4g}"
+        return [*self._problems, f"{mismatch}; the points' own are used"]
+
+    def _fill(self, records: memoryview) -> None:
+        if self._laz:
+            self._laz.readinto(records)
+        elif self._file.readinto(records) != len(records):  # type: ignore[attr-defined]
+            raise OSError("it shrank while it was read")
+
+    def _count_records(self, span: Span) -> int:
+        size = self._record.itemsize
+        held, spare = divmod(span.end - span.start, size)
+        if held > span.count:
+            self._file.seek(span.start + span.count * size)
+            if not any(self._file.read(size)):  # padding
+                return span.count
+            if span.count == 0 and not spare:
+                self._problems.append(f"header promises 0 points, file holds {held}; all are used")
+                return held
+        if held != span.count:
+            raise UnreadableFile(f"header promises {span.count} points, file holds {held}")
+        return held
+
+
+def _pack(records: NDArray[Any], out: Packed) -> None:
+    out[0], out[1], out[2] = records["X"], records["Y"], records["Z"]
+    returns = records["bit_fields"].copy()
+    if "raw_classification" in (records.dtype.names or ()):
+        raw = records["raw_classification"].copy()
+        classification, withheld = raw & 31, raw >> 7
+        returns = (returns & 0b111) | (returns & 0b111000) << 1
+    else:
+        classification = records["classification"]
+        withheld = records["classification_flags"].copy() >> 2 & 1
+    intensity, source = records["intensity"], records["point_source_id"]
+    pack_attributes(out, intensity, source, classification, returns, withheld)
+
+
+def _crs_records(
+    header: laspy.LasHeader, file: BinaryIO
+) -> tuple[str, tuple[tuple[int, int], ...]]:
+    """The WKT, and the GeoTIFF keys that hold their own values."""
+    records = {
+        vlr.record_id: vlr.record_data_bytes()
+        for owner in ("liblas", _PROJECTION)
+        for vlr in header.vlrs
+        if vlr.user_id == owner
+    }
+    start, count = header.start_of_first_evlr, header.number_of_evlrs
+    records |= extended_records(file, start, count, _PROJECTION.encode())
+    wkt = records.get(_WKT_RECORD, b"").split(b"\0")[0].decode(errors="replace").strip()
+    directory = records.get(_GEOKEY_RECORD, b"")
+    keys = struct.iter_unpack("<4H", directory[8 : len(directory) // 8 * 8])
+    return wkt, tuple((key, value) for key, place, _, value in keys if place == 0)

@@ -1,0 +1,96 @@
+"""Reading a stored tile's chunks, each checked against its digest."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import groupby
+
+import msgspec
+import numpy as np
+
+from pipeline.archive import files, layout
+from pipeline.archive.errors import DamagedTile
+from pipeline.archive.layout import Chunk, Packed, TileIndex
+from pipeline.archive.manifest import Box, Sealed
+from pipeline.archive.thumbnail import Thumbnail, decode_thumbnails
+
+
+class _Metadata(msgspec.Struct):
+    attributes: dict[str, Sealed]
+
+
+class StoredTile:
+    """The tile in `folder`, whose name is its key."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.index = _read_index(folder)
+        self._boxes = np.array([chunk.box for chunk in self.index.chunks], float).reshape(-1, 4).T
+        self._classes = np.array([chunk.classes for chunk in self.index.chunks], np.int64)
+
+    def chunks_under(self, box: Box, classes: Sequence[int] | None) -> list[Chunk]:
+        """The chunks that may hold points of these classes in `box`, which is in stored units."""
+        west, south, east, north = self._boxes
+        wanted = (west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1])
+        if classes is not None:
+            wanted &= self._classes & layout.class_bits(classes) != 0
+        return [self.index.chunks[number] for number in np.flatnonzero(wanted)]
+
+    def read(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Chunk, Packed]]:
+        for chunk, data in self.fetch(chunks):
+            yield chunk, layout.decompress(data, self.index)[:, : chunk.count]
+
+    def fetch(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Chunk, bytes]]:
+        for part, group in groupby(chunks, key=lambda chunk: chunk.part):
+            wanted, name = list(group), layout.part_file(part)
+            with _present(name):
+                ranges = [(chunk.start, chunk.length) for chunk in wanted]
+                found = files.read_ranges(f"{self.folder}/{name}", ranges)
+            for chunk, data in zip(wanted, found, strict=True):
+                if len(data) != chunk.length or zlib.crc32(data) != chunk.crc32:
+                    raise DamagedTile(f"its stored chunk {name} does not match its digest")
+                yield chunk, data
+
+
+@lru_cache(maxsize=256)
+def open_tile(folder: str) -> StoredTile:
+    return StoredTile(folder)
+
+
+def read_thumbnails(folder: str) -> list[Thumbnail]:
+    with _present(layout.THUMBNAIL_FILE):
+        return decode_thumbnails(files.read(f"{folder}/{layout.THUMBNAIL_FILE}"), _key(folder))
+
+
+def verify_tile(folder: str) -> StoredTile:
+    """Check every stored byte that is ever read, without decoding any."""
+    tile = StoredTile(folder)
+    for _ in tile.fetch(tile.index.chunks):
+        pass
+    read_thumbnails(folder)
+    return tile
+
+
+def _read_index(folder: str) -> TileIndex:
+    with _present(layout.INDEX_FILE):
+        data = files.read(f"{folder}/{layout.INDEX_FILE}")
+    try:
+        index = msgspec.json.decode(data, type=_Metadata).attributes["mcda"].open(TileIndex)
+    except (msgspec.DecodeError, UnicodeError, KeyError):
+        raise DamagedTile(f"its stored {layout.INDEX_FILE} is damaged") from None
+    if index.content.key != _key(folder):
+        raise DamagedTile(f"its stored {layout.INDEX_FILE} belongs to another tile")
+    return index
+
+
+def _key(folder: str) -> str:
+    return folder.rpartition("/")[2]
+
+
+@contextmanager
+def _present(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise DamagedTile(f"its stored file {name} is missing") from None

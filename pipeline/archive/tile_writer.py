@@ -1,0 +1,115 @@
+"""Writing one file's points as a tile of the store.
+
+The shards are laid out here, since zarr's own writer costs more than decoding a small tile.
+"""
+
+import zlib
+from typing import Any
+
+import google_crc32c
+import msgspec
+import numpy as np
+
+from pipeline.archive import files, layout
+from pipeline.archive.errors import writing
+from pipeline.archive.layout import CHUNK_POINTS, ROWS, Chunk, Packed, TileIndex
+from pipeline.archive.manifest import Box, Content, Sealed
+from pipeline.archive.ordering import spatial_order
+from pipeline.archive.readers.reading import Reading
+from pipeline.archive.summary import Summary
+from pipeline.archive.thumbnail import draw_thumbnail, encode_thumbnails
+
+_LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
+
+
+def write_tile(
+    folder: str, key: str, reading: Reading
+) -> tuple[Content, dict[str, tuple[bytes, ...]]]:
+    """Write the points. Gives their summary, and the files that then complete the tile."""
+    summary = Summary(reading)
+    chunks: list[Chunk] = []
+    thumbnails = []
+    chunk_points = chunks_a_part = 1
+    for number, part in enumerate(reading.parts()):
+        core = summary.add(part)
+        if number == 0:
+            chunk_points = min(CHUNK_POINTS, part.shape[1])
+            chunks_a_part = -(-part.shape[1] // chunk_points)
+        listed, pieces = _encode_part(part, number, core, chunk_points)
+        save(folder, {layout.part_file(number): (*pieces, _shard_index(listed, chunks_a_part))})
+        chunks += listed
+        thumbnails.append(draw_thumbnail(part, core, reading.scale, reading.offset))
+    index = TileIndex(
+        content=summary.content(key),
+        dtype=reading.dtype,
+        scale=reading.scale,
+        offset=reading.offset,
+        chunk_points=chunk_points,
+        chunks=chunks,
+    )
+    return index.content, {
+        layout.THUMBNAIL_FILE: encode_thumbnails(thumbnails, key),
+        layout.INDEX_FILE: (msgspec.json.encode(_metadata(index, chunks_a_part)),),
+    }
+
+
+def save(folder: str, contents: dict[str, tuple[bytes, ...]]) -> None:
+    with writing(folder):
+        files.make_folder(folder)
+        for name, pieces in contents.items():
+            files.write(f"{folder}/{name}", *pieces)
+
+
+def _encode_part(
+    part: Packed, number: int, core: Box, chunk_points: int
+) -> tuple[list[Chunk], list[bytes]]:
+    order = spatial_order(part, core)
+    chunks, pieces, start = [], [], 0
+    for first in range(0, len(order), chunk_points):
+        chunk = part.take(order[first : first + chunk_points], axis=1, mode="clip")
+        count = chunk.shape[1]
+        box = (*chunk[:2].min(axis=1).tolist(), *chunk[:2].max(axis=1).tolist())
+        codes = np.minimum(layout.flags_of(chunk).astype(np.uint8), layout.LAST_CLASS_BIT)
+        classes = int(np.bitwise_or.reduce(np.uint64(1) << codes))
+        if count < chunk_points:
+            chunk = np.hstack([chunk, np.zeros((ROWS, chunk_points - count), chunk.dtype)])
+        data = layout.compress(chunk)
+        chunks.append(Chunk(number, start, len(data), zlib.crc32(data), count, classes, box))
+        pieces.append(data)
+        start += len(data)
+    return chunks, pieces
+
+
+def _shard_index(chunks: list[Chunk], chunks_a_part: int) -> bytes:
+    # All ones marks a chunk beyond the array's end.
+    table = np.full((chunks_a_part, 2), -1, "<i8")
+    table[: len(chunks)] = [(chunk.start, chunk.length) for chunk in chunks]
+    data = table.tobytes()
+    return data + google_crc32c.value(data).to_bytes(4, "little")
+
+
+def _metadata(index: TileIndex, chunks_a_part: int) -> dict[str, Any]:
+    blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0}
+    typesize = np.dtype(index.dtype).itemsize
+    sharding = {
+        "chunk_shape": [ROWS, index.chunk_points],
+        "codecs": [
+            _LITTLE_ENDIAN,
+            {"name": "blosc", "configuration": blosc | {"typesize": typesize}},
+        ],
+        "index_codecs": [_LITTLE_ENDIAN, {"name": "crc32c"}],
+        "index_location": "end",
+    }
+    shard_shape = [ROWS, index.chunk_points * chunks_a_part]
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [ROWS, index.content.count],
+        "data_type": index.dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shard_shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": 0,
+        "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+        "dimension_names": ["field", "point"],
+        "attributes": {"mcda": Sealed.of(index)},
+    }
