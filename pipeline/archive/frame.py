@@ -36,14 +36,14 @@ def choose_frame(contents: Mapping[str, Content], crs: str | None) -> Frame:
     groups: dict[Reference, dict[str, Content]] = defaultdict(dict)
     for name, content in contents.items():
         if content.count:
-            groups[replace(_overridden(content.reference, crs), z_unit_m=None)][name] = content
+            groups[replace(overridden(content.reference, crs), z_unit_m=None)][name] = content
 
     def rank(own: Reference) -> tuple[bool, bool, int, int, str]:
         count = sum(content.count for content in groups[own].values())
         return bool(own.crs), bool(own.unit_m), len(groups[own]), count, repr(own)
 
     fit = [own for own in groups if not own.unfit]
-    frame = Frame(max(fit, key=rank, default=_overridden(Reference(), crs)))
+    frame = Frame(max(fit, key=rank, default=overridden(Reference(), crs)))
     if fit and not frame.reference.crs:
         assumed = "" if frame.reference.unit_m else ", so lengths are taken as metres"
         frame.warnings.append(
@@ -79,7 +79,7 @@ def _admit(
         if own.unfit or not (is_same_grid or (is_near and not own.crs)):
             frame.refused[name] = _refusal(own, common, _box(content))
             continue
-        z_unit = _overridden(content.reference, crs).z_unit_m
+        z_unit = overridden(content.reference, crs).z_unit_m
         frame.factors[name] = (factor, z_unit or unit)
         if common.crs and not own.crs:
             adopted.append(name)
@@ -128,7 +128,13 @@ def _refusal(own: Reference, common: Reference, box: Box) -> tuple[str, list[Box
     return f"its CRS is {own.title}, but the other tiles are in {common.title}; {remedy}", boxes
 
 
-def _overridden(own: Reference, crs: str | None) -> Reference:
+def problems_of(content: Content, crs: str | None) -> list[str]:
+    """A file's problems, but for those of its CRS records if `crs` replaces them."""
+    return [problem for problem in content.problems if not (crs and problem.startswith("its CRS"))]
+
+
+def overridden(own: Reference, crs: str | None) -> Reference:
+    """A file's reference under `--crs`."""
     if crs is None:
         return own
     from pipeline.archive.crs import user_reference

@@ -31,3 +31,13 @@ def fetched(location: str, kind: str) -> Iterator[tuple[str, str]]:
     else:
         with files.local_copy(location) as copy:
             yield copy
+
+
+@contextmanager
+def readable(location: str, kind: str) -> Iterator[str]:
+    """Like `fetched`, where no digest is needed."""
+    if kind == "zarr" or not files.is_remote(location):
+        yield location
+    else:
+        with files.local_copy(location) as (path, _):
+            yield path

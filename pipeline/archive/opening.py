@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pipeline.archive import files
 from pipeline.archive.archive import Archive, Gap, Tile
-from pipeline.archive.frame import Frame, choose_frame, name_some, scale_box
+from pipeline.archive.frame import Frame, choose_frame, name_some, problems_of, scale_box
 from pipeline.archive.ingest import update_store
 from pipeline.archive.keys import short_digest
 from pipeline.archive.manifest import Entry, Manifest, plan_of
@@ -78,8 +78,8 @@ def _assemble(
     gaps = [Gap(Skipped(name, reason)) for name, reason in manifest.missing.items()]
     gaps += filter(None, (_gap(entry, frame) for entry in entries))
     for entry in entries:
-        problems = entry.content.problems if entry.content else ()
-        warnings += [f"{entry.name}: {p}" for p in problems if not (crs and "its CRS" in p)]
+        problems = problems_of(entry.content, crs) if entry.content else []
+        warnings += [f"{entry.name}: {p}" for p in problems]
     if len(warnings) > MAX_WARNINGS:
         more = len(warnings) - MAX_WARNINGS
         warnings[MAX_WARNINGS:] = [f"{more:,} more remarks on files; mcda check lists them all"]

@@ -25,6 +25,15 @@ _UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "feet": 0.3048, "f
 _AXES = ("x", "y", "z")
 
 
+def meaning_of(heading: str) -> str | None:
+    return _MEANINGS.get(_word(heading))
+
+
+def _word(heading: str) -> str:
+    # CloudCompare writes scalar_Intensity.
+    return re.sub("^scalar_|_", "", split_heading(heading)[0])
+
+
 class Columns:
     """The columns of `table`, under the `names` that the user gave or else its own headings."""
 
@@ -40,9 +49,8 @@ class Columns:
         self._units: dict[int, str] = {}
         self._words: dict[int, str] = {}
         for place, heading in enumerate(self.headings or ()):
-            name, self._units[place] = split_heading(heading)
-            # CloudCompare writes scalar_Intensity.
-            self._words[place] = word = re.sub("^scalar_|_", "", name)
+            self._units[place] = split_heading(heading)[1]
+            self._words[place] = word = _word(heading)
             meaning = _MEANINGS.get(word)
             # A table's index is saved without a heading; the user leaves out a column by "-".
             if meaning == "label" or (not word and (names is not None or place == 0)):

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from pipeline.archive.layout import Packed, Triple
 from pipeline.archive.manifest import Extent, Reference
 
 MAX_COLUMNS = 2_000_000
+MAX_ROWS = 10**12
 BATCH_VALUES = 1 << 21
+
+Rows = Callable[[int, int], NDArray[Any]]
+"""Reads the rows from a start to a stop."""
 
 
 class Reading(Protocol):
@@ -29,6 +35,14 @@ class Reading(Protocol):
         ...
 
 
+class Matrix(NamedTuple):
+    """Rows that can be read where they lie, best `step` at a time."""
+
+    read: Rows
+    n_rows: int
+    step: int
+
+
 @dataclass(frozen=True)
 class Table:
     """A file as rows of numbers. `headings` is None if its columns have no names.
@@ -42,6 +56,7 @@ class Table:
     batches: Callable[[list[int]], Iterator[Floats]]
     text: frozenset[int] = frozenset()
     single: frozenset[int] = frozenset()
+    matrix: Matrix | None = None
 
 
 def batch_rows(width: int) -> int:

@@ -1,0 +1,122 @@
+"""`mcda check`: what the inputs hold and what is wrong with them, from a full read."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pipeline.archive.errors import NotPoints, UnreadableFile, cause_of
+from pipeline.archive.frame import choose_frame, overridden, problems_of
+from pipeline.archive.ingest import map_sources
+from pipeline.archive.keys import readable
+from pipeline.archive.manifest import Content, Entry
+from pipeline.archive.opening import finished_manifest, read_archive
+from pipeline.archive.readers.choice import read_points
+from pipeline.archive.repair import find_damage, map_tiles
+from pipeline.archive.sources import Given, Source, find_sources
+from pipeline.archive.summary import Summary
+from pipeline.cluster import Cluster
+
+
+class FileReport(Struct, kw_only=True):
+    """`bounds` is the three minima, then the three maxima, in the file's own coordinates.
+
+    `status` is "ok", "ignored" for a file that is not points, or "skipped" if it cannot be used.
+    """
+
+    file: str
+    status: str = "ok"
+    n_points: int | None = None
+    bounds: Sequence[float] | None = None
+    crs: str | None = None
+    crs_title: str | None = None
+    unit_m: float | None = None
+    z_unit_m: float | None = None
+    classes: dict[int, int] = {}
+    withheld: int = 0
+    problems: list[str] = []
+
+
+def inspect_inputs(
+    inputs: Iterable[Given],
+    cluster: Cluster,
+    crs: str | None = None,
+    columns: Sequence[str] | None = None,
+) -> list[FileReport]:
+    """Report on each file, or on each tile of a store. Writes nothing."""
+    choose_frame({}, crs)
+    listing = find_sources(inputs)
+    faults = listing.missing | listing.unreachable
+    if store := listing.only_store():
+        manifest = finished_manifest(store)
+        archive = read_archive(store, crs)
+        damage = zip(
+            archive.tiles,
+            map_tiles(find_damage, archive, cluster, "Checking the store"),
+            strict=True,
+        )
+        damaged = {
+            tile.name: f"{fault}; run mcda ingest --verify" for tile, fault in damage if fault
+        }
+        entries = [replace(e, failure=damaged.get(e.name, e.failure)) for e in manifest.entries]
+        crs, faults = crs or manifest.crs, faults | manifest.missing
+    else:
+        read = partial(_read_all, columns=columns)
+        entries = list(map_sources(read, list(listing.sources.values()), cluster, "Reading files"))
+    entries += [Entry(name=name, origin=name, kind="", failure=why) for name, why in faults.items()]
+    refused = choose_frame({e.name: e.content for e in entries if e.content}, crs).refused
+    reports = [_report(entry, refused.get(entry.name, ("",))[0], crs) for entry in entries]
+    return sorted(reports, key=lambda report: report.file)
+
+
+def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entry]:
+    entries = []
+    for source in sources:
+        entry = Entry(name=source.name, origin=source.origin, kind=source.kind)
+        try:
+            entry = replace(entry, content=_summarize(source, columns))
+        except (UnreadableFile, OSError, MemoryError) as error:
+            is_ignored = isinstance(error, NotPoints) and source.is_incidental
+            entry = replace(entry, failure=cause_of(error), is_ignored=is_ignored)
+        entries.append(entry)
+    return entries
+
+
+def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
+    with (
+        readable(source.location, source.kind) as path,
+        read_points(path, source.kind, columns) as reading,
+    ):
+        summary = Summary(reading)
+        for part in reading.parts():
+            summary.add(part)
+        return summary.content("")
+
+
+def _report(entry: Entry, refusal: str, crs: str | None) -> FileReport:
+    fatal = [reason for reason in (entry.failure, refusal) if reason]
+    status = "ignored" if entry.is_ignored else "skipped" if fatal else "ok"
+    report = FileReport(file=entry.name, status=status, problems=fatal)
+    if not (content := entry.content):
+        return report
+    reference = overridden(content.reference, crs)
+    problems = [*fatal, *problems_of(content, crs)]
+    if not content.count:
+        problems.append("it is empty: it holds no points")
+    elif not reference.crs and not refusal and not any("CRS" in problem for problem in problems):
+        problems.append("it has no CRS; give one with --crs")
+    if reference.unit_m not in (None, 1.0) and not reference.z_unit_m:
+        problems.append("its vertical unit is not stated; the horizontal one is assumed")
+    return replace(
+        report,
+        n_points=content.count,
+        bounds=content.extent,
+        crs=reference.crs,
+        crs_title=reference.title,
+        unit_m=reference.unit_m,
+        z_unit_m=reference.z_unit_m,
+        classes=content.classes,
+        withheld=content.withheld,
+        problems=problems,
+    )

@@ -1,0 +1,58 @@
+"""`mcda ingest`: files to a Zarr store, incrementally."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli import messages, options
+
+if TYPE_CHECKING:
+    from pipeline.cluster import Execution
+
+
+@click.command("ingest")
+@options.inputs
+@click.option("--store", metavar="STORE", required=True, help="Folder or URL of the Zarr store.")
+@click.option(
+    "--mirror", is_flag=True, help="Also drop stored tiles that are not among the inputs."
+)
+@click.option("--verify", is_flag=True, help="Check every stored chunk, and rebuild damaged tiles.")
+@options.crs
+@options.columns
+@options.execution
+@options.quiet
+def command(
+    inputs: tuple[str, ...],
+    store: str,
+    mirror: bool,
+    verify: bool,
+    crs: str | None,
+    columns: tuple[str, ...] | None,
+    execution: Execution,
+) -> None:
+    """Copy point files into a Zarr store, incrementally.
+
+    Only new and changed files are read. A tile whose file was deleted from an input folder is
+    dropped; one that is unreadable, or came from other inputs, is kept.
+    """
+    from pipeline.archive.opening import open_archive
+    from pipeline.archive.repair import repair_archive
+    from pipeline.cluster import open_cluster
+
+    with (
+        open_cluster(execution) as cluster,
+        open_archive(
+            inputs, cluster, store, crs, columns=columns, keep_others=not mirror
+        ) as archive,
+    ):
+        if verify:
+            archive = repair_archive(archive, cluster)
+    changes = archive.changes
+    messages.say(
+        f"{store}: {archive.n_points:,} points in {len(archive.tiles):,} tiles "
+        f"({len(changes.added):,} added, {len(changes.changed):,} changed, "
+        f"{len(changes.removed):,} removed, {changes.unchanged:,} unchanged)."
+    )
+    messages.finish(archive.skipped, archive.warnings)
