@@ -1,5 +1,7 @@
 """The `mcda` command. Each subcommand is the `command` of the module that bears its name."""
 
+import atexit
+import gc
 import os
 import signal
 import threading
@@ -28,6 +30,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         _stop_cleanly_when_terminated(ctx)
+        _spare_full_collections(ctx)
         try:
             return super().invoke(ctx)
         except (click.exceptions.Exit, BrokenPipeError):
@@ -46,6 +49,14 @@ def _stop_cleanly_when_terminated(ctx: click.Context) -> None:
     if threading.current_thread() is threading.main_thread():
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+
+
+def _spare_full_collections(ctx: click.Context) -> None:
+    """Searching the libraries for garbage, as they load and at exit, is a quarter of a short run."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
+    ctx.call_on_close(lambda: gc.set_threshold(young, middle, old))
+    atexit.register(gc.freeze)
 
 
 @click.group(

@@ -13,8 +13,8 @@ from pipeline.outputs.layers import Layer, Point
 from pipeline.results import FORMAT_VERSION
 
 NO_CRS = (
-    "The cloud has no CRS that places it on the Earth, so spokes.geojson is empty and the other "
-    "results are in its own coordinates. Give the CRS with --crs."
+    "Longitude and latitude need a CRS (--crs), so spokes.geojson is empty. "
+    "The other results are in the cloud's own coordinates."
 )
 _DECIMALS = 8  # about a millimetre
 

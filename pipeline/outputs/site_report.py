@@ -15,7 +15,7 @@ from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Site, SitesResu
 if TYPE_CHECKING:
     from pipeline.archive.overview import Overview
 
-LOW_CONFIDENCE = 0.5
+LOW_CONFIDENCE = 0.7
 
 # In the order in which they need a look.
 _STATUS_DOUBTS = {SKIPPED_TILE: "tile skipped", NO_DATA: "no data", PARTIAL: "partly covered"}
