@@ -14,7 +14,6 @@ from mcda.strips.refine import fit_strip, footprints, meet
 from mcda.strips.verify import confidence, weigh
 
 _APART = np.radians(25)
-DEBUG = []
 
 
 def find_strips(
@@ -31,22 +30,22 @@ def find_strips(
     for lead in leads:
         if all(abs(turn(lead, s.bearing)) > _APART for s in strips):
             strips.append(Strip(lead, 0.0, 2 * shape.narrowest, radius))
-    DEBUG[:] = [best, [c[1] for c in centers], samples]
-    for _ in range(2):
+    for final in (False, True):
         if not strips:
             break
         covered = footprints(samples, center, strips)
-        kept = []
+        kept: list[Strip] = []
         taken = np.zeros(len(samples.x), bool)
         for i, strip in enumerate(strips):
-            others = np.delete(covered, i, 0).any(0)
+            others = np.delete(covered, i, 0).sum(0) > 0
             strip = fit_strip(samples, center, strip, others, radius, shape)
             if any(abs(turn(strip.bearing, k.bearing)) < _APART for k in kept):
                 continue
             e = weigh(samples, center, strip, taken, radius, shape)
             c = confidence(e, strip, radius, shape)
-            DEBUG.append((_, strip, e, c))
-            if c > (0.5 if _ else 0.1) or any(abs(turn(b, strip.bearing)) < _APART for b in leads):
+            if c > (0.5 if final else 0.1) or any(
+                abs(turn(b, strip.bearing)) < _APART for b in leads
+            ):
                 kept.append(
                     strip._replace(length=max(e.length, shape.shortest * radius), confidence=c)
                 )

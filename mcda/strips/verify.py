@@ -38,7 +38,7 @@ def weigh(
     gap = np.max(np.maximum.accumulate(np.maximum(gain[: end + 1], 0)) - gain[: end + 1])
     own = (along > hub_radius(radius) / 2) & (along <= length) & ~taken
 
-    def mean(m):
+    def mean(m: Mask) -> tuple[float, float]:
         n = samples.weight[m].sum()
         return n, samples.weight[m] @ samples.share[m] / (n + 1e-9)
 

@@ -38,7 +38,7 @@ def read_surface(
     if point_filter.intensity == "auto":
         likes = _likenesses(intensity, lit, np.hypot(x, y))
     else:
-        likes = [within(intensity, point_filter.intensity) * 1.0]
+        likes = [within(intensity, point_filter.intensity).astype(np.float64)]
     return [Samples(x, y, weight, share * like) for like in likes]
 
 
@@ -47,7 +47,7 @@ def _likenesses(intensity: Floats, lit: Mask, distance: Floats) -> list[Floats]:
     near = intensity[lit & (distance < 6)]
     if len(near) < 3:
         return out
-    dark, pale = np.quantile(near, [0.25, 0.75])
+    dark = np.quantile(near, 0.25)
     level = np.log(intensity + 1)
     for ratio, soft in ((1.25, 0.15), (1.6, 0.25), (2.1, 0.3)):
         out.append(np.clip(0.5 - (level - np.log((dark + 1) * ratio)) / (2 * soft), 0, 1))
