@@ -154,7 +154,7 @@ class Archive:
     def _tiles_under(self, box: Box) -> list[Tile]:
         west, south, east, north = self._boxes
         touched = (west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1])
-        return [self.tiles[number] for number in np.flatnonzero(touched)]
+        return [self.tiles[number] for number in np.flatnonzero(touched).tolist()]
 
     def _gaps_under(self, box: Box) -> list[Gap]:
         return [gap for gap in self.gaps if any(overlap(box, own) for own in gap.boxes)]

@@ -8,7 +8,7 @@ from pipeline.errors import InputError, OutputError
 
 
 class UnreadableFile(InputError):
-    """A file's content is wrong. The message is the reason alone; whoever catches it names the file."""
+    """A file's content is wrong. The message is the reason alone: the catcher names the file."""
 
 
 class NotPoints(UnreadableFile):

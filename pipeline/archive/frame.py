@@ -46,9 +46,8 @@ def choose_frame(contents: Mapping[str, Content], crs: str | None) -> Frame:
     frame = Frame(max(fit, key=rank, default=overridden(Reference(), crs)))
     if fit and not frame.reference.crs:
         assumed = "" if frame.reference.unit_m else ", so lengths are taken as metres"
-        frame.warnings.append(
-            f"no CRS is known for {name_some(groups[frame.reference])}{assumed}; give one with --crs"
-        )
+        names = name_some(groups[frame.reference])
+        frame.warnings.append(f"no CRS is known for {names}{assumed}; give one with --crs")
     area = enclose([_box(c) for c in groups[frame.reference].values()]) if fit else None
     for own, tiles in groups.items():
         _admit(frame, own, tiles, area, crs)

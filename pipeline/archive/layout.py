@@ -31,7 +31,7 @@ Triple = tuple[float, float, float]
 
 
 class Chunk(Struct, array_like=True, frozen=True):
-    """`box` is in stored units. Bit c of `classes` is set if class c is present; see `class_bits`."""
+    """`box` is in stored units. `classes` holds the `class_bits` of the classes present."""
 
     part: int
     start: int
@@ -103,7 +103,7 @@ def unpack(packed: Packed, scale: Any, offset: Any) -> LidarPoints:
         classification=flags.astype(np.uint8),
         intensity=intensity_of(packed),
         withheld=flags >= WITHHELD_BIT,
-        return_number=returns & 15,
-        number_of_returns=returns >> 4,
+        return_number=returns & np.uint8(15),
+        number_of_returns=returns >> np.uint8(4),
         point_source_id=(packed[3].astype(np.int32, copy=False) >> 16).astype(np.uint16),
     )

@@ -102,7 +102,8 @@ def _without_copies(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
     copies = {}
     for entry in sorted(entries, key=lambda entry: entry.failure is not None):
         if entry.content and entry.content.count:
-            if (original := first.setdefault(entry.content.key, entry.name)) != entry.name:
+            original = first.setdefault(entry.content.key, entry.name)
+            if original != entry.name:
                 copies[entry.name] = f"{entry.name} is a copy of {original}, and is used once"
     return [entry for entry in entries if entry.name not in copies], list(copies.values())
 

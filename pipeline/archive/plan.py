@@ -49,7 +49,7 @@ class Work:
 def plan_update(
     inputs: Iterable[Given], store: Given, columns: Sequence[str] | None = None
 ) -> Plan:
-    """Say what an ingest would do, and write nothing. New bounds are those in the files' headers."""
+    """Say what an ingest would do, and write nothing. New bounds come from the files' headers."""
     before = previous_manifest(files.locate(store)) or Manifest()
     work = divide_work(find_sources(inputs), before, columns)
     plan = compare(before.entries, work.settled)
@@ -120,7 +120,7 @@ def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
 
 
 def _if_only_touched(source: Source, entry: Entry, columns: Sequence[str] | None) -> Entry | None:
-    """The entry under its new stamp, if the content is the stored one. Workers hash remote files."""
+    """The entry under its new stamp, if its content is unchanged. Workers hash remote files."""
     is_worth_hashing = source.kind != "zarr" and not files.is_remote(source.location)
     if entry.content and is_worth_hashing and (entry.failure or entry.size == source.status.size):
         with suppress(OSError):

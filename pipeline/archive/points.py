@@ -36,11 +36,13 @@ class LidarPoints:
     @classmethod
     def of(cls, x: Any, y: Any, z: Any, **attributes: Any) -> Self:
         """Build points from coordinates and whichever attributes are known."""
-        columns = {name: np.zeros(len(x), dtype) for name, dtype in ATTRIBUTES.items()}
+        columns: dict[str, Any] = {
+            name: np.zeros(len(x), dtype) for name, dtype in ATTRIBUTES.items()
+        }
         for name, values in attributes.items():
             columns[name][:] = values
-        coordinates = {"x": x, "y": y, "z": z}
-        return cls(**{k: np.asarray(v, np.float64) for k, v in coordinates.items()}, **columns)
+        x, y, z = (np.asarray(values, np.float64) for values in (x, y, z))
+        return cls(x, y, z, **columns)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

@@ -34,7 +34,7 @@ def scratch_folder(parent: str | os.PathLike[str] | None) -> Iterator[str]:
     try:
         with writing(place):
             _remove_abandoned(place)
-            # Workers elsewhere may run as other users; in the system's folder, others are strangers.
+            # Workers may run as other users; the system's folder is shared by strangers.
             os.makedirs(folder, mode=0o777 if parent else 0o700)
             lock.acquire()
             files.write(f"{folder}/{_READY}", b"")

@@ -1,4 +1,4 @@
-"""Tables of any width made ready for many passes: left in place if they are arrays, else parsed once."""
+"""Tables of any width made ready for many passes: arrays stay in place, others are parsed once."""
 
 import uuid
 import zlib

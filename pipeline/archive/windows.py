@@ -91,7 +91,7 @@ def _stored_box(stored: StoredTile, tile: Tile, box: Box) -> Box:
         limit = (edge - origin) / step
         if stored.index.dtype == "int32":
             limit = round(min(max(limit, -(2.0**32)), 2.0**32))
-            # Decided by the very sum that gives a point's coordinate, so that rounding cannot differ.
+            # Decided by the very sum that gives a point's coordinate, so that both round alike.
             limit += inward if (limit * step + origin - edge) * inward < 0 else 0
         elif math.isfinite(limit):
             limit -= inward * 4 * math.ulp(limit)

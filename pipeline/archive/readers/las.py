@@ -32,7 +32,7 @@ class LasPoints:
         self.reference, problems = read_reference(*_crs_records(header, file))
         self._problems = list(problems)
         self._record = header.point_format.dtype()
-        self._file, self._count = file, span.count
+        self._file, self._count = file, span.n_points
         self._laz = None
         if header.are_points_compressed:
             if not (descriptions := header.vlrs.get("LasZipVlr")):
@@ -74,15 +74,15 @@ class LasPoints:
     def _count_records(self, span: Span) -> int:
         size = self._record.itemsize
         held, spare = divmod(span.end - span.start, size)
-        if held > span.count:
-            self._file.seek(span.start + span.count * size)
+        if held > span.n_points:
+            self._file.seek(span.start + span.n_points * size)
             if not any(self._file.read(size)):  # padding
-                return span.count
-            if span.count == 0 and not spare:
+                return span.n_points
+            if span.n_points == 0 and not spare:
                 self._problems.append(f"header promises 0 points, file holds {held}; all are used")
                 return held
-        if held != span.count:
-            raise UnreadableFile(f"header promises {span.count} points, file holds {held}")
+        if held != span.n_points:
+            raise UnreadableFile(f"header promises {span.n_points} points, file holds {held}")
         return held
 
 

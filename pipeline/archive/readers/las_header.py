@@ -15,9 +15,9 @@ _SHORTEST_HEADER, _VLR_BYTES, _EVLR_BYTES = 227, 54, 60
 
 
 class Span(NamedTuple):
-    """`count` points are promised in the bytes from `start` to `end`, of a file of `size`."""
+    """`n_points` are promised in the bytes from `start` to `end`, of a file of `size`."""
 
-    count: int
+    n_points: int
     start: int
     end: int
     size: int

@@ -32,12 +32,12 @@ class LazRecords:
         (self._compressor,) = struct.unpack_from("<H", description)
         if self._vlr.item_size() != record_bytes:
             raise UnreadableFile("its header is damaged: the point size is not the compressor's")
-        if span.count > MAX_POINTS:
+        if span.n_points > MAX_POINTS:
             raise UnreadableFile(
-                f"its header promises {span.count} points; the limit for a file is {MAX_POINTS:,}"
+                f"its header promises {span.n_points} points; a file's limit is {MAX_POINTS:,}"
             )
         end = self._check_chunks()
-        if span.count:
+        if span.n_points:
             file.seek(span.start)
             source = _Fenced(file, span.size)
             selection = lazrs.DecompressionSelection(_FIELDS)
@@ -50,12 +50,12 @@ class LazRecords:
             self._decoder.decompress_many(records)
         except lazrs.LazrsError as error:
             raise UnreadableFile(
-                f"header promises {self._span.count} points, but the compressed data ends early "
+                f"header promises {self._span.n_points} points, but the compressed data ends early "
                 f"or is damaged ({error})"
             ) from None
 
     def finish(self) -> None:
-        if self._span.count and self._compressor not in (_UNCHUNKED, _LAYERED):
+        if self._span.n_points and self._compressor not in (_UNCHUNKED, _LAYERED):
             with suppress(lazrs.LazrsError, OSError):
                 self._decoder.read_raw_bytes_into(bytearray(_LEFTOVER_BYTES))
                 raise self._miscounted("more, or is damaged")
@@ -64,7 +64,7 @@ class LazRecords:
         """Compare the chunk table with the header, and give the end of the points."""
         span = self._span
         # Even an empty file has the table's offset, the table and an empty chunk.
-        if span.count == 0 and span.end - span.start < 100 + self._record_bytes:
+        if span.n_points == 0 and span.end - span.start < 100 + self._record_bytes:
             return span.end
         if self._compressor == _UNCHUNKED:
             if self._vlr.uses_variable_size_chunks():
@@ -72,7 +72,7 @@ class LazRecords:
                     "it was compressed by an early LASzip, without a chunk table, which cannot "
                     "be decoded; compress it again with a current LASzip"
                 )
-            if span.count == 0:
+            if span.n_points == 0:
                 raise self._miscounted("some")
             return span.end
         end = self._find_table()
@@ -86,7 +86,7 @@ class LazRecords:
             if self._compressor == _LAYERED:
                 last = span.start + 8 + sum(length for _, length in chunks[:-1])
                 most = least = least - 1 + self._unpack("<I", last + self._record_bytes)
-        if not least <= span.count <= most:
+        if not least <= span.n_points <= most:
             raise self._miscounted(str(most) if least == most else f"{least} to {most}")
         return end
 
@@ -97,7 +97,7 @@ class LazRecords:
             table = self._unpack("<q", span.size - 8)
         if not span.start + 8 <= table <= span.size - 8:
             raise UnreadableFile(
-                f"header promises {span.count} points, but the file is cut short at "
+                f"header promises {span.n_points} points, but the file is cut short at "
                 f"{span.size:,} bytes, before its chunk table; fetch it again"
             )
         # The decoder would reserve memory for any number of chunks, and abort the process.
@@ -110,7 +110,7 @@ class LazRecords:
         return struct.unpack(code, self._file.read(struct.calcsize(code)))[0]
 
     def _miscounted(self, held: str) -> UnreadableFile:
-        return UnreadableFile(f"header promises {self._span.count} points, file holds {held}")
+        return UnreadableFile(f"header promises {self._span.n_points} points, file holds {held}")
 
 
 class _Fenced:

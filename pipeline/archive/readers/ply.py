@@ -17,7 +17,8 @@ _SHORT_TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2"},
     **{"int": "i4", "uint": "u4", "float": "f4", "double": "f8"},
 }
-_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_BIG_ENDIAN = "binary_big_endian"
+_ENCODINGS = ("ascii", "binary_little_endian", _BIG_ENDIAN)
 _MAX_HEADER_LINES = 100_000
 
 
@@ -31,7 +32,7 @@ class _Element:
         if any(kind == "list" for kind, *_ in self.properties):
             raise UnreadableFile("it has lists in or before its vertices; export the points alone")
         fields = [(name, _SHORT_TYPES.get(kind, kind)) for kind, name in self.properties]
-        return np.dtype(fields).newbyteorder(_BYTE_ORDERS[encoding])  # type: ignore[call-overload]
+        return np.dtype(fields).newbyteorder(">" if encoding == _BIG_ENDIAN else "<")
 
 
 def open_ply(path: str) -> Table:
@@ -61,7 +62,7 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
     encoding, elements = "", []
     for _ in range(_MAX_HEADER_LINES):
         match file.readline(1 << 16).decode(errors="replace").split():
-            case ["format", name, _] if name in _BYTE_ORDERS:
+            case ["format", name, _] if name in _ENCODINGS:
                 encoding = name
             case ["element", name, count] if count.isdecimal():
                 elements.append(_Element(name, int(count)))

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from pipeline.archive.errors import NotPoints, UnreadableFile
@@ -75,7 +76,7 @@ def _parse_clean(block: str, layout: TextLayout, columns: list[int]) -> Floats |
         return None
     fields = [(str(c), "S1" if c in unused else "f8") for c in range(layout.width if unused else 0)]
     try:
-        rows = np.loadtxt(
+        rows: NDArray[Any] = np.loadtxt(
             block.split("\n"),
             np.dtype(fields or float),
             comments=None,

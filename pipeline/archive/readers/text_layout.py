@@ -18,7 +18,7 @@ _SAMPLE_CHARACTERS, _SAMPLE_COLUMNS = 1000, 100
 
 @dataclass(frozen=True)
 class TextLayout:
-    """The data starts after `skip` lines. Columns in `text` hold words, those in `blank` nothing."""
+    """The data starts after `skip` lines. `text` columns hold words, `blank` ones nothing."""
 
     delimiter: str
     mark: str | None
