@@ -16,8 +16,8 @@ from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
 from pipeline.results import Link, Site
 
-# In metres: junctions this close are one, if found by one block and if found by two.
-_SAME_PLACE, _SAME_ACROSS_BLOCKS = 5.0, 10.0
+# In metres: junctions this close are one.
+_SAME_PLACE = 9.0
 _SECONDS_A_BLOCK, _SECONDS_A_POINT = 0.6, 2e-7
 
 
@@ -79,12 +79,9 @@ def _distinct(sites: list[Site], blocks: list[Block], unit_m: float) -> list[int
     """Of the sightings of one junction, keep that which lies deepest in its own block."""
     places = np.array([(site.x, site.y) for site in sites]).reshape(-1, 2) * unit_m
     depths = [block.depth(complex(*place)) for block, place in zip(blocks, places, strict=True)]
-    neighbors = KDTree(places).query_ball_point(places, _SAME_ACROSS_BLOCKS)
+    neighbors = KDTree(places).query_ball_point(places, _SAME_PLACE)
     kept: set[int] = set()
     for i in sorted(range(len(sites)), key=lambda i: -depths[i]):
-        if not any(
-            blocks[i] != blocks[j] or np.hypot(*(places[i] - places[j])) < _SAME_PLACE
-            for j in kept.intersection(neighbors[i])
-        ):
+        if kept.isdisjoint(neighbors[i]):
             kept.add(i)
     return list(kept)

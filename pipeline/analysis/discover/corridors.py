@@ -7,15 +7,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.analysis.discover.tally import Raster
-from pipeline.analysis.discover.tune import R
 
 # Lengths here are in cells. A lane is three cells wide and thirteen long.
 _HALF_LENGTH = 6
 # A corridor's half width, the offsets of the lanes that cover it, and that of its flanks.
-_PROFILES = ((1, (0,), 3), (2, (-1, 1), 4), (4, (-3, 0, 3), 7), (7, (-6, -3, 0, 3, 6), 10), (10, (-9, -6, -3, 0, 3, 6, 9), 13))
+_PROFILES = (
+    (1, (0,), 3),
+    (2, (-1, 1), 4),
+    (4, (-3, 0, 3), 7),
+    (7, (-6, -3, 0, 3, 6), 10),
+    (10, (-9, -6, -3, 0, 3, 6, 9), 13),
+)
 _RIM = 13
 # What a lane with no points is taken to be, and the weight of that guess.
-_UNSEEN, _UNSEEN_WEIGHT = 0.3, 0.5
+_UNSEEN_WEIGHT = 0.5
+_MARGIN = 0.07
+_SPARSE_MARGIN = 0.1
+_N_PROFILES = 4
+_BARRIER_COST = 1.0
+_PASSABLE = 0.4
+_WORST_SHARE = 0.5
+_WIDEST_WORST_SHARE = 1.0
+_WIDEST_PENALTY = 0.0
+_LEAST_CONTRAST = -0.15
+_MIDDLE_WEIGHT = 1.0
+_LEAST_MIDDLE = 0.55
+_UNSEEN = 0.3
 
 
 class Likeness(NamedTuple):
@@ -46,26 +63,31 @@ def find_corridors(likeness: Likeness, axes: int = 16) -> Corridors:
     layers = np.stack([likeness.value * likeness.weight, likeness.weight])
     layers = np.pad(layers, ((0, 0), (pad, pad), (pad, pad)))
     # Sparse points give more contrast by chance.
-    margin = R["d0"] + R["z"] / likeness.fill**0.5
+    margin = _MARGIN + _SPARSE_MARGIN / likeness.fill**0.5
     for axis in range(axes):
         along = np.exp(1j * np.pi * axis / axes)
         lanes = _lanes(layers, along)
-        for half, offsets, flank_offset in _PROFILES[:R["Ln"]]:
+        for half, offsets, flank_offset in _PROFILES[:_N_PROFILES]:
             inside = [_shifted(lanes, 1j * along * offset, _RIM) for offset in offsets]
             flanks = [_shifted(lanes, side * along * flank_offset, _RIM) for side in (1j, -1j)]
             score = _score(inside, flanks, margin)
             np.putmask(half_width[axis], score > evidence[axis], half)
             np.maximum(evidence[axis], score, out=evidence[axis])
-    evidence -= R["bar"] * np.maximum(1 - likeness.passable / R["Lv"], 0)
+    evidence -= _BARRIER_COST * np.maximum(1 - likeness.passable / _PASSABLE, 0)
     return Corridors(evidence, half_width)
 
 
 def _score(inside: list[Raster], flanks: list[Raster], margin: float) -> Raster:
     """Contrast with the worse flank, less a penalty for a middle that is no surface at all."""
     # The worst lane counts for half, or two streets and the canal between would pass as one.
-    middle = (1 - R["even"]) * reduce(np.add, inside) / len(inside) + R["even"] * reduce(np.minimum, inside)
-    contrast = np.maximum(middle - np.maximum(*flanks) - margin, R["floor"])
-    return contrast + R["beta"] * np.minimum(middle - R["c0"], 0)
+    e = _WORST_SHARE if len(inside) < 7 else _WIDEST_WORST_SHARE
+    middle = (
+        (1 - e) * reduce(np.add, inside) / len(inside)
+        + e * reduce(np.minimum, inside)
+        - (_WIDEST_PENALTY if len(inside) == 7 else 0)
+    )
+    contrast = np.maximum(middle - np.maximum(*flanks) - margin, _LEAST_CONTRAST)
+    return contrast + _MIDDLE_WEIGHT * np.minimum(middle - _LEAST_MIDDLE, 0)
 
 
 def _lanes(layers: Raster, along: complex) -> Raster:

@@ -55,7 +55,12 @@ def follow(
             place = places[step - 1, parent] + STEP * complex(np.cos(angle), np.sin(angle))
             if not (0 <= place.real < rows and 0 <= place.imag < columns):
                 if scores[step - 1, parent] + exit_reward > best:
-                    best, best_step, best_slot, best_met = scores[step - 1, parent] + exit_reward, step - 1, parent, LEFT
+                    best, best_step, best_slot, best_met = (
+                        scores[step - 1, parent] + exit_reward,
+                        step - 1,
+                        parent,
+                        LEFT,
+                    )
                 continue
             i, j = int(place.real), int(place.imag)
             if visits[i, j] < clock:

@@ -7,10 +7,15 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from pipeline.analysis.discover.network import Network, Run
 from pipeline.analysis.discover.tally import Raster
-from pipeline.analysis.discover.tune import R
 
 # Vertices of a midline that are judged, and those that give its bearing.
 _JUDGED, _SIGHTED = 12, 7
+_ONE_JUNCTION = 9.0
+_SHARPEST_FORK = 0.45
+_WORST_VERTICES = 2
+_LEAST_LIKENESS = 0.2
+_STRAIGHTNESS = 0.7
+_LEAST_ARM_SUPPORT = 0.0
 
 
 class Fork(NamedTuple):
@@ -32,7 +37,7 @@ def _groups(network: Network) -> list[Run]:
     joins = [run for run in network.runs() if run[0] in groups and run[-1] in groups]
     for length, run in sorted((network.length(run), run) for run in joins):
         places = network.path([*groups.subset(run[0]), *groups.subset(run[-1])])
-        if length < 2 * R["merge"] and np.abs(places[:, None] - places).max() <= R["merge"]:
+        if length < 2 * _ONE_JUNCTION and np.abs(places[:, None] - places).max() <= _ONE_JUNCTION:
             groups.merge(run[0], run[-1])
     return sorted(map(sorted, groups.subsets()))
 
@@ -48,7 +53,7 @@ def _fork(network: Network, group: Run, likeness: Raster) -> Fork:
     leads: list[complex] = []
     for way in sorted(ways, key=network.support, reverse=True):
         lead = network.places[way[:_SIGHTED][-1]] - place
-        is_new = lead and all(abs(np.angle(lead / other)) > R["fork"] for other in leads)
+        is_new = lead and all(abs(np.angle(lead / other)) > _SHARPEST_FORK for other in leads)
         if is_new and _is_sound(network, way, likeness):
             leads.append(lead)
     return Fork(place, leads)
@@ -59,7 +64,12 @@ def _carried_on(network: Network, run: Run) -> Run:
     while len(run) <= _JUDGED:
         heading = network.places[run[-1]] - network.places[run[0]]
         turns = [
-            (abs(np.angle((network.places[on[:_SIGHTED][-1]] - network.places[on[0]]) / heading)), on)
+            (
+                abs(
+                    np.angle((network.places[on[:_SIGHTED][-1]] - network.places[on[0]]) / heading)
+                ),
+                on,
+            )
             for on in network.runs_from(run[-1])
             if on[1] not in run
         ]
@@ -75,7 +85,7 @@ def _is_sound(network: Network, way: Run, likeness: Raster) -> bool:
     values = likeness[path.real.astype(int), path.imag.astype(int)]
     is_crossing = len(way) <= _JUDGED and len(network.neighbors[way[-1]]) > 2
     return bool(
-        np.sort(values)[:R["an"]].mean() > R["av"]
-        and abs(path[-1] - path[0]) > R["astr"] * network.length(way)
-        and (is_crossing or network.support(way[1:]) > R["asup"])
+        np.sort(values)[:_WORST_VERTICES].mean() > _LEAST_LIKENESS
+        and abs(path[-1] - path[0]) > _STRAIGHTNESS * network.length(way)
+        and (is_crossing or network.support(way[1:]) > _LEAST_ARM_SUPPORT)
     )

@@ -32,7 +32,8 @@ def link_sites(sites: Sequence[Site], results: Sequence[BlockResult], unit_m: fl
     for source, target, path in _routes(places, edges, centers):
         if link := _link(sites[source], sites[target], path, unit_m):
             candidates.append(link)
-    links, taken = [], set()
+    links = []
+    taken: set[tuple[str, int]] = set()
     for link in sorted(candidates, key=lambda link: (link.length, link.path)):
         arms = {(link.source, link.source_arm), (link.target, link.target_arm)}
         if taken.isdisjoint(arms):
@@ -80,7 +81,10 @@ def _link(source: Site, target: Site, midline: Path, unit_m: float) -> Link | No
     start, end = complex(source.x, source.y), complex(target.x, target.y)
     clear = np.minimum(abs(midline - start), abs(midline - end)) * unit_m > _MOUTH
     path = np.concatenate([[start], midline[clear][1::_EVERY_NTH_VERTEX], [end]])
-    source_arm, target_arm = _arm_along(source, path, unit_m), _arm_along(target, path[::-1], unit_m)
+    source_arm, target_arm = (
+        _arm_along(source, path, unit_m),
+        _arm_along(target, path[::-1], unit_m),
+    )
     if source_arm is None or target_arm is None:
         return None
     return Link(

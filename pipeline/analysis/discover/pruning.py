@@ -6,19 +6,20 @@ from scipy.spatial import KDTree
 
 from pipeline.analysis.discover.network import Network, Run, plane
 from pipeline.analysis.discover.tally import Raster
-from pipeline.analysis.discover.tune import R
 
 # Rows of crops and railway sidings lie no more cells apart than this.
 _ROW_SPACING = 10
+_CLIFF_CENTIMETRES = 250.0
+_LONGEST_EYE = 80.0
+_SPUR_SUPPORT = 4.5
+_SPUR_ASPECT = 3.0
 
 
 def prune(network: Network, shortest: float, weakest: float) -> None:
     """Remove short or faint dead ends, then separate networks of less evidence than `weakest`."""
-    while spurs := _spurs(network, shortest):
-        for run in spurs:
-            # Removing one spur of a pair makes the other part of a longer run.
-            if list(network.runs_from(run[0])) == [run]:
-                network.remove(run)
+    _remove_spurs(network, shortest)
+    _close_eyes(network)
+    _remove_spurs(network, shortest)
     parts = DisjointSet(range(len(network.places)))
     for vertex, neighbors in enumerate(network.neighbors):
         for neighbor in neighbors:
@@ -53,9 +54,28 @@ def cut_at_cliffs(network: Network, elevation: Raster) -> None:
     for run in list(network.runs()):
         path = network.path(run)
         levels = elevation[path.real.astype(int), path.imag.astype(int)]
-        for step in np.flatnonzero(abs(levels[2:] - levels[:-2]) > R["cliff"]):
+        for step in np.flatnonzero(abs(levels[2:] - levels[:-2]) > _CLIFF_CENTIMETRES):
             if run[step + 1] in network.neighbors[run[step]]:
                 network.remove(run[step : step + 2])
+
+
+def _remove_spurs(network: Network, shortest: float) -> None:
+    while spurs := _spurs(network, shortest):
+        for run in spurs:
+            # Removing one spur of a pair makes the other part of a longer run.
+            if list(network.runs_from(run[0])) == [run]:
+                network.remove(run)
+
+
+def _close_eyes(network: Network) -> None:
+    """Where a midline parts round an island or a pond and soon rejoins, keep the stronger side."""
+    strongest: dict[tuple[int, int], float] = {}
+    for run in sorted(network.runs(), key=network.support, reverse=True):
+        ends, length = (run[0], run[-1]), network.length(run)
+        if ends not in strongest:
+            strongest[ends] = length
+        elif max(length, strongest[ends]) < min(_LONGEST_EYE, 1.5 * min(length, strongest[ends])):
+            network.remove(run)
 
 
 def _spurs(network: Network, shortest: float) -> list[Run]:
@@ -63,7 +83,7 @@ def _spurs(network: Network, shortest: float) -> list[Run]:
     runs = [run for end in network.ends() for run in network.runs_from(end)]
     rated = sorted((network.support(run[:-1]), run) for run in runs)
     return [
-        run for support, run in rated if support < R["spur"] or _is_stub(network, run, shortest)
+        run for support, run in rated if support < _SPUR_SUPPORT or _is_stub(network, run, shortest)
     ]
 
 
@@ -72,4 +92,4 @@ def _is_stub(network: Network, run: Run, shortest: float) -> bool:
     if run[0] in network.exits:
         return False
     width = 2 * np.mean([network.half_widths[vertex] for vertex in run[:-1]]) + 1
-    return network.length(run) < max(shortest, R["aspect"] * width)
+    return network.length(run) < max(shortest, _SPUR_ASPECT * width)

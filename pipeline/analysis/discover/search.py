@@ -1,28 +1,29 @@
 """Search one block: trace its network, and have the spoke finder measure each fork."""
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import ndimage
 
 from pipeline.analysis.discover.blocks import VERTEX, Block, BlockResult
-from pipeline.analysis.discover.corridors import Likeness, find_corridors
+from pipeline.analysis.discover.corridors import find_corridors
 from pipeline.analysis.discover.forks import find_forks
-from pipeline.analysis.discover.pruning import cut_at_cliffs, prune, remove_rows
 from pipeline.analysis.discover.likeness import street_likeness, structure_likeness
 from pipeline.analysis.discover.network import Path
-from pipeline.analysis.discover.tally import Tally, tally_block
+from pipeline.analysis.discover.pruning import cut_at_cliffs, prune, remove_rows
+from pipeline.analysis.discover.tally import tally_block
 from pipeline.analysis.discover.tracing import trace_network
-from pipeline.analysis.discover.tune import R
 from pipeline.analysis.site import analyze_site, site_window
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.sites import Judged, with_coverage
 from pipeline.analysis.surface import seeks_streets
 from pipeline.archive.archive import Archive
 from pipeline.filters import PointFilter
-from msgspec.structs import replace
 
 _CELL = 1.25
 # Blocks overlap by this many metres, lest each think that a junction on the border is the other's.
 _OVERLAP = 6.0
+_SHORTEST_SPUR = 16
+_NETWORK_SUPPORT = 25.0
 
 
 def search_block(
@@ -40,7 +41,7 @@ def search_block(
     network = trace_network(find_corridors(likeness))
     remove_rows(network)
     cut_at_cliffs(network, tally.elevation())
-    prune(network, R["spurlen"], R["comp"])
+    prune(network, _SHORTEST_SPUR, _NETWORK_SUPPORT)
     radius = 20.0 if likeness.fill > 0.8 else 30.0
     for fork in find_forks(network, likeness.passable):
         place = tally.corner + tally.cell * fork.place

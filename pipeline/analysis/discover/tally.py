@@ -39,7 +39,9 @@ class Tally(NamedTuple):
 
     def elevation(self) -> Raster:
         """The open surface's mean elevation in each cell and those about it; NaN if unknown."""
-        total, count = (convolve(r, np.ones((3, 3))) for r in (self.sums[1], self.counts[Role.OPEN]))
+        total, count = (
+            convolve(r, np.ones((3, 3))) for r in (self.sums[1], self.counts[Role.OPEN])
+        )
         return total / np.where(count > 0, count, np.nan)
 
     def coarsened(self) -> "Tally":
@@ -52,7 +54,7 @@ class Tally(NamedTuple):
 
     def cropped(self) -> "Tally":
         """The part that holds points, so that the raster's edge is the survey's."""
-        occupied = self.counts.any(axis=0)
+        occupied = self.counts.sum(axis=0) > 0
         east, north = (np.flatnonzero(occupied.any(axis=axis)) for axis in (1, 0))
         box = np.s_[..., east[0] : east[-1] + 1, north[0] : north[-1] + 1]
         corner = self.corner + self.cell * complex(east[0], north[0])

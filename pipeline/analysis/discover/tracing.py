@@ -6,13 +6,22 @@ from scipy import ndimage
 from pipeline.analysis.discover.corridors import Corridors
 from pipeline.analysis.discover.follow import FREE, LEFT, MAX_STEPS, MET, STEP, follow
 from pipeline.analysis.discover.network import Network, Path, Run
-from pipeline.analysis.discover.tune import R
+
+_SEED_EVIDENCE = 0.12
+_EXIT_REWARD = 2.0
+_MEETING_REWARD = 2.0
+_LEAST_SUPPORT = 4.0
+_GAP_REWARD = 12.0
+_TURN_COST = 0.22
+_PATIENCE = 4.0
+_BEND_MEMORY = 0.65
+_CLAIM_RIM = 3
 
 
 def trace_network(corridors: Corridors) -> Network:
     """Follow every corridor both ways from its strongest cell, until it fades or meets another."""
     strength = corridors.evidence.max(axis=0)
-    peaks = (strength == ndimage.maximum_filter(strength, 3)) & (strength > R["seed"])
+    peaks = (strength == ndimage.maximum_filter(strength, 3)) & (strength > _SEED_EVIDENCE)
     tracer = _Tracer(corridors)
     for i, j in np.argwhere(peaks)[np.argsort(-strength[peaks], kind="stable")].tolist():
         tracer.trace(i, j)
@@ -47,8 +56,8 @@ class _Tracer:
             return
         evidence, half_widths = self._measure(path)
         if LEFT in (first, last):
-            evidence[0 if first == LEFT else -1] += R["exit"]
-        if sum(evidence) + R["reward"] * (first == last == MET) < R["keep"]:
+            evidence[0 if first == LEFT else -1] += _EXIT_REWARD
+        if sum(evidence) + _MEETING_REWARD * (first == last == MET) < _LEAST_SUPPORT:
             return
         stroke = self.network.add(path, evidence, half_widths)
         for ending, run in ((first, stroke[::-1]), (last, stroke)):
@@ -74,7 +83,7 @@ class _Tracer:
         claims = self._claims[_about(end, 24)]
         before = claims.copy()
         claims[np.isin(claims, own)] = FREE
-        path, ending = self._follow(end, heading, R["gap"] / 4)
+        path, ending = self._follow(end, heading, _GAP_REWARD / 4)
         added: Run = []
         if ending == MET and len(path) < 12:
             if len(path) > 1:
@@ -89,7 +98,20 @@ class _Tracer:
         path = np.empty(MAX_STEPS, np.complex128)
         self._clock += MAX_STEPS
         evidence = self._corridors.evidence
-        steps, ending = follow(evidence, self._claims, self._visits, self._clock, start, heading, R["turn"], R["patience"], reward or R["reward"], R["exit"], R["bend"], path)
+        steps, ending = follow(
+            evidence,
+            self._claims,
+            self._visits,
+            self._clock,
+            start,
+            heading,
+            _TURN_COST,
+            _PATIENCE,
+            reward or _MEETING_REWARD,
+            _EXIT_REWARD,
+            _BEND_MEMORY,
+            path,
+        )
         return path[: steps + 1], ending
 
     def _measure(self, path: Path) -> tuple[list[float], list[int]]:
@@ -113,14 +135,21 @@ class _Tracer:
         goal = self.network.places[target]
         between = np.linspace(end, goal, max(round(abs(goal - end) / STEP), 1) + 1)[1:-1]
         count, half_width = len(between), self.network.half_widths[run[-1]]
-        joint = [run[-1], *self.network.add(between, [0.0] * count, [half_width] * count), target]
+        joint = [
+            run[-1],
+            *self.network.add(between.astype(complex), [0.0] * count, [half_width] * count),
+            target,
+        ]
         self.network.join(*joint[:2])
         self.network.join(*joint[-2:])
         return run + joint[1:]
 
     def _claim(self, stroke: Run) -> None:
         for vertex in stroke:
-            place, reach = self.network.places[vertex], self.network.half_widths[vertex] + R["rim"]
+            place, reach = (
+                self.network.places[vertex],
+                self.network.half_widths[vertex] + _CLAIM_RIM,
+            )
             box = _about(place, reach)
             claims = self._claims[box]
             east = np.arange(claims.shape[0])[:, None] + (box[0].start + 0.5 - place.real)
