@@ -1,0 +1,163 @@
+"""One cloud about one centre: run the method on a cluster, and say what it found."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec import Struct
+
+import mcda
+from mcda.arrays import Floats
+from pipeline.errors import UsageError
+from pipeline.results import FORMAT_VERSION, Skipped
+
+if TYPE_CHECKING:
+    from mcda.spokes.settings import Settings
+    from mcda.spokes.star import Star
+    from pipeline.archive.cloud import OpenedCloud
+    from pipeline.cluster import Cluster
+    from pipeline.filters import PointFilter
+
+# Of one core, for all the passes over a compressed array. It only decides whether to start processes.
+_VALUES_A_SECOND = 30e6
+
+
+class Reach(Struct, kw_only=True):
+    """A unit vector and the median radius about it, in metres where the cloud's unit is known."""
+
+    direction: list[float]
+    radius: float
+
+
+class Clutter(Reach, kw_only=True):
+    """A group of points that is detached from the centre."""
+
+    n_points: int
+
+
+class CloudSpoke(Reach, kw_only=True):
+    """Angles are in radians, but for `bearing` and `slope`. NaN stands for no figure."""
+
+    elliptical_radius: float
+    n_points: int
+    width: float
+    standard_error: float
+    confidence_angle: float
+    p_value: float
+    bearing: float
+    slope: float
+
+
+class CloudResult(Struct, kw_only=True):
+    """The result of `analyze`. `n_points` counts the points before filters, and `n_used` after."""
+
+    format_version: int = FORMAT_VERSION
+    version: str = mcda.__version__
+    crs: str | None
+    unit_m: float | None
+    n_points: int
+    n_used: int
+    n_incomplete: int
+    n_empty: int
+    n_sampled: int
+    n_features: int
+    settings: dict[str, str]
+    center: list[float]
+    spokes: list[CloudSpoke]
+    clutter: list[Clutter]
+    radius_at: list[Reach]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+def analyze_cloud(
+    opened: OpenedCloud,
+    cluster: Cluster,
+    settings: Settings,
+    point_filter: PointFilter,
+    radius_at: Sequence[Sequence[float]] = (),
+) -> tuple[CloudResult, Star]:
+    """Find the spokes, and the median radius in each direction of `radius_at`."""
+    from mcda.spokes.search import find_spokes
+
+    cloud, metres = opened.cloud, opened.unit_m or 1.0
+    asked = _unit_vectors(radius_at, cloud.n_features)
+    with cluster.computing("Finding spokes", cloud.n_points * cloud.n_features / _VALUES_A_SECOND):
+        star = find_spokes(cloud, settings)
+    radii = star.median_radius(asked) * metres if len(asked) else ()
+    result = CloudResult(
+        crs=opened.crs_name,
+        unit_m=opened.unit_m,
+        n_points=opened.n_points,
+        n_used=cloud.n_points - int(star.n_empty),
+        n_incomplete=int(star.n_incomplete),
+        n_empty=int(star.n_empty),
+        n_sampled=int(star.n_sampled),
+        n_features=cloud.n_features,
+        settings=_describe(settings) | point_filter.describe(),
+        center=star.center.tolist(),
+        spokes=[_record_spoke(spoke, metres) for spoke in star.spokes],
+        clutter=[
+            Clutter(
+                direction=group.direction.tolist(),
+                radius=float(group.radius * metres),
+                n_points=int(group.n_points),
+            )
+            for group in star.clutter
+        ],
+        radius_at=[
+            Reach(direction=direction.tolist(), radius=float(radius))
+            for direction, radius in zip(asked, radii, strict=True)
+        ],
+        skipped=opened.skipped,
+        warnings=opened.warnings,
+    )
+    return result, star
+
+
+def _unit_vectors(directions: Sequence[Sequence[float]], n_features: int) -> Floats:
+    for direction in directions:
+        if len(direction) != n_features or not any(direction):
+            raise UsageError(
+                f"--radius-at {_as_typed(direction)} is no direction in this cloud; "
+                f"give {n_features} numbers that are not all zero."
+            )
+    return np.array([np.divide(each, math.hypot(*each)) for each in directions])
+
+
+def _record_spoke(spoke: Any, metres: float) -> CloudSpoke:
+    bearing = slope = math.nan
+    if len(spoke.direction) in (2, 3):
+        east, north, *up = spoke.direction
+        # Twice, since a tiny negative angle rounds to 360 the first time.
+        bearing = math.degrees(math.atan2(east, north)) % 360 % 360
+        slope = math.degrees(math.atan2(up[0], math.hypot(east, north))) if up else math.nan
+    return CloudSpoke(
+        direction=spoke.direction.tolist(),
+        radius=float(spoke.radius * metres),
+        elliptical_radius=float(spoke.elliptical_radius * metres),
+        n_points=int(spoke.n_points),
+        width=float(spoke.width),
+        standard_error=float(spoke.standard_error),
+        confidence_angle=float(spoke.confidence_angle),
+        p_value=float(spoke.p_value),
+        bearing=bearing,
+        slope=slope,
+    )
+
+
+def _describe(settings: Settings) -> dict[str, str]:
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    return {name: _as_typed(value) for name, value in values.items() if value is not None}
+
+
+def _as_typed(value: Any) -> str:
+    if callable(value):
+        return f"{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
+    if np.ndim(value):
+        return (";" if np.ndim(value) > 1 else ",").join(map(_as_typed, value))
+    return str(value).lower()

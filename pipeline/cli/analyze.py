@@ -1,0 +1,52 @@
+"""`mcda analyze`: the spokes of one cloud about one centre."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli import method_options, options
+from pipeline.cli.messages import finish, say
+from pipeline.cli.running import open_job_cloud, print_table
+
+if TYPE_CHECKING:
+    from mcda.spokes.settings import Settings
+    from pipeline.analysis.whole_cloud import CloudResult
+
+
+@click.command("analyze")
+@method_options.method
+@click.option(
+    "--radius-at",
+    metavar="DIRECTION",
+    type=method_options.DIRECTION,
+    multiple=True,
+    help="Also give the median radius in this direction, as in 1,0,0. May be repeated.",
+)
+@options.cloud_job
+def command(job: options.Job, settings: Settings, radius_at: tuple[tuple[float, ...], ...]) -> None:
+    """Find the spokes of one cloud about one centre.
+
+    INPUT is lidar, or a table or array in any dimension with a point a row: a file, folder, glob,
+    .vpc or Zarr store, local or a URL. It may be larger than memory. To try one of the paper's
+    clouds, give paper:axes=4,tails=student,clutter=0.1,n_features=10.
+    """
+    with open_job_cloud(job) as (folder, cluster, opened):
+        from pipeline.analysis.whole_cloud import analyze_cloud
+        from pipeline.outputs.cloud_report import render_cloud_files
+
+        result, star = analyze_cloud(opened, cluster, settings, job.point_filter, radius_at)
+        files = render_cloud_files(result, star)
+    folder.publish(files)
+    _print_result(result)
+    say(f"Report: {folder.locate('report.html')}")
+    finish(result.skipped, result.warnings)
+
+
+def _print_result(result: CloudResult) -> None:
+    from pipeline.outputs.cloud_tables import direction_table, spoke_table, summarize
+
+    for table in (spoke_table(result), direction_table(result)):
+        print_table(table.headings, table.rows)
+    say(summarize(result))

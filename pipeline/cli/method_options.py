@@ -1,0 +1,135 @@
+"""The parameters of `mcda.MCDA` as options. One that is left out keeps the method's default."""
+
+import math
+import pkgutil
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from pipeline.cli.options import gathered
+
+
+class _Parsed(click.ParamType):
+    """One of `words`, or whatever `parse` makes of the text."""
+
+    def __init__(self, parse: Callable[[str], Any], expected: str, *words: str) -> None:
+        self.name, self._parse, self._words = expected, parse, words
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (word := value.strip().lower()) in self._words:
+            return word
+        try:
+            return self._parse(value.strip().replace("−", "-"))
+        except ValueError:
+            self.fail(f"{value[:60]!r} is not {', '.join((*self._words, ''))}{self.name}.")
+
+
+def _point(text: str) -> tuple[float, ...]:
+    point = tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip("()[] "))))
+    if not all(map(math.isfinite, point)):
+        raise ValueError(text)
+    return point
+
+
+def _directions(text: str) -> list[tuple[float, ...]]:
+    directions = [_point(part) for part in text.strip(";").split(";")]
+    if len(set(map(len, directions))) > 1:
+        raise ValueError(text)
+    return directions
+
+
+def _count_or_fraction(text: str) -> float:
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _norm(text: str) -> Any:
+    if ":" not in text:
+        return float(text.lower().removeprefix("l"))
+    try:
+        return pkgutil.resolve_name(text)
+    except (ImportError, AttributeError) as error:
+        raise click.BadParameter(f"{error}; is its folder on PYTHONPATH?") from None
+
+
+def _settings(**values: Any) -> Any:
+    from mcda.spokes.settings import Settings
+
+    return Settings(**{name: value for name, value in values.items() if value is not None})
+
+
+DIRECTION = _Parsed(_point, "a direction such as 1,0,0")
+_NORM = _Parsed(_norm, "a number p, inf or MODULE:FUNCTION")
+
+method = gathered(
+    "settings",
+    _settings,
+    click.option(
+        "--center",
+        metavar="CENTER",
+        type=_Parsed(_point, "or a point such as 0,0,0", "geometric", "coordinate", "vertex"),
+        help="geometric, coordinate, vertex (for a V, L or T), or X,Y,Z.  [default: geometric]",
+    ),
+    click.option(
+        "--method",
+        type=click.Choice(["auto", "paper", "quadratic"], case_sensitive=False),
+        help="Tested spokes, the steps as published, or the 2-D fits.  [default: auto]",
+    ),
+    click.option(
+        "--significance",
+        type=float,
+        metavar="P",
+        help="The chance allowed of finding a spoke in a cloud that has none.",
+    ),
+    click.option(
+        "--n-neighbors",
+        metavar="I",
+        type=_Parsed(_count_or_fraction, "a count, or a fraction such as 0.02", "auto"),
+        help="Neighbours of each direction, as a count or a fraction.  [default: auto]",
+    ),
+    click.option(
+        "--neighbor-angle",
+        type=float,
+        metavar="RADIANS",
+        help="Take all neighbours within this angle instead.",
+    ),
+    click.option(
+        "--neighbors",
+        type=click.Choice(["auto", "exact", "pynndescent"], case_sensitive=False),
+        help="How neighbours are searched for.  [default: auto]",
+    ),
+    click.option("--levels", type=int, metavar="N", help="Levels of median.  [default: 2]"),
+    click.option(
+        "--starts",
+        metavar="STARTS",
+        type=_Parsed(_directions, "or directions such as 1,0;0,1", "all", "random", "orthogonal"),
+        help="Where climbs start: all, random, orthogonal, or directions as in '1,0;0,1'.",
+    ),
+    click.option("--n-starts", type=int, metavar="N", help="How many random or orthogonal starts."),
+    click.option(
+        "--center-norm",
+        type=_NORM,
+        metavar="NORM",
+        help="The centre's norm: p, inf, or MODULE:FUNCTION.  [default: 2]",
+    ),
+    click.option(
+        "--center-power",
+        is_flag=True,
+        default=None,
+        help="Make the sum of that norm's p-th powers least.",
+    ),
+    click.option("--radius-norm", type=_NORM, metavar="NORM", help="The norm of the radii."),
+    click.option("--angle-norm", type=_NORM, metavar="NORM", help="The norm between directions."),
+    click.option(
+        "--random-state",
+        "--seed",
+        type=click.IntRange(0, 2**32 - 1),
+        metavar="N",
+        help="Seed of the samples and starts.  [default: 0]",
+    ),
+    keys="center method significance n_neighbors neighbor_angle neighbors levels starts n_starts "
+    "center_norm center_power radius_norm angle_norm random_state",
+)

@@ -1,0 +1,107 @@
+"""A cloud's result in words and tables, for the terminal and the report alike."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.analysis.whole_cloud import CloudResult
+from pipeline.outputs.page import counted
+
+# Longer vectors are given by their largest components.
+_MAX_COMPONENTS = 4
+# Tail probabilities are not to be taken literally below this.
+_LEAST_P_VALUE = 1e-12
+_NONE = "-"
+
+
+class Table(NamedTuple):
+    headings: list[str]
+    rows: list[tuple[str, ...]]
+
+
+def summarize(result: CloudResult) -> str:
+    """What was found, in one sentence."""
+    found = counted(len(result.spokes), "spoke") if result.spokes else "No spokes"
+    if result.clutter:
+        found += f" and {counted(len(result.clutter), 'clutter group')}"
+    return (
+        f"{found} in {counted(result.n_used, 'point')}, about the centre {format_center(result)}."
+    )
+
+
+def spoke_table(result: CloudResult) -> Table:
+    """A row for each spoke, numbered as in `result.json`."""
+    spokes = result.spokes
+    on_map = spokes if result.unit_m else []
+    return _table(
+        {
+            "spoke": [str(number) for number in range(len(spokes))],
+            "direction": [format_direction(spoke.direction) for spoke in spokes],
+            "bearing": [_number(round(spoke.bearing, 1) % 360, ".1f", "°") for spoke in on_map],
+            "slope": [_number(spoke.slope, "z.1f", "°") for spoke in on_map],
+            "radius": [_length(spoke.radius, result) for spoke in spokes],
+            "on the axis": [_length(spoke.elliptical_radius, result) for spoke in spokes],
+            "points": [f"{spoke.n_points:,}" for spoke in spokes],
+            "width": [_angle(spoke.width) for spoke in spokes],
+            "standard error": [_angle(spoke.standard_error) for spoke in spokes],
+            "p-value": [_p_value(spoke.p_value) for spoke in spokes],
+        }
+    )
+
+
+def direction_table(result: CloudResult) -> Table:
+    """A row for each clutter group, and for each direction that the user asked about."""
+    clutter, asked = result.clutter, result.radius_at
+    return _table(
+        {
+            "not a spoke": [f"clutter {i}" for i in range(len(clutter))] + ["asked"] * len(asked),
+            "direction": [format_direction(each.direction) for each in (*clutter, *asked)],
+            "radius": [_length(each.radius, result) for each in (*clutter, *asked)],
+            "points": [f"{group.n_points:,}" for group in clutter] + [_NONE] * len(asked),
+        }
+    )
+
+
+def format_direction(direction: Sequence[float]) -> str:
+    """A unit vector; in many dimensions, its largest components by column number."""
+    if len(direction) <= _MAX_COMPONENTS:
+        return " ".join(f"{value:+z.3f}" for value in direction)
+    largest = np.argsort(-np.abs(direction), kind="stable")[: _MAX_COMPONENTS - 1]
+    return " ".join(f"{direction[column]:+z.3f}[{column}]" for column in largest) + " ..."
+
+
+def format_center(result: CloudResult) -> str:
+    """The centre's first coordinates, with digits enough to place it within the cloud."""
+    shown = result.center[:_MAX_COMPONENTS]
+    size = min((spoke.radius for spoke in result.spokes if spoke.radius > 0), default=1.0)
+    if 1e-4 < size < 1e9 and max(map(abs, shown)) < 1e12:
+        form = f"z.{max(3 - math.floor(math.log10(size)), 0)}f"
+    else:
+        form = "z.6g"
+    more = ["..."] * (len(result.center) > len(shown))
+    return f"({', '.join([format(value, form) for value in shown] + more)})"
+
+
+def _table(columns: dict[str, list[str]]) -> Table:
+    """Leaves out a column with no figure in it."""
+    kept = {name: cells for name, cells in columns.items() if set(cells) - {_NONE}}
+    return Table(list(kept), list(zip(*kept.values(), strict=True)))
+
+
+def _number(value: float, form: str, unit: str = "") -> str:
+    return f"{value:{form}}{unit}" if math.isfinite(value) else _NONE
+
+
+def _length(value: float, result: CloudResult) -> str:
+    return _number(value, ",.0f" if 1e3 <= value < 1e9 else "#.4g", " m" if result.unit_m else "")
+
+
+def _angle(radians: float) -> str:
+    degrees = math.degrees(radians)
+    return _number(degrees, ".1f" if degrees >= 1 else ".2g", "°")
+
+
+def _p_value(value: float) -> str:
+    return f"<{_LEAST_P_VALUE:g}" if value < _LEAST_P_VALUE else _number(value, ".1g")

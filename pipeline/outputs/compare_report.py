@@ -1,0 +1,85 @@
+"""The files of `mcda compare`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from markupsafe import Markup
+
+from mcda.arrays import Floats
+from mcda.norms import lengths
+from pipeline.outputs.figures import (
+    Plane,
+    Ray,
+    color_of,
+    coordinate_planes,
+    draw_cloud,
+    plane_through,
+)
+from pipeline.outputs.page import render_json, render_page
+
+if TYPE_CHECKING:
+    from mcda.spokes.star import Star
+    from pipeline.analysis.compare import Comparison, Method
+
+# More directions than this, of one method, would crowd a figure and the table of angles.
+MAX_SHOWN = 12
+# Rays show direction only. All are this many median distances long.
+RAY_LENGTH = 2.0
+
+
+def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
+    """Each of `CLOUD_FILES` by name. `star` is MCDA's answer, whose sample is drawn."""
+    colors = {method.name: color_of(number) for number, method in enumerate(result.methods)}
+    degrees = {(pair.first, pair.second): pair.degrees for pair in result.angles}
+    degrees |= {(b, a): np.transpose(table).tolist() for (a, b), table in degrees.items()}
+    page = render_page(
+        "compare.html",
+        result=result,
+        n_features=len(star.center),
+        colors=colors,
+        views=_draw_views(result.methods, star, colors) if len(star.sample) else [],
+        lines=[(m.name, i) for m in result.methods for i in range(len(m.directions[:MAX_SHOWN]))],
+        degrees=degrees,
+        max_shown=MAX_SHOWN,
+    )
+    return {"report.html": page, "result.json": render_json(result)}
+
+
+def _draw_views(
+    methods: list[Method], star: Star, colors: dict[str, str]
+) -> list[tuple[str, list[Markup]]]:
+    """For each plane, its title and a figure for each method that ran."""
+    offsets = star.sample - star.center
+    length = RAY_LENGTH * float(np.median(lengths(np.nan_to_num(offsets))))
+
+    def draw(method: Method, plane: Plane) -> Markup:
+        is_pca = method is not methods[0]
+        rays = [
+            Ray(str(i + 1), np.array(line), length, colors[method.name], is_pca and i > 0, is_pca)
+            for i, line in enumerate(method.directions[:MAX_SHOWN])
+        ]
+        return draw_cloud(
+            star.sample - np.array(method.center), Plane(method.name, plane.axes), rays
+        )
+
+    return [
+        (plane.title, [draw(method, plane) for method in methods if method.center])
+        for plane in _planes(methods, offsets)
+    ]
+
+
+def _planes(methods: list[Method], offsets: Floats) -> list[Plane]:
+    """The plain views if there are any; else the planes of MCDA's and classical PCA's answers."""
+    return coordinate_planes(offsets.shape[1]) or [
+        plane_through(f"The plane of {method.name}'s first directions", _apart(method), offsets)
+        for method in methods[:2]
+        if method.center
+    ]
+
+
+def _apart(method: Method) -> list[Floats]:
+    """The directions, without those near the first's line: its far end spans no useful plane."""
+    lines = [np.array(direction) for direction in method.directions]
+    return lines[:1] + [line for line in lines[1:] if abs(line @ lines[0]) < np.cos(np.radians(10))]
