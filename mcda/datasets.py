@@ -183,7 +183,7 @@ def make_star(
         across = width * _cross_section(shape, direction, along, rng)
         points[labels == arm] = along[:, None] * direction + across
     rest = labels == BACKGROUND
-    points[rest] = _backdrop(backdrop, np.count_nonzero(rest), points, lengths, rng)
+    points[rest] = _backdrop(backdrop, int(rest.sum()), points, lengths, rng)
     vertex = rng.uniform(-10, 10, n_features)
     points += vertex
     return Star(points, labels, vertex, directions, lengths / 2, lengths)

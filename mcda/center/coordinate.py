@@ -128,8 +128,8 @@ def _fill_bins(
             value = points[row, column]
             if value != value:
                 continue
-            slot = (value >= high[column]) * (bins + 1)
-            if (low[column] < value) & (value < high[column]):
+            slot = bins * (value >= high[column]) + (value > high[column])
+            if (low[column] <= value) & (value < high[column]):
                 span = 0.5 * high[column] - 0.5 * low[column]
                 share = (0.5 * value - 0.5 * low[column]) / span if span > 0 else 0.0
                 slot = 1 + min(int(share * bins), bins - 1)

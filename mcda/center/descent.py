@@ -3,6 +3,9 @@
 Weiszfeld's step, the force over Σ 1/d, is safe but slow on long clouds. It is corrected by the
 curvature: exactly (Newton) in few dimensions, and from the last few steps (L-BFGS) in many. A
 search along the step guards both. On a data point the force is reduced as by Vardi and Zhang.
+
+At most one axis has under half the curvature that Weiszfeld assumes. A small force can hide a large
+error along it, so in many dimensions each pass also makes one power iteration towards that axis.
 """
 
 from collections import deque
@@ -25,8 +28,9 @@ BLURS = (1e-3, 1e-5, 1e-7, 1e-9)
 class Probe:
     """The sum of distances near `point`, as one pass measured it."""
 
-    def __init__(self, point: Floats, pull: Pull) -> None:
+    def __init__(self, point: Floats, pull: Pull, axis: Floats | None = None) -> None:
         totals = pull.totals.tolist()
+        self.axis = axis
         self.point, self.pull, self.height = point, pull, totals[DISTANCE]
         self.coincident, self.incomplete = totals[COINCIDENT], totals[INCOMPLETE]
         self.count = totals[ROWS] - totals[EMPTY]
@@ -58,14 +62,16 @@ class Probe:
         return np.linalg.eigh(hessian, "L")
 
 
-Request = tuple[Floats, float]
-"""A point to measure at, and the blur of incomplete rows."""
+Request = tuple[Floats, float, Floats | None]
+"""A point to measure at, the blur of incomplete rows, and the axis if not the whole Hessian."""
 
 
-def descend(start: Floats, unit: float, tolerance: float) -> Generator[Request, Pull, Floats]:
+def descend(
+    start: Floats, unit: float, tolerance: float, newton: bool
+) -> Generator[Request, Pull, Floats]:
     """Yield each point to measure at, receive its `Pull`, and return the median."""
     for blur in BLURS:
-        descent = _Descent(unit, tolerance, blur)
+        descent = _Descent(unit, tolerance, blur, None if newton else np.zeros(len(start)))
         here = yield from descent.measure(start)
         point = yield from descent.run(here)
         if not here.incomplete or (blur < BLURS[0] and descent.is_settled(here, point)):
@@ -77,14 +83,21 @@ def descend(start: Floats, unit: float, tolerance: float) -> Generator[Request, 
 class _Descent:
     """Steps are in multiples of `unit`; points are in the cloud's coordinates."""
 
-    def __init__(self, unit: float, tolerance: float, blur: float) -> None:
-        self.unit, self.tolerance, self.blur = unit, tolerance, blur
+    def __init__(self, unit: float, tolerance: float, blur: float, axis: Floats | None) -> None:
+        self.unit, self.tolerance, self.blur, self.axis = unit, tolerance, blur, axis
         self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=REMEMBERED_STEPS)
         self.softest = 1.0
         self.corner: Probe | None = None
 
     def measure(self, point: Floats) -> Generator[Request, Pull, Probe]:
-        return Probe(point, (yield point, self.blur))
+        probe = Probe(point, (yield point, self.blur, self.axis), self.axis)
+        if self.axis is not None:
+            pull = probe.pull
+            for axis in (pull.moments, (pull.nearest - point) / self.unit, pull.force):
+                if length := _length(axis):
+                    self.axis = axis / length
+                    break
+        return probe
 
     def is_settled(self, here: Probe, point: Floats) -> bool:
         # The blur's bias shrinks a hundredfold or more at each stage.
@@ -114,11 +127,8 @@ class _Descent:
         force = here.pull.force
         if here.coincident:
             return force * ((1 - here.coincident / here.strength) / here.weight), np.inf
-        if not len(here.pull.moments):
-            step = self._quasi_newton(here)
-            plain = _length(force / np.maximum(here.weights, ROUNDING * here.weight))
-            trusted = len(self.history) >= 2
-            return step, 4 * max(_length(step), plain / self.softest) if trusted else np.inf
+        if here.axis is not None:
+            return self._quasi_newton(here, here.axis)
         values, vectors = here.curvatures()
         values = np.maximum(values, ROUNDING * here.weight)
         step = vectors @ (force @ vectors / values)
@@ -128,18 +138,26 @@ class _Descent:
         doubt += 4 * min(1.0, length / here.clearance) / (here.clearance * values[0])
         return step, length * min(doubt, 4.0)
 
-    def _quasi_newton(self, here: Probe) -> Floats:
+    def _quasi_newton(self, here: Probe, axis: Floats) -> tuple[Floats, float]:
+        weights = np.maximum(here.weights, ROUNDING * here.weight)
+        known, softest = list(self.history), 0.0
+        change = weights * axis - here.pull.moments
+        if (product := _dot(axis, change)) > ROUNDING * here.weight:
+            known.append((axis, change, product))
+            softest = min(self.softest, product / _dot(axis, weights * axis))
         step, shares = here.pull.force.copy(), []
-        for move, change, product in reversed(self.history):
+        for move, change, product in reversed(known):
             shares.append(_dot(move, step) / product)
             step -= shares[-1] * change
-        step /= np.maximum(here.weights, ROUNDING * here.weight)
-        for (move, change, product), share in zip(self.history, reversed(shares), strict=True):
+        step /= weights
+        for (move, change, product), share in zip(known, reversed(shares), strict=True):
             step += (share - _dot(change, step) / product) * move
-        return step
+        if not softest:
+            return step, np.inf
+        return step, 2 * max(_length(step), _length(here.pull.force / weights) / softest)
 
     def _remember(self, here: Probe, there: Probe) -> None:
-        if len(here.pull.moments):
+        if here.axis is None:
             return
         move, change = (there.point - here.point) / self.unit, here.pull.force - there.pull.force
         product = _dot(move, change)
@@ -187,7 +205,7 @@ class _Descent:
         if self.corner is None or not np.array_equal(self.corner.point, here.pull.nearest):
             self.corner = yield from self.measure(here.pull.nearest)
         back = (here.point - self.corner.point) / self.unit
-        # By convexity the corner is higher if the objective falls from here away from it.
+        # Where rounding hides the difference in height, the slopes at both ends decide.
         lower = self.corner.is_no_higher(here) and here.slope(back) > 0
         lower &= here.slope(back) + self.corner.slope(back) >= 0 or self.corner.height < here.height
         return self.corner if lower or self.corner.is_lowest else here

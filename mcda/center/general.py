@@ -1,5 +1,6 @@
 """The point with the least sum of distances in any norm: the paper's equation 1."""
 
+from collections.abc import Callable
 from functools import partial
 from operator import add
 
@@ -32,7 +33,8 @@ def norm_center(cloud: Cloud, norm: Norm, powered: bool) -> Floats:
     start, unit = median.center, median.scale
     if powered:  # The farthest point rules the sum, and its power must stay in range.
         unit = cloud.reduce(partial(_farthest, start), max) or unit
-    measure = partial(_power_sums if powered else _norm_sums, start, unit, norm)
+    summed: Callable[..., Floats] = _power_sums if powered else _norm_sums
+    measure = partial(summed, start, unit, norm)
 
     def objective(shift: Floats) -> tuple[float, Floats]:
         sums = cloud.reduce(partial(measure, shift), add) / cloud.n_points

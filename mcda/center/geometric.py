@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import and_
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats, Mask
+from mcda.arrays import Floats
 from mcda.center.coordinate import column_medians, coordinate_median
 from mcda.center.descent import ROUNDING, Probe, descend
 from mcda.center.entries import infinite_row_error, over_reals, refuse_empty_columns
@@ -87,10 +88,12 @@ class MedianSearch:
     ) -> None:
         in_memory = isinstance(cloud, MemoryCloud)
         limit = NEWTON_FEATURES_IN_MEMORY if in_memory else NEWTON_FEATURES_CHUNKED
-        self._cloud, self._keep, self._newton = cloud, keep, cloud.n_features <= limit
+        self._cloud, self._keep = cloud, keep
         self.scale = float(np.clip(scale or 1.0, 1e-307, 1e307))
-        self._descent = descend(np.array(start, np.float64), self.scale, tol)
-        self.center, self._blur = next(self._descent)
+        self._descent = descend(
+            np.array(start, np.float64), self.scale, tol, cloud.n_features <= limit
+        )
+        self.center, self._blur, self._axis = next(self._descent)
         self.done = False
         self.passes = self.n_incomplete = self.n_empty = 0
 
@@ -114,18 +117,19 @@ class MedianSearch:
         return self.center
 
     def _kernel(self) -> Callable[[Block], Pull]:
-        return partial(measure_pull, self.center, self.scale, self._blur, self._newton, self._keep)
+        return partial(measure_pull, self.center, self._blur, self._axis, self.scale, self._keep)
 
     def _advance(self, pull: Pull) -> None:
         self.passes += 1
         if self.passes == 1:
             self._inspect(pull)
-            if self._keep is None and _is_on_one_line(Probe(self.center, pull)):
+            probe = Probe(self.center, pull, self._axis)
+            if self._keep is None and _is_on_one_line(self._cloud, probe, self.scale):
                 # Every point between the two middle ones is a median: take the usual one.
                 self.center, self.done = coordinate_median(self._cloud), True
                 return
         try:
-            self.center, self._blur = self._descent.send(pull)
+            self.center, self._blur, self._axis = self._descent.send(pull)
         except StopIteration as finished:
             self.center, self.done = finished.value.copy(), True
 
@@ -158,8 +162,7 @@ def sample_median(sample: Floats, tol: float = TOLERANCE) -> tuple[Floats, float
     """
     if not np.isfinite(sample).all():
         sample = np.where(np.isinf(sample), np.nan, sample)
-        unseen: Mask = np.isnan(sample).all(axis=0)
-        sample[:, unseen] = 0.0
+        sample[:, np.isnan(sample).all(axis=0)] = 0.0
     search = find_median(MemoryCloud(sample), tol)
     return search.center, search.scale
 
@@ -180,13 +183,25 @@ def _guess(points: NDArray[Any]) -> tuple[Floats, float]:
     return start, 2 * float(spans[(len(spans) - 1) // 2] if len(spans) else np.abs(start).max())
 
 
-def _is_on_one_line(probe: Probe) -> bool:
-    if probe.incomplete or not len(probe.pull.moments) or probe.strength < probe.coincident - 0.5:
+def _is_on_one_line(cloud: Cloud, probe: Probe, unit: float) -> bool:
+    """Whether the points lie on a line through the probe, where the descent has no curvature."""
+    # On a line, the force is the difference of two counts.
+    whole = abs(probe.strength - round(probe.strength)) <= 100 * ROUNDING * probe.count
+    if probe.incomplete or not whole or probe.strength < probe.coincident - 0.5:
         return False
-    # Rows at the scale's far end weigh nothing, so the force must lie on the line too.
-    values, vectors = probe.curvatures()
-    across = probe.pull.force @ vectors[:, 1:]
-    return values[0] <= ROUNDING * probe.weight and across @ across <= ROUNDING * probe.count
+    if probe.clearance == np.inf:
+        return False
+    if probe.axis is None and probe.curvatures()[0][0] > 100 * ROUNDING * probe.weight:
+        return False
+    axis = (probe.pull.nearest - probe.point) / unit / probe.clearance
+    return cloud.reduce(partial(_lies_along, probe.point, axis), and_)
+
+
+def _lies_along(point: Floats, axis: Floats, block: Block) -> bool:
+    offsets = 0.5 * block.points - 0.5 * point
+    along = np.einsum("ij,j", offsets, axis)
+    offsets -= np.outer(along, axis)
+    return not np.any(np.abs(offsets).max(axis=1) > 1e-9 * np.abs(along))
 
 
 def _measure_both(

@@ -36,13 +36,18 @@ class Pull(NamedTuple):
     weights: Floats
     """Σ 1/d over the incomplete rows that have each column; empty if there are none."""
     moments: Floats
-    """The lower triangle of Σ uuᵀ/d; empty when the curvature was not asked for."""
+    """The lower triangle of Σ uuᵀ/d or, in many dimensions, that matrix times the given axis."""
     nearest: Floats
     """The nearest complete row that is not on the centre."""
 
 
 def measure_pull(
-    center: Floats, unit: float, blur: float, curvature: bool, keep: RowFilter | None, block: Block
+    center: Floats,
+    blur: float,
+    axis: Floats | None,
+    unit: float,
+    keep: RowFilter | None,
+    block: Block,
 ) -> Pull:
     """Sum over the rows that `keep` allows. An incomplete row is √(d² + `blur`²) away."""
     points, n = block.points, len(center)
@@ -51,14 +56,14 @@ def measure_pull(
         points = points.compress(kept, axis=0)
     totals = np.array([0, 0, 0, 0, 0, len(points), np.inf, -1, np.inf])
     force, weights = np.zeros(n), np.zeros(n)
-    moments = np.zeros((n, n) if curvature else (0, 0))
+    moments = np.zeros((n, n) if axis is None else n)
     # One signature: numba would compile again for an array that cannot be written to.
     points = points.view()
     points.flags.writeable = False
-    if curvature:
+    if axis is None:
         _sum_by_tiles(points, center, 1 / unit, blur, totals, force, weights, moments)
     else:
-        _sum_by_rows(points, center, 1 / unit, blur, totals, force, weights)
+        _sum_by_rows(points, center, 1 / unit, blur, axis, totals, force, weights, moments)
     if totals[INFINITE_ROW] < np.inf:
         totals[INFINITE_ROW] = block.first_row + np.isinf(block.points).any(axis=1).argmax()
     nearest = points[int(totals[NEAREST_ROW])].copy() if totals[NEAREST_ROW] >= 0 else center
@@ -151,29 +156,37 @@ def _sum_by_rows(
     center: Floats,
     zoom: float,
     blur: float,
+    axis: Floats,
     totals: Floats,
     force: Floats,
     weights: Floats,
+    moments: Floats,
 ) -> None:
     n = len(center)
     offset = np.empty(n)
     for row in range(len(points)):
-        square = 0.0
+        square = along = 0.0
         for j in range(n):
             offset[j] = (points[row, j] - center[j]) * zoom
             square += offset[j] * offset[j]
+            along += offset[j] * axis[j]
         if LEAST_SQUARE < square < GREATEST_SQUARE:
             length = np.sqrt(square)
-            inverse = 1 / length
+            inverse = shrink = 1 / length
             totals[DISTANCE] += length
             totals[WEIGHT] += inverse
             if length < totals[NEAREST]:
                 totals[NEAREST], totals[NEAREST_ROW] = length, row
         else:
-            _add_odd_row(points, row, center, zoom, blur, totals, weights, offset)
-            inverse = 1.0
+            inverse = _add_odd_row(points, row, center, zoom, blur, totals, weights, offset)
+            shrink, along = 1.0, 0.0
+            for j in range(n):
+                along += offset[j] * axis[j]
+        along *= shrink
         for j in range(n):
-            force[j] += offset[j] * inverse
+            part = offset[j] * shrink
+            force[j] += part
+            moments[j] += part * (along * inverse)
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")

@@ -19,9 +19,9 @@ class Descent(NamedTuple):
 
 
 def descent_seconds(n_points: int, n_features: int) -> float:
-    """Roughly how long `descend` takes on one core, if no regression can be skipped."""
+    """Roughly how long `descend` takes on one core."""
     widths = np.arange(2.0, n_features + 1)
-    steps = 5 * np.minimum(widths, n_points)
+    steps = 3 * np.minimum(widths, n_points)
     return float((widths * steps * (5e-5 + n_points * (1e-8 + 5e-10 * widths))).sum())
 
 

@@ -115,7 +115,7 @@ def _screen_mad(projections: Floats, floors: Floats) -> Mask:
 
 
 SCALES = {
-    "mad": Scale(_mad, _screen_mad, lambda count: 1.482602218505602, 2e-9),
-    "qn": Scale(_qn, _screen_qn, _qn_factor, 1e-8),
+    "mad": Scale(_mad, _screen_mad, lambda count: 1.482602218505602, 1.5e-9),
+    "qn": Scale(_qn, _screen_qn, _qn_factor, 1.5e-8),
     "sd": Scale(_root_sum_of_squares, None, lambda count: max(count - 1, 1) ** -0.5, 0.0),
 }

@@ -1,6 +1,7 @@
 """Classical PCA of a cloud in one pass, and the limits that it sets on the L1 objective."""
 
 from functools import partial
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ def find_spectrum(cloud: Cloud, center: NDArray[Any]) -> Spectrum:
     return Spectrum(values, axes.T)
 
 
+def find_mean(cloud: Cloud) -> NDArray[Any]:
+    """The centre of classical PCA."""
+    return cloud.reduce(partial(_share_of_mean, n_points=cloud.n_points), add)
+
+
 def bound_objective(cloud: Cloud, center: NDArray[Any], spectrum: Spectrum, count: int) -> float:
     """A sum of absolute scores that no `count` components can exceed.
 
@@ -60,6 +66,10 @@ def offsets_from(points: NDArray[Any], center: NDArray[Any]) -> NDArray[Any]:
     if not np.isfinite(offsets).all():
         raise DataError("The points contain NaN or infinity; remove those rows or fill them in.")
     return offsets
+
+
+def _share_of_mean(block: Block, *, n_points: int) -> NDArray[Any]:
+    return np.einsum("ij->j", block.points) / n_points
 
 
 def _factor(block: Block, *, center: NDArray[Any]) -> NDArray[Any]:

@@ -120,7 +120,7 @@ class _Profile:
         offsets, radii = self.angles[window] - middle, self.radii[window]
         span, typical = np.abs(offsets).max(), float(np.median(radii))
         if span < 1e-12:
-            return _Peak(typical, middle, place, True)
+            return _Peak(typical, middle, self.place_of(middle), True)
         offsets = offsets / span
         bend, slope, level = parabola = fit_lad(np.vander(offsets, 3), radii / typical)
         is_inside = bend < 0 and offsets[0] < -slope / (2 * bend) < offsets[-1]
