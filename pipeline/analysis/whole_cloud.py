@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pipeline.cluster import Cluster
     from pipeline.filters import PointFilter
 
-# Of one core, for all the passes over a compressed array. It only decides whether to start processes.
+# Roughly, for one core and all the passes. It only decides whether to start processes.
 _VALUES_A_SECOND = 30e6
 
 

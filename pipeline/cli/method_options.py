@@ -126,7 +126,7 @@ method = gathered(
     click.option(
         "--random-state",
         "--seed",
-        type=click.IntRange(0, 2**32 - 1),
+        type=int,
         metavar="N",
         help="Seed of the samples and starts.  [default: 0]",
     ),

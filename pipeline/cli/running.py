@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 import click
 
+from mcda.errors import DataError
 from pipeline.cli.messages import finish, printable, say
 from pipeline.cli.options import Job
+from pipeline.errors import InputError, UsageError
 from pipeline.outputs import CLOUD_FILES, SITE_FILES
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     Findings = tuple[list[Site], list[Link], Sequence[SitePicture | None]]
 
 MAX_ROWS_PRINTED = 30
+PAPER_PREFIX = "paper:"
 
 
 def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> None:
@@ -61,21 +64,34 @@ def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedClou
     """The job's inputs as one cloud, with a cluster for it and a folder for `CLOUD_FILES`."""
     folder = _checked_folder(job, CLOUD_FILES)
 
-    from pipeline.archive.cloud import open_cloud
     from pipeline.cluster import open_cluster
 
-    with (
-        open_cluster(job.execution) as cluster,
-        open_cloud(
-            job.inputs,
-            cluster,
-            job.point_filter,
-            crs=job.crs,
-            scratch=_scratch(job, folder),
-            columns=job.columns,
-        ) as opened,
-    ):
-        yield folder, cluster, opened
+    with open_cluster(job.execution) as cluster, _open_cloud(job, folder, cluster) as opened:
+        try:
+            yield folder, cluster, opened
+        except DataError as error:
+            # The mathematics knows of rows, and not of the files that they came from.
+            more = f" and {len(job.inputs) - 1} more" if job.inputs[1:] else ""
+            raise InputError(f"{job.inputs[0]}{more}: {error}") from error
+
+
+def _open_cloud(
+    job: Job, folder: ResultFolder, cluster: Cluster
+) -> AbstractContextManager[OpenedCloud]:
+    if not any(name.startswith(PAPER_PREFIX) for name in job.inputs):
+        from pipeline.archive.cloud import open_cloud
+
+        scratch = _scratch(job, folder)
+        return open_cloud(job.inputs, cluster, job.point_filter, job.crs, scratch, job.columns)
+
+    from pipeline.analysis.paper_input import open_paper_cloud
+    from pipeline.filters import PointFilter
+
+    if job.inputs[1:] or job.crs or job.columns or job.point_filter != PointFilter():
+        raise UsageError(
+            f"A {PAPER_PREFIX} cloud takes no other input, filter, --crs or --columns; remove them."
+        )
+    return nullcontext(open_paper_cloud(job.inputs[0].removeprefix(PAPER_PREFIX)))
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -109,7 +125,7 @@ def _print_sites(result: SitesResult) -> None:
             f"{site.x:.1f}",
             f"{site.y:.1f}",
             site.status,
-            site.kind,
+            site.kind if site.spokes else "-",
             " ".join(f"{arm.bearing:5.1f}" for arm in site.spokes),
         )
         for site in result.sites
