@@ -23,6 +23,10 @@ class LostTile(InputError):
     """A stored tile is damaged and cannot be rebuilt. See `repair.run_on_intact`."""
 
 
+def miscounted(promised: int, held: int | str) -> UnreadableFile:
+    return UnreadableFile(f"header promises {promised} points, file holds {held}")
+
+
 def cause_of(error: BaseException) -> str:
     """A library's error as one line without credentials."""
     if isinstance(error, FileNotFoundError):

@@ -1,11 +1,13 @@
 """Bringing a store up to date with its input files."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from mcda.threads import limit_threads, thread_count
 from pipeline.archive.manifest import Entry, Manifest
 from pipeline.archive.plan import Plan, compare, divide_work, previous_manifest
 from pipeline.archive.sources import Listing, Source
@@ -14,11 +16,13 @@ from pipeline.cluster import Cluster
 
 T = TypeVar("T")
 
-# Rough speeds on one core, which decide how tasks are cut and where they run.
-_LAZ_BYTES_A_SECOND = 10e6
-_BYTES_A_SECOND = 100e6
+# Rough speeds on one core, which decide how tasks are cut and where they run. Decompressing
+# LAZ is left out, since it uses every core even in one process.
+_BYTES_A_SECOND = {"text": 50e6, "ply": 100e6}
+_LAZ_BYTES_A_SECOND = 100e6
+_PLAIN_BYTES_A_SECOND = 400e6
 _SECONDS_A_FILE = 0.003
-_SECONDS_A_TASK = 0.5
+_SECONDS_A_TASK = 0.1
 _FEWEST_TASKS = 16
 
 
@@ -68,8 +72,23 @@ def map_sources(
         batches[-1].append(source)
         filled += _seconds(source)
     cluster.require_paths(batch[0].location for batch in batches)
-    for results in cluster.map(function, batches, label=label, seconds=seconds):
+    cores = 1 if cluster.execution.scheduler else thread_count()
+    task = partial(_with_cores, function, os.getpid(), cores, max(cores // max(len(batches), 1), 1))
+    # A lone file gains nothing from processes.
+    for results in cluster.map(task, batches, label, seconds if len(batches) > 1 else 0.0):
         yield from results
+
+
+def _with_cores(
+    function: Callable[[list[Source]], list[T]],
+    client: int,
+    cores: int,
+    share: int,
+    batch: list[Source],
+) -> list[T]:
+    """Threads take turns at the LAZ decoder, each with all the cores. Processes get a share."""
+    with limit_threads(cores if os.getpid() == client else share):
+        return function(batch)
 
 
 def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
@@ -81,5 +100,5 @@ def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
 
 def _seconds(source: Source) -> float:
     is_compressed = source.name.lower().endswith(".laz")
-    speed = _LAZ_BYTES_A_SECOND if is_compressed else _BYTES_A_SECOND
-    return _SECONDS_A_FILE + source.status.size / speed
+    speed = _LAZ_BYTES_A_SECOND if is_compressed else _PLAIN_BYTES_A_SECOND
+    return _SECONDS_A_FILE + source.status.size / _BYTES_A_SECOND.get(source.kind, speed)

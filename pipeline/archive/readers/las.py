@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.archive.crs import read_reference
-from pipeline.archive.errors import UnreadableFile
+from pipeline.archive.errors import UnreadableFile, miscounted
 from pipeline.archive.layout import PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.archive.manifest import Extent
 from pipeline.archive.readers.las_header import Span, check_header, extended_records
-from pipeline.archive.readers.laz import LazRecords
+from pipeline.archive.readers.laz import LazRecords, Records
 
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
 # The records of one step stay in the processor's cache while their fields are picked out.
 _STEP_BYTES = 1 << 19
+# Points this part of a header's extent beyond it are more than rounding, and may be damage.
+_FAR_OUTSIDE = 0.01
 
 
 class LasPoints:
@@ -32,6 +34,7 @@ class LasPoints:
         self.reference, problems = read_reference(*_crs_records(header, file))
         self._problems = list(problems)
         self._record = header.point_format.dtype()
+        self._step = max(_STEP_BYTES // self._record.itemsize, 1)
         self._file, self._count = file, span.n_points
         self._laz = None
         if header.are_points_compressed:
@@ -43,33 +46,42 @@ class LasPoints:
             file.seek(span.start)
 
     def parts(self) -> Iterator[Packed]:
-        step = min(max(_STEP_BYTES // self._record.itemsize, 1), self._count or 1)
-        buffer = memoryview(bytearray(step * self._record.itemsize))
+        batches = self._laz.batches() if self._laz else self._uncompressed()
+        records = np.empty(0, self._record)
         for first in range(0, self._count, PART_POINTS):
             part = np.empty((ROWS, min(PART_POINTS, self._count - first)), np.int32)
-            for start in range(0, part.shape[1], step):
-                out = part[:, start : start + step]
-                records = buffer[: out.shape[1] * self._record.itemsize]
-                self._fill(records)
-                _pack(np.frombuffer(records, self._record), out)
+            filled = 0
+            while filled < part.shape[1]:
+                records = records if len(records) else next(batches).view(self._record)
+                count = min(self._step, len(records), part.shape[1] - filled)
+                _pack(records[:count], part[:, filled : filled + count])
+                records, filled = records[count:], filled + count
             yield part
-        if self._laz:
-            self._laz.finish()
+        next(batches, None)  # a decoder checks the end of its data last
 
     def problems(self, extent: Extent | None) -> list[str]:
         if extent is None:
             return self._problems
-        gaps = np.abs(np.reshape(extent, (2, 3)) - [self._header.mins, self._header.maxs])
-        if np.all(gaps <= np.multiply(self.scale, 1.001) + 1e-6):
+        header = self._header
+        excess = np.array([header.mins - extent[:3], extent[3:] - header.maxs])
+        slack = np.multiply(self.scale, 1.001) + 1e-6
+        # These checks cost a second decoding, so they wait for the header to disagree.
+        if self._laz and header.number_of_points_by_return.sum() != self._count:
+            self._laz.check_count()
+        if np.all(np.abs(excess) <= slack):
             return self._problems
-        mismatch = f"its header's bounds differ from the points' by up to {gaps.max():.4g}"
+        if self._laz and np.any(excess > slack + _FAR_OUTSIDE * (header.maxs - header.mins)):
+            self._laz.check_coordinates()
+        gap = np.abs(excess).max()
+        mismatch = f"its header's bounds differ from the points' by up to {gap:.4g}"
         return [*self._problems, f"{mismatch}; the points' own are used"]
 
-    def _fill(self, records: memoryview) -> None:
-        if self._laz:
-            self._laz.readinto(records)
-        elif self._file.readinto(records) != len(records):  # type: ignore[attr-defined]
-            raise OSError("it shrank while it was read")
+    def _uncompressed(self) -> Iterator[Records]:
+        for first in range(0, self._count, self._step):
+            size = min(self._step, self._count - first) * self._record.itemsize
+            if len(data := self._file.read(size)) != size:
+                raise OSError("it shrank while it was read")
+            yield np.frombuffer(data, np.uint8)
 
     def _count_records(self, span: Span) -> int:
         size = self._record.itemsize
@@ -82,7 +94,7 @@ class LasPoints:
                 self._problems.append(f"header promises 0 points, file holds {held}; all are used")
                 return held
         if held != span.n_points:
-            raise UnreadableFile(f"header promises {span.n_points} points, file holds {held}")
+            raise miscounted(span.n_points, held)
         return held
 
 

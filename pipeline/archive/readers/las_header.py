@@ -46,6 +46,10 @@ def check_header(file: BinaryIO) -> Span:
     if size < (HEADER_BYTES if minor >= 4 else _SHORTEST_HEADER):
         raise UnreadableFile(f"it is cut short inside its header, at {size} bytes; fetch it again")
     header_bytes, start, records, _, _, count = struct.unpack_from("<HIIBHI", head, 94)
+    if header_bytes == start == 0:
+        raise UnreadableFile(
+            "its header was never completed, so its writer was interrupted; export it again"
+        )
     if not _SHORTEST_HEADER <= header_bytes <= start <= min(size, MAX_RECORD_BYTES):
         raise UnreadableFile(
             f"its header is damaged or the file cut short: points are said to start at byte "

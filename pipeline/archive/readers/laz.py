@@ -1,17 +1,22 @@
-"""Decompressing LAZ without inventing or dropping points when its header is wrong."""
+"""Decompressing LAZ and COPC, without inventing or dropping points when the file is wrong."""
 
+import os
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
 import lazrs
+import numpy as np
+from numpy.typing import NDArray
 
-from pipeline.archive.errors import UnreadableFile
+from mcda.threads import thread_count
+from pipeline.archive.errors import UnreadableFile, miscounted
 from pipeline.archive.readers.las_header import MAX_POINTS, Span
+from pipeline.archive.readers.laz_table import LazChunk, read_chunks
 
-_UNCHUNKED, _LAYERED = 1, 3
-_MAX_CHUNKS = 5_000_000
-# Formats 6 to 10 compress each field apart, so that those never used need not be decoded.
+_UNCHUNKED = 1
+# Formats 6 to 10 compress each field in a layer of its own, so unused ones need not be decoded.
 _FIELDS = (
     lazrs.SELECTIVE_DECOMPRESS_Z
     | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION
@@ -19,98 +24,148 @@ _FIELDS = (
     | lazrs.SELECTIVE_DECOMPRESS_INTENSITY
     | lazrs.SELECTIVE_DECOMPRESS_POINT_SOURCE_ID
 )
+# The layers of each type of item: point, colour, colour and infrared, waveform.
+_LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}
+_EXTRA_BYTES_ITEM = 14
+# The first two layers, with the selections that decode them and none after.
+_COORDINATE_LAYERS = (lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL, lazrs.SELECTIVE_DECOMPRESS_Z)
 # More bytes than an encoder leaves unread after its last point.
 _LEFTOVER_BYTES = 16
+# The records decoded at once. A file with a larger chunk is streamed, on one core.
+_BATCH_BYTES = 48 << 20
+_STREAM_POINTS = 1 << 14
+
+Records = NDArray[np.uint8]
 
 
 class LazRecords:
-    """The records of a LAZ or COPC file, in order: seeking in COPC gives wrong points."""
+    """The records in file order. It never seeks by point, which in COPC gives wrong ones."""
 
     def __init__(self, file: BinaryIO, span: Span, description: bytes, record_bytes: int) -> None:
-        self._file, self._span, self._record_bytes = file, span, record_bytes
-        self._vlr = lazrs.LazVlr(description)
-        (self._compressor,) = struct.unpack_from("<H", description)
-        if self._vlr.item_size() != record_bytes:
+        self._file, self._span = file, span
+        self._description, self._record_bytes = description, record_bytes
+        vlr = lazrs.LazVlr(description)
+        if vlr.item_size() != record_bytes:
             raise UnreadableFile("its header is damaged: the point size is not the compressor's")
         if span.n_points > MAX_POINTS:
             raise UnreadableFile(
                 f"its header promises {span.n_points} points; a file's limit is {MAX_POINTS:,}"
             )
-        end = self._check_chunks()
-        if span.n_points:
-            file.seek(span.start)
-            source = _Fenced(file, span.size)
-            selection = lazrs.DecompressionSelection(_FIELDS)
-            self._decoder = lazrs.LasZipDecompressor(source, description, selection)
-            # What follows the last point would otherwise be decoded as more points.
-            source.end = end
-
-    def readinto(self, records: memoryview) -> None:
-        try:
-            self._decoder.decompress_many(records)
-        except lazrs.LazrsError as error:
-            raise UnreadableFile(
-                f"header promises {self._span.n_points} points, but the compressed data ends early "
-                f"or is damaged ({error})"
-            ) from None
-
-    def finish(self) -> None:
-        if self._span.n_points and self._compressor not in (_UNCHUNKED, _LAYERED):
-            with suppress(lazrs.LazrsError, OSError):
-                self._decoder.read_raw_bytes_into(bytearray(_LEFTOVER_BYTES))
-                raise self._miscounted("more, or is damaged")
-
-    def _check_chunks(self) -> int:
-        """Compare the chunk table with the header, and give the end of the points."""
-        span = self._span
+        compressor, n_items = struct.unpack_from("<H30xH", description)
+        self._layers = sum(
+            size if kind == _EXTRA_BYTES_ITEM else _LAYERS.get(kind, 0)
+            for kind, size, _ in struct.iter_unpack("<3H", description[34 : 34 + 6 * n_items])
+        )
+        self._chunks: list[LazChunk] = []
         # Even an empty file has the table's offset, the table and an empty chunk.
-        if span.n_points == 0 and span.end - span.start < 100 + self._record_bytes:
-            return span.end
-        if self._compressor == _UNCHUNKED:
-            if self._vlr.uses_variable_size_chunks():
+        if span.n_points or span.end - span.start >= 100 + record_bytes:
+            if compressor != _UNCHUNKED:
+                self._chunks = read_chunks(file, span, vlr, self._layers > 0)
+            elif vlr.uses_variable_size_chunks():
                 raise UnreadableFile(
                     "it was compressed by an early LASzip, without a chunk table, which cannot "
                     "be decoded; compress it again with a current LASzip"
                 )
-            if span.n_points == 0:
-                raise self._miscounted("some")
-            return span.end
-        end = self._find_table()
-        self._file.seek(span.start)
-        chunks = [chunk for chunk in lazrs.read_chunk_table(self._file, self._vlr) if chunk[1]]
-        if sum(length for _, length in chunks) > end - span.start:
-            raise UnreadableFile("its chunk table is damaged; fetch it again")
-        most = least = sum(count for count, _ in chunks)
-        if chunks and not self._vlr.uses_variable_size_chunks():
-            least = most - chunks[-1][0] + 1
-            if self._compressor == _LAYERED:
-                last = span.start + 8 + sum(length for _, length in chunks[:-1])
-                most = least = least - 1 + self._unpack("<I", last + self._record_bytes)
-        if not least <= span.n_points <= most:
-            raise self._miscounted(str(most) if least == most else f"{least} to {most}")
-        return end
+            elif not span.n_points:
+                raise miscounted(0, "some")
+        largest = max((chunk.n_points for chunk in self._chunks), default=0)
+        self._chunks_a_batch = _BATCH_BYTES // (largest * record_bytes) if largest else 0
 
-    def _find_table(self) -> int:
-        span = self._span
-        table = self._unpack("<q", span.start) if span.size >= span.start + 8 else 0
-        if table == -1:  # a writer that could not seek puts the offset last
-            table = self._unpack("<q", span.size - 8)
-        if not span.start + 8 <= table <= span.size - 8:
+    def batches(self) -> Iterator[Records]:
+        try:
+            if self._chunks_a_batch:
+                yield from self._side_by_side()
+            elif self._span.n_points:
+                yield from self._streamed()
+        except lazrs.LazrsError as error:
             raise UnreadableFile(
-                f"header promises {span.n_points} points, but the file is cut short at "
-                f"{span.size:,} bytes, before its chunk table; fetch it again"
+                f"header promises {self._span.n_points} points, but the compressed data ends "
+                f"early or is damaged ({error}); fetch it again"
+            ) from None
+
+    def check_count(self) -> None:
+        """Refuse a file whose last chunk holds more points than the header leaves for it."""
+        if self._chunks_a_batch and not self._layers and self._has_leftover(self._chunks[-1]):
+            raise miscounted(self._span.n_points, "more, or is damaged")
+
+    def check_coordinates(self) -> None:
+        """Refuse a file with a damaged chunk that still decodes. This decodes the file again.
+
+        LAZ has no checksum, but a sound chunk needs all its bytes, and a decoder that has lost
+        its way either runs out of them or leaves some over.
+        """
+        if self._chunks_a_batch and any(map(self._has_leftover, self._chunks)):
+            raise UnreadableFile(
+                "its compressed points are damaged, and some decode to places outside its "
+                "header's bounds; fetch it again"
             )
-        # The decoder would reserve memory for any number of chunks, and abort the process.
-        if self._unpack("<I", table + 4) > min(_MAX_CHUNKS, table - span.start):
-            raise UnreadableFile("its chunk table is damaged; fetch it again")
-        return table
 
-    def _unpack(self, code: str, position: int) -> int:
-        self._file.seek(position)
-        return struct.unpack(code, self._file.read(struct.calcsize(code)))[0]
+    def _side_by_side(self) -> Iterator[Records]:
+        # lazrs holds the GIL, and gives each chunk of a call to one of a pool of all the cores.
+        threads, size = thread_count(), self._chunks_a_batch
+        if threads == 1 or threads < (os.cpu_count() or 1):
+            size = min(size, threads)
+        for first in range(0, len(self._chunks), size):
+            chunks = self._chunks[first : first + size]
+            yield self._decode(chunks, [self._read(chunk) for chunk in chunks], _FIELDS)
 
-    def _miscounted(self, held: str) -> UnreadableFile:
-        return UnreadableFile(f"header promises {self._span.n_points} points, file holds {held}")
+    def _decode(self, chunks: list[LazChunk], contents: list[bytes], fields: int) -> Records:
+        table = [(c.n_points, len(data)) for c, data in zip(chunks, contents, strict=True)]
+        records = np.empty(sum(chunk.n_points for chunk in chunks) * self._record_bytes, np.uint8)
+        selection = lazrs.DecompressionSelection(fields)
+        lazrs.decompress_points_with_chunk_table(
+            b"".join(contents), self._description, records, table, selection
+        )
+        return records
+
+    def _read(self, chunk: LazChunk) -> bytes:
+        self._file.seek(chunk.start)
+        data = self._file.read(chunk.length)
+        # The decoder would reserve whatever memory a damaged layer's size asks for.
+        if self._layers and sum(self._layer_sizes(data)) > len(data):
+            raise UnreadableFile(f"its chunk at byte {chunk.start:,} is damaged; fetch it again")
+        return data
+
+    def _layer_sizes(self, data: bytes) -> list[int]:
+        """They follow the chunk's first point and its number of points."""
+        return list(struct.unpack_from(f"<{self._layers}I", data, self._record_bytes + 4))
+
+    def _has_leftover(self, chunk: LazChunk) -> bool:
+        for data, fields in self._shortened(self._read(chunk)):
+            with suppress(lazrs.LazrsError):
+                self._decode([chunk], [data], fields)
+                return True
+        return False
+
+    def _shortened(self, data: bytes) -> Iterator[tuple[bytes, int]]:
+        """The chunk without the last bytes of its coordinates, and the fields that need those."""
+        if not self._layers:
+            yield data[:-_LEFTOVER_BYTES], _FIELDS
+            return
+        for layer, fields in enumerate(_COORDINATE_LAYERS):
+            sizes, changed = self._layer_sizes(data), bytearray(data)
+            if sizes[layer] > _LEFTOVER_BYTES:
+                sizes[layer] -= _LEFTOVER_BYTES
+                struct.pack_into(f"<{self._layers}I", changed, self._record_bytes + 4, *sizes)
+                yield bytes(changed), fields
+
+    def _streamed(self) -> Iterator[Records]:
+        span = self._span
+        self._file.seek(span.start)
+        source = _Fenced(self._file, span.size)
+        selection = lazrs.DecompressionSelection(_FIELDS)
+        decoder = lazrs.LasZipDecompressor(source, self._description, selection)
+        # What follows the last point would otherwise be decoded as more points.
+        source.end = self._chunks[-1].start + self._chunks[-1].length if self._chunks else span.end
+        for first in range(0, span.n_points, _STREAM_POINTS):
+            count = min(_STREAM_POINTS, span.n_points - first)
+            records = np.empty(count * self._record_bytes, np.uint8)
+            decoder.decompress_many(records)
+            yield records
+        if self._chunks and not self._layers:
+            with suppress(lazrs.LazrsError, OSError):
+                decoder.read_raw_bytes_into(bytearray(_LEFTOVER_BYTES))
+                raise miscounted(span.n_points, "more, or is damaged")
 
 
 class _Fenced:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.archive.errors import NotPoints, UnreadableFile
+from pipeline.archive.errors import NotPoints, UnreadableFile, miscounted
 from pipeline.archive.readers.arrays import record_table
 from pipeline.archive.readers.reading import Table, batch_rows
 
@@ -48,7 +48,7 @@ def open_ply(path: str) -> Table:
         return _ascii_table(path, start, sum(e.count for e in earlier), vertices.count, dtype)
     start += sum(element.count * element.dtype(encoding).itemsize for element in earlier)
     if (held := max(size - start, 0) // dtype.itemsize) < vertices.count:
-        raise _miscounted(vertices.count, held)
+        raise miscounted(vertices.count, held)
 
     def read(first: int, stop: int) -> NDArray[Any]:
         return np.fromfile(path, dtype, stop - first, offset=start + first * dtype.itemsize)
@@ -85,10 +85,6 @@ def _ascii_table(path: str, start: int, skip: int, count: int, dtype: np.dtype[A
                 held += len(batch)
                 yield np.loadtxt(batch, ndmin=2).reshape(len(batch), len(names))[:, columns]
         if held < count:
-            raise _miscounted(count, held)
+            raise miscounted(count, held)
 
     return Table(len(names), names, batches)
-
-
-def _miscounted(promised: int, held: int) -> UnreadableFile:
-    return UnreadableFile(f"header promises {promised} points, file holds {held}")

@@ -31,7 +31,10 @@ class Reading(Protocol):
         ...
 
     def problems(self, extent: Extent | None) -> list[str]:
-        """What was wrong but could be lived with, given the extent of all the parts."""
+        """What was wrong but could be lived with, given the extent of all the parts.
+
+        Raises `UnreadableFile` if that extent betrays damage.
+        """
         ...
 
 
