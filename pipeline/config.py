@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from dataclasses import fields
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
 import msgspec
@@ -53,6 +53,13 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         return PointFilter.parse(
             self.classes, self.intensity, self.z, self.height, self.keep_withheld, streets=True
         )
+
+    def crs_name(self) -> str | None:
+        return f"EPSG:{self.crs}" if isinstance(self.crs, int) else self.crs
+
+    def column_names(self) -> tuple[str, ...] | None:
+        names = self.columns.split(",") if isinstance(self.columns, str) else self.columns
+        return None if names is None else tuple(name.strip() for name in names)
 
     def execution(self) -> Execution:
         return Execution(**{field.name: getattr(self, field.name) for field in fields(Execution)})
@@ -144,8 +151,8 @@ def _convert(settings: dict[str, Any]) -> Config:
 def _anchor(config: Config, folder: Path) -> Config:
     paths = {key: _locate(path, folder) for key in _PATH_KEYS if (path := getattr(config, key))}
     inputs = [_locate(path, folder, may_be_glob=True) for path in config.inputs]
-    if paths["store"].rstrip("/") == paths["out"].rstrip("/"):
-        raise UsageError("store and out are the same folder; give each its own")
+    if PurePosixPath(paths["out"]).is_relative_to(paths["store"]):
+        raise UsageError("out is the same folder as store, or lies in it; give each its own")
     return msgspec.structs.replace(config, inputs=inputs, **paths)
 
 

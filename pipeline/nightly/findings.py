@@ -1,0 +1,101 @@
+"""Sites and blocks, analysed only where no kept answer has the same points and settings."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.analysis.site import Box, site_window
+from pipeline.analysis.site_list import SiteRequest
+from pipeline.analysis.site_picture import SitePicture
+from pipeline.analysis.sites import analyze_sites, with_coverage
+from pipeline.archive.archive import Archive
+from pipeline.cluster import Cluster
+from pipeline.nightly.answers import Answers, digest_of
+from pipeline.nightly.job import Job
+from pipeline.results import Link, Site
+
+Judged = tuple[Site, SitePicture | None]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A site or a block, the box outside which no point affects it, and its answer's key."""
+
+    subject: Any
+    window: Box
+    key: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    sites: list[Site]
+    links: list[Link]
+    pictures: list[SitePicture | None]
+    keys: list[str]
+
+
+def list_questions(job: Job, archive: Archive) -> list[Question]:
+    subjects: Iterable[tuple[Any, Box]]
+    if job.site_list:
+        requests = job.site_list.place(archive.crs, archive.bounds)
+        subjects = ((request, site_window(request, archive.unit_m)) for request in requests)
+    else:
+        from pipeline.analysis.discover import plan_blocks
+
+        subjects = ((block, block.window(archive.unit_m)) for block in plan_blocks(archive))
+    method = job.method(archive)
+    questions = []
+    for subject, window in subjects:
+        part = archive.within(*window)
+        # A site is told of skipped files afterwards, so they are no part of its answer.
+        gaps = [] if job.site_list else part.gaps
+        key = digest_of(method, subject, [tile.digest for tile in part.tiles], gaps)
+        questions.append(Question(subject, window, key))
+    return questions
+
+
+def find(job: Job, archive: Archive, cluster: Cluster, answers: Answers) -> Findings:
+    """What `mcda sites` or `mcda discover` would find in `archive`."""
+    questions = list_questions(job, archive)
+    subjects, keys = [q.subject for q in questions], [q.key for q in questions]
+    search = _find_sites if job.site_list else _find_junctions
+    return search(job, archive, cluster, answers, subjects, keys)
+
+
+def _find_sites(
+    job: Job,
+    archive: Archive,
+    cluster: Cluster,
+    answers: Answers,
+    requests: list[SiteRequest],
+    keys: list[str],
+) -> Findings:
+    def compute(indices: list[int]) -> Iterator[tuple[int, Judged]]:
+        chosen = [requests[i] for i in indices]
+        found = analyze_sites(archive.only(archive.tiles), chosen, job.point_filter, cluster)
+        return enumerate(zip(*found, strict=True))
+
+    judged = answers.obtain(keys, Judged, compute)
+    sites = [
+        with_coverage(site, request, archive) if archive.gaps else site
+        for (site, _), request in zip(judged, requests, strict=True)
+    ]
+    return Findings(sites, [], [picture for _, picture in judged], keys)
+
+
+def _find_junctions(
+    job: Job,
+    archive: Archive,
+    cluster: Cluster,
+    answers: Answers,
+    blocks: list[Any],
+    keys: list[str],
+) -> Findings:
+    from pipeline.analysis.discover import BlockResult, discover_blocks, join_blocks
+
+    def compute(indices: list[int]) -> Iterator[tuple[int, BlockResult]]:
+        chosen = [blocks[i] for i in indices]
+        return enumerate(discover_blocks(archive, chosen, job.point_filter, cluster))
+
+    sites, links, pictures = join_blocks(answers.obtain(keys, BlockResult, compute), archive.unit_m)
+    return Findings(sites, links, pictures, keys)

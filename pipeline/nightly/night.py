@@ -1,0 +1,172 @@
+"""One night: bring the store up to date, analyse what changed, compare, and publish."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from pipeline.archive.archive import Archive
+from pipeline.archive.opening import open_archive
+from pipeline.cluster import Cluster, open_cluster
+from pipeline.config import Config
+from pipeline.errors import OutputError
+from pipeline.nightly.answers import Answers
+from pipeline.nightly.differences import Changes, compare_sites
+from pipeline.nightly.job import Job
+from pipeline.nightly.runs import CHANGES_FILE, Runs
+from pipeline.nightly.summary import Log, Summary, TileCounts, Work
+from pipeline.outputs import SITE_FILES
+from pipeline.outputs.changes import Change, with_changes
+from pipeline.results import SKIPPED_TILE, Site, SitesResult
+
+_RESULT_FILE, _REPORT_FILE = "result.json", "report.html"
+
+
+def run_night(config: Config, summary: Summary, explain: Callable[[BaseException], str]) -> Changes:
+    """Run, filling in `summary`. A failure is recorded in the words of `explain`, and raised."""
+    runs = Runs(config.out)
+    with runs.locked():
+        night = _Night(config, runs, summary)
+        try:
+            changes = night.run()
+        except BaseException as error:
+            # The disk may be full; the next run then closes this one's books.
+            with suppress(OutputError, OSError):
+                night.abandon(error, explain(error))
+            raise
+        night.close()
+    return changes
+
+
+class _Night:
+    def __init__(self, config: Config, runs: Runs, summary: Summary) -> None:
+        self._config, self._runs, self._summary = config, runs, summary
+        self._log = Log()
+        self._earlier: list[Summary] = []
+        self._answers: Answers | None = None
+
+    def run(self) -> Changes:
+        config, summary = self._config, self._summary
+        self._earlier = self._runs.begin(summary)
+        self._record("started", run=summary.run)
+        self._runs.check_publishable()
+        job = Job.of(config)
+        with (
+            open_cluster(config.execution()) as cluster,
+            open_archive(
+                job.listing, cluster, config.store, config.crs_name(), columns=config.column_names()
+            ) as archive,
+        ):
+            self._note_tiles(archive)
+            contents = self._unchanged_files(job, archive)
+            if contents is None:
+                archive, contents = self._analyze(job, archive, cluster)
+            summary.cluster = cluster.kind
+        summary.fingerprint = job.fingerprint(archive)
+        result = msgspec.json.decode(contents[_RESULT_FILE], type=SitesResult)
+        changes = self._compare(result, archive)
+        self._note_result(result, changes)
+        listed = [Change(c.site, c.describe(), c.x, c.y) for c in changes.changes]
+        report = with_changes(contents[_REPORT_FILE], listed if changes.previous_run else None)
+        summary.end("partial" if result.skipped else "complete")
+        self._runs.publish(
+            summary, {CHANGES_FILE: changes.render(), **contents, _REPORT_FILE: report}
+        )
+        return changes
+
+    def close(self) -> None:
+        """The results are published; what is left is bookkeeping."""
+        self._record("finished", status=self._summary.status, seconds=self._summary.seconds)
+        self._runs.prune(self._config.keep_runs)
+        if self._answers:
+            self._answers.tidy()
+
+    def abandon(self, error: BaseException, cause: str) -> None:
+        summary = self._summary
+        summary.fail(error, cause)
+        if summary.run and not self._runs.published_as(summary.run):
+            self._runs.discard_results(summary)
+            self._record("finished", "error", status=summary.status, error=cause)
+            self._runs.prune(self._config.keep_runs)
+
+    def _unchanged_files(self, job: Job, archive: Archive) -> dict[str, bytes] | None:
+        """The last run's files, if this run would write the same."""
+        last = self._earlier[0] if self._earlier else None
+        if last is None or last.fingerprint != job.fingerprint(archive):
+            return None
+        self._summary.work = Work(unit=last.work.unit, reused=last.work.analyzed + last.work.reused)
+        return self._runs.read(last, *SITE_FILES)
+
+    def _analyze(
+        self, job: Job, opened: Archive, cluster: Cluster
+    ) -> tuple[Archive, dict[str, bytes]]:
+        # Imported here, since an unchanged night takes less time than these imports.
+        from pipeline.archive.overview import draw_overview
+        from pipeline.archive.repair import run_on_intact
+        from pipeline.nightly.findings import find
+        from pipeline.outputs.site_files import describe_findings, render_site_files
+
+        answers = self._answers = Answers(self._runs.answers_folder)
+        archive, found = run_on_intact(
+            opened, cluster, lambda intact: find(job, intact, cluster, answers)
+        )
+        analyzed = len(answers.computed.intersection(found.keys))
+        work = Work(unit=job.unit, analyzed=analyzed, reused=len(found.keys) - analyzed)
+        self._summary.work = work
+        self._record("analyzed", **msgspec.structs.asdict(work))
+        result = describe_findings(archive, job.point_filter, found.sites, found.links)
+        return archive, render_site_files(result, found.pictures, draw_overview(archive))
+
+    def _compare(self, result: SitesResult, archive: Archive) -> Changes:
+        """Compare with the newest run that asked the same kind of question, and is intact."""
+        summary = self._summary
+        for run in self._earlier:
+            is_alike = run.work.unit == summary.work.unit
+            if is_alike and (contents := self._runs.read(run, _RESULT_FILE, CHANGES_FILE)):
+                before = msgspec.json.decode(contents[_RESULT_FILE], type=SitesResult)
+                baseline = Changes.parse(contents[CHANGES_FILE]).baseline(before.sites)
+                summary.follow(run)
+                changes, hidden = compare_sites(
+                    baseline,
+                    result.sites,
+                    is_hidden=partial(_is_hidden, archive),
+                    unit_m=result.unit_m,
+                    discovered=self._config.sites is None,
+                    turn_degrees=self._config.turn_degrees,
+                )
+                return Changes(previous_run=run.run, changes=changes, not_compared=hidden)
+        return Changes(previous_run=None)
+
+    def _note_tiles(self, archive: Archive) -> None:
+        plan = archive.changes
+        self._summary.tiles = TileCounts.of(plan, len(archive.tiles), len(archive.gaps))
+        for change in ("added", "changed", "removed"):
+            for tile in getattr(plan, change):
+                self._log.add(f"tile_{change}", file=tile.name)
+        self._record("ingested", tiles=len(archive.tiles), points=archive.n_points)
+
+    def _note_result(self, result: SitesResult, changes: Changes) -> None:
+        summary = self._summary
+        summary.skipped, summary.warnings = result.skipped, result.warnings
+        summary.tiles.skipped = len(result.skipped)
+        summary.sites = dict(Counter(site.status for site in result.sites))
+        summary.changes = dict(Counter(f"{c.subject}_{c.change}" for c in changes.changes))
+        for item in result.skipped:
+            self._log.add("tile_skipped", "warning", file=item.file, reason=item.reason)
+        for warning in result.warnings:
+            self._log.add("warning", "warning", message=warning)
+
+    def _record(self, event: str, level: str = "info", **details: object) -> None:
+        self._log.add(event, level, **details)
+        self._runs.record(self._summary, self._log)
+
+
+def _is_hidden(archive: Archive, site: Site) -> bool:
+    """Whether a skipped file, not the ground, may be why a site looks different."""
+    if not archive.gaps:
+        return False
+    reach = site.radius / archive.unit_m
+    window = site.x - reach, site.y - reach, site.x + reach, site.y + reach
+    return site.status == SKIPPED_TILE or bool(archive.skipped_under(*window))

@@ -1,0 +1,171 @@
+"""A nightly job's results folder: the newest results on top, and every kept run under `runs/`.
+
+A run's files are written to its own folder first. Publishing them on top then commits the run, so
+whatever stops it earlier leaves the last results as they were.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+
+import msgspec
+
+from pipeline.archive import files
+from pipeline.archive.errors import Locked, writing
+from pipeline.archive.lock import lock_store
+from pipeline.credentials import redact
+from pipeline.errors import OutputError
+from pipeline.nightly.answers import digest_of
+from pipeline.nightly.summary import Log, Summary
+from pipeline.outputs import SITE_FILES
+from pipeline.outputs.folder import ResultFolder
+
+SUMMARY_FILE, CHANGES_FILE, LOG_FILE = "run.json", "changes.json", "log.jsonl"
+STATUS_FILE = "status.json"
+RESULT_FILES = (CHANGES_FILE, *SITE_FILES)
+_PRIVATE = ".mcda-nightly"
+# Numbered, so that the order survives a clock that is set back.
+_RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z")
+
+
+class Runs:
+    """Only reads, unless `locked`."""
+
+    def __init__(self, out: str) -> None:
+        self.root = files.locate(out)
+        self.answers_folder = f"{self.root}/{_PRIVATE}/answers"
+
+    def history(self) -> dict[str, Summary | None]:
+        """Each run's summary by its name, newest first, or None where it cannot be read."""
+        names = filter(_RUN_NAME.fullmatch, files.names_in(f"{self.root}/runs"))
+        return {
+            name: _read_summary(self._locate(name, SUMMARY_FILE))
+            for name in sorted(names, reverse=True)
+        }
+
+    def read(self, run: Summary, *names: str) -> dict[str, bytes] | None:
+        """A run's files, or None if any is no longer as it was written."""
+        with suppress(FileNotFoundError):
+            contents = {name: files.read(self._locate(run.run, name)) for name in names}
+            if all(digest_of(contents[name]) == run.files.get(name) for name in names):
+                return contents
+        return None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out."""
+        with ExitStack() as stack:
+            try:
+                with writing(self.root):
+                    files.make_folder(f"{self.root}/{_PRIVATE}")
+                stack.enter_context(lock_store(f"{self.root}/{_PRIVATE}"))
+            except Locked:
+                raise OutputError(
+                    f"Another run is still alive and holds the lock on {redact(self.root)}; "
+                    "wait for it to finish."
+                ) from None
+            with writing(self.root):
+                self._check_status_file()
+            yield
+
+    def begin(self, summary: Summary) -> list[Summary]:
+        """Name a new run, close the books of killed ones, and give those that have results."""
+        with writing(self.root):
+            history = self.history()
+            number = int(next(iter(history), "0").partition("-")[0]) + 1
+            summary.run = f"{number:06d}-{summary.started:%Y%m%dT%H%M%SZ}"
+            # Completes a publication that a kill cut short; a fault is met again, and recorded.
+            with suppress(OutputError):
+                self.check_publishable()
+            runs = [
+                self._close_killed(run) if run.status == "running" else run
+                for name, run in history.items()
+                if run and run.run == name
+            ]
+        return [run for run in runs if run.has_results]
+
+    def check_publishable(self) -> None:
+        ResultFolder(self.root).check([SUMMARY_FILE, *RESULT_FILES])
+
+    def record(self, summary: Summary, log: Log) -> None:
+        """Write how the run stands."""
+        with writing(self.root):
+            self._write(summary.run, {SUMMARY_FILE: summary.render(), LOG_FILE: log.render()})
+            files.write(f"{self.root}/{STATUS_FILE}", summary.render())
+
+    def publish(self, summary: Summary, results: Mapping[str, bytes]) -> None:
+        summary.files = {name: digest_of(content) for name, content in results.items()}
+        with writing(self.root):
+            self._write(summary.run, results)
+        ResultFolder(self.root).publish({SUMMARY_FILE: summary.render(), **results})
+
+    def published_as(self, run: str) -> Summary | None:
+        """The summary on top, if the results there are this run's."""
+        summary = _read_summary(f"{self.root}/{SUMMARY_FILE}")
+        return summary if summary and summary.run == run else None
+
+    def discard_results(self, summary: Summary) -> None:
+        summary.files = {}
+        self._delete(summary.run, RESULT_FILES)
+
+    def prune(self, keep: int) -> None:
+        """Keep the newest `keep` runs with results, and up to `keep` failures since the oldest."""
+        results = failures = 0
+        with writing(self.root):
+            for name, run in self.history().items():
+                if run is None:
+                    self._delete(name, ())
+                elif results >= keep or (not run.has_results and failures >= keep):
+                    # The summary goes last: it is what says that the others are ours.
+                    self._delete(name, (*RESULT_FILES, LOG_FILE, SUMMARY_FILE))
+                else:
+                    results += run.has_results
+                    failures += not run.has_results
+
+    def _close_killed(self, run: Summary) -> Summary:
+        if published := self.published_as(run.run):
+            run = published
+            self._delete(run.run, ())
+        else:
+            run.status, run.error = "interrupted", "The run was killed, or could not write."
+            self.discard_results(run)
+        self._write(run.run, {SUMMARY_FILE: run.render()})
+        return run
+
+    def _check_status_file(self) -> None:
+        for name in files.names_in(self.root):
+            location = f"{self.root}/{name}"
+            if name == STATUS_FILE and files.read(location) and not _read_summary(location):
+                raise OutputError(
+                    f"{redact(location)} was not written by mcda, so it will not be overwritten; "
+                    "move it away or choose another out."
+                )
+            if name != STATUS_FILE and files.PARTIAL.sub("", name) == STATUS_FILE:
+                files.delete(location)
+
+    def _write(self, run: str, contents: Mapping[str, bytes]) -> None:
+        files.make_folder(self._locate(run))
+        for name, content in contents.items():
+            files.write(self._locate(run, name), content, durable=True)
+
+    def _delete(self, run: str, names: tuple[str, ...]) -> None:
+        """Delete these files and half-written ones, and the folder if that empties it."""
+        with suppress(NotADirectoryError):
+            present = files.names_in(self._locate(run))
+            for name in (*filter(files.PARTIAL.search, present), *names):
+                if name in present:
+                    files.delete(self._locate(run, name))
+        with suppress(OSError):
+            os.rmdir(self._locate(run))
+
+    def _locate(self, run: str, *name: str) -> str:
+        return "/".join((self.root, "runs", run, *name))
+
+
+def _read_summary(location: str) -> Summary | None:
+    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError, UnicodeError):
+        summary = msgspec.json.decode(files.read(location), type=Summary)
+        if _RUN_NAME.fullmatch(summary.run):
+            return summary
+    return None
