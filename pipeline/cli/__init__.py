@@ -52,7 +52,7 @@ def _stop_cleanly_when_terminated(ctx: click.Context) -> None:
 
 
 def _spare_full_collections(ctx: click.Context) -> None:
-    """Searching the libraries for garbage, as they load and at exit, is a quarter of a short run."""
+    """Searching the libraries for garbage, on loading and at exit, is a quarter of a short run."""
     young, middle, old = gc.get_threshold()
     gc.set_threshold(young, middle, 100)
     ctx.call_on_close(lambda: gc.set_threshold(young, middle, old))

@@ -14,7 +14,7 @@ from mcda.arrays import Floats, Indices
 from pipeline.analysis.whole_cloud import CloudResult
 from pipeline.outputs import CLOUD_FILES, figures
 from pipeline.outputs.cloud_tables import direction_table, format_center, spoke_table
-from pipeline.outputs.figures import Plane, Ray
+from pipeline.outputs.figures import IN_PLANE, Plane, Ray
 from pipeline.outputs.page import render_json, render_page
 
 if TYPE_CHECKING:
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 MAX_SPOKES_DRAWN = 24
 MAX_SPOKES_LISTED = 200
 MAX_PLANES = 6
-# A spoke this near to a plane is marked on its profile, and needs no plane of its own.
-_IN_PLANE = math.cos(math.radians(10))
 _PROFILE_ANGLES = 180
 # These bound the arrays that drawing makes, in very many dimensions.
 _MAX_VALUES, _LEAST_ROWS = 1 << 24, 24
@@ -65,6 +63,7 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
         colors=[ray.color for ray in spokes],
         max_listed=MAX_SPOKES_LISTED,
         n_drawn=count,
+        turntable=figures.draw_turntable(offsets, rays, labels) if result.n_features > 2 else "",
         views=[figures.draw_cloud(offsets, plane, rays, labels) for plane in plain],
         sections=[_draw_section(plane, star, result, offsets, rays, labels) for plane in planes],
     )
@@ -81,7 +80,7 @@ def _spoke_planes(spokes: list[Ray], offsets: Floats) -> Iterator[Plane]:
     waiting = spokes
     while waiting:
         first = waiting[0]
-        across = (s for s in (*waiting, *spokes) if abs(s.direction @ first.direction) < _IN_PLANE)
+        across = (s for s in (*waiting, *spokes) if abs(s.direction @ first.direction) < IN_PLANE)
         pair = [first, *islice(across, 1)]
         names = " and ".join(spoke.label for spoke in pair)
         title = f"The plane of spokes {names}" if pair[1:] else f"A plane through spoke {names}"
@@ -91,7 +90,7 @@ def _spoke_planes(spokes: list[Ray], offsets: Floats) -> Iterator[Plane]:
 
 
 def _lies_in(ray: Ray, plane: Plane) -> bool:
-    return bool(np.linalg.norm(plane.axes @ ray.direction) >= _IN_PLANE)
+    return bool(np.linalg.norm(plane.axes @ ray.direction) >= IN_PLANE)
 
 
 def _draw_section(

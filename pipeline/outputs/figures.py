@@ -15,6 +15,8 @@ COLORS = (
 )  # fmt: skip
 GREY = "#8a929e"
 MAX_DOTS = 4000
+# A direction within ten degrees of a plane counts as lying in it.
+IN_PLANE = np.cos(np.radians(10))
 
 _SIZE, _REACH = 400, 176  # of the square, and of its longest ray, in pixels
 _FLAT = 1e-6
@@ -59,14 +61,18 @@ def plane_through(title: str, directions: Sequence[Floats], offsets: Floats) -> 
 
     If there are fewer, it is completed by the directions in which `offsets` spread the most.
     """
+    return Plane(title, _span(directions, offsets, 2))
+
+
+def _span(directions: Sequence[Floats], offsets: Floats, count: int) -> Floats:
     axes: list[Floats] = []
     for direction in directions:
         rest = direction - sum((direction @ axis) * axis for axis in axes)
-        if len(axes) < 2 and (length := np.linalg.norm(rest)) > _FLAT:
+        if len(axes) < count and (length := np.linalg.norm(rest)) > _FLAT:
             axes.append(rest / length)
-    while len(axes) < 2:
+    while len(axes) < count:
         axes.append(_widest_direction(offsets, axes))
-    return Plane(title, np.array(axes))
+    return np.array(axes)
 
 
 def _widest_direction(offsets: Floats, taken: list[Floats]) -> Floats:
@@ -119,6 +125,41 @@ def draw_cloud(
     return Markup(figure.decode())
 
 
+def draw_turntable(offsets: Floats, rays: Sequence[Ray], labels: Indices) -> Markup:
+    """A figure that the reader turns. Above three dimensions, it shows the first rays' span."""
+    is_whole = offsets.shape[1] == 3
+    directions = [ray.direction for ray in rays]
+    axes = np.eye(3) if is_whole else _span(_distinct(directions), offsets, 3)
+    points = offsets @ axes.T
+    tips = np.array([axes @ ray.direction * ray.length for ray in rays]).reshape(-1, 3)
+    scale = _REACH / _choose_reach(points, tips, None)
+    is_near = np.abs(points).max(axis=1) * scale < _SIZE
+    scene = {
+        "size": _SIZE,
+        "axes": ["x", "y", "z"] if is_whole else [],
+        "dots": [
+            (color_of(label), (points[is_near & (labels == label)] * scale).round(1).tolist())
+            for label in np.unique(labels).tolist()
+        ],
+        "rays": [
+            (ray.label, ray.color, ray.dashed, (tip * scale).round(1).tolist())
+            for ray, tip in zip(rays, tips, strict=True)
+        ],
+    }
+    title = "The cloud in space" if is_whole else "The three dimensions that show the most"
+    return Markup(render_page("turntable_figure.html", title=title, scene=scene).decode())
+
+
+def _distinct(directions: Sequence[Floats]) -> list[Floats]:
+    """Those well out of the span of the earlier ones. An axis's second end adds only its error."""
+    kept: list[Floats] = []
+    for direction in directions:
+        spanned = np.linalg.qr(np.transpose(kept))[0].T @ direction if kept else 0.0
+        if len(kept) < 3 and np.linalg.norm(spanned) < IN_PLANE:
+            kept.append(direction)
+    return kept
+
+
 def draw_profile(title: str, profile: Floats, marks: Sequence[tuple[Ray, float]]) -> Markup:
     """A chart of radii at equal angles round a plane, with rays marked at angles in degrees."""
     radii = np.nan_to_num(np.append(profile, profile[0]))
@@ -139,7 +180,7 @@ def _choose_reach(points: Floats, tips: Floats, profile: Floats | None) -> float
     """Show the rays and most of the points: a heavy tail must not shrink the rest to a dot."""
     distances = np.abs(points).max(axis=1)
     median, most = np.quantile(distances, [0.5, 0.99])
-    longest = np.hypot(*tips.T).max(initial=0)
+    longest = np.hypot.reduce(tips, axis=1).max(initial=0)
     outline = 0 if profile is None else np.nan_to_num(profile).max()
     bulk = min(most, 2.5 * max(longest, 2 * median))
     return float(max(longest, outline, bulk) or distances.max() or 1)

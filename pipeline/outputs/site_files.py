@@ -67,7 +67,7 @@ def render_site_files(
         render_geopackage(layers, crs, description),
         render_geojson(layers, projection),
         _render_csv(arms),
-        with_changes(render_site_report(result, pictures, overview), changes),
+        with_changes(render_site_report(result, pictures, overview, projection), changes),
         render_json(result),
     )
     return dict(zip(SITE_FILES, contents, strict=True))

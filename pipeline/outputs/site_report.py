@@ -13,6 +13,8 @@ from pipeline.outputs.rasters import pack_overview, pack_pictures
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Site, SitesResult
 
 if TYPE_CHECKING:
+    from pyproj import Transformer
+
     from pipeline.archive.overview import Overview
 
 LOW_CONFIDENCE = 0.7
@@ -25,8 +27,9 @@ def describe_doubt(site: Site) -> str:
     """Why a person should look at this site, or nothing."""
     if site.status != OK:
         return _STATUS_DOUBTS.get(site.status, site.status.replace("_", " "))
-    if not site.spokes:
-        return "no arms"
+    if len(site.spokes) < 2:
+        # Few people ask about a dead end, so the other arms were more likely missed.
+        return "one arm" if site.spokes else "no arms"
     return "weak arm" if _confidence(site) < LOW_CONFIDENCE else ""
 
 
@@ -34,8 +37,9 @@ def render_site_report(
     result: SitesResult,
     pictures: Sequence[SitePicture | None],
     overview: Overview | None,
+    projection: Transformer | None = None,
 ) -> bytes:
-    """`report.html`, with the doubtful sites first."""
+    """`report.html`, with the doubtful sites first. `projection` gives longitude and latitude."""
     order = sorted(range(len(result.sites)), key=lambda index: _urgency(result.sites[index]))
     sites = [result.sites[index] for index in order]
     data = {
@@ -45,6 +49,7 @@ def render_site_report(
             name.lower(): getattr(site_picture, name) for name in ("BUILDING", "COVER", "SHADES")
         },
         "sites": [_site_row(site) for site in sites],
+        "degrees": _degrees(sites, projection) if projection else [],
         "links": [
             (link.source, link.source_arm, link.target, link.target_arm, _flat(link.path))
             for link in result.links
@@ -66,15 +71,21 @@ def _confidence(site: Site) -> float:
     return min((arm.confidence for arm in site.spokes), default=0.0)
 
 
-def _urgency(site: Site) -> tuple[int, float]:
+def _urgency(site: Site) -> tuple[int, bool, float]:
     statuses = [*_STATUS_DOUBTS, OK]
-    return statuses.index(site.status) if site.status in statuses else 0, _confidence(site)
+    rank = statuses.index(site.status) if site.status in statuses else 0
+    return rank, not describe_doubt(site), _confidence(site)
 
 
 def _site_row(site: Site) -> tuple[Any, ...]:
     arms = [(arm.bearing, arm.radius, arm.width, arm.confidence) for arm in site.spokes]
     doubt = describe_doubt(site)
     return site.id, site.x, site.y, site.radius, site.kind, site.status, doubt, site.note, arms
+
+
+def _degrees(sites: list[Site], projection: Transformer) -> list[tuple[float, float]]:
+    places = projection.transform([site.x for site in sites], [site.y for site in sites])
+    return [(round(north, 6), round(east, 6)) for east, north in zip(*places, strict=True)]
 
 
 def _flat(path: Sequence[tuple[float, float]]) -> list[float]:

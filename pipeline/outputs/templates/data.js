@@ -89,8 +89,9 @@ function strokeOutlined(pen, color, width, outline) {
   Object.assign(pen, { strokeStyle: color, lineWidth: width }).stroke();
 }
 
+const LABEL_FONT = "600 12px system-ui, sans-serif";
 function writeOutlined(pen, text, x, y, textAlign = "left") {
-  Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign, lineWidth: 3, strokeStyle: "#fff", fillStyle: "#1d232b" });
+  Object.assign(pen, { font: LABEL_FONT, textAlign, lineWidth: 3, strokeStyle: "#fff", fillStyle: "#1d232b" });
   pen.strokeText(text, x, y);
   pen.fillText(text, x, y);
 }

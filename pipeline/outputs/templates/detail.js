@@ -8,6 +8,8 @@ async function showDetail() {
   Object.assign($("site-name"), { textContent: site.id, title: site.id });
   const kind = site.count ? `${site.kind}, ` : "";
   $("site-facts").replaceChildren(badge(site), ` ${kind}at ${site.x.toFixed(1)}, ${site.y.toFixed(1)}`);
+  const degrees = data.degrees[site.rank];
+  $("site-degrees").textContent = degrees?.every(Number.isFinite) ? degrees.map((part) => part.toFixed(6)).join(", ") : "";
   Object.assign($("site-note"), { textContent: site.note, hidden: !site.note });
   $("arms").hidden = !site.count;
   $("arms").tBodies[0].replaceChildren(...site.arms.map(armRow));
@@ -31,7 +33,8 @@ function armRow(arm, number) {
 
 // Only numbers go into this markup.
 function drawProfile(site, profile) {
-  const top = 5 * Math.ceil(Math.max(...profile, 1) / 5);
+  // A full arm's median is half the radius. On a smaller scale, noise would look like arms.
+  const top = 5 * Math.ceil(Math.max(...profile, site.radius / 2) / 5);
   const x = (bearing) => (38 + bearing / 360 * 372).toFixed(1);
   const y = (radius) => (86 - radius / top * 70).toFixed(1);
   const curve = [...profile, profile[0]].map((radius, i) => `${x(360 * i / profile.length)},${y(radius)}`);

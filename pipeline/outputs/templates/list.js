@@ -110,5 +110,9 @@ document.addEventListener("selection", () => {
   markSelected();
 });
 
+const siteInAddress = () => siteNamed.get(new URLSearchParams(location.hash.slice(1)).get("site"));
+addEventListener("hashchange", () => siteInAddress() && select(siteInAddress()));
+
 arrange();
-if (sites.length) select(sites[0]);
+if (sites.length) select(siteInAddress() ?? sites[0]);
+document.addEventListener("selection", () => history.replaceState(null, "", `#${new URLSearchParams({ site: selected.id })}`));

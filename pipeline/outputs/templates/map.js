@@ -97,9 +97,10 @@ function drawSites(pen, marks, color, pixelsAMetre, dot) {
 
 function drawLabels(pen, marks) {
   const taken = [];
+  pen.font = LABEL_FONT;
   for (const { site, at: [x, y] } of marks) {
     const text = site.id.length > 24 ? `${site.id.slice(0, 23)}…` : site.id;
-    const box = { left: x + 8, right: x + 8 + 7.5 * text.length, y: y - 11 };
+    const box = { left: x + 8, right: x + 14 + pen.measureText(text).width, y: y - 11 };
     if (taken.some((other) => other.left < box.right && box.left < other.right && Math.abs(other.y - box.y) < 15)) continue;
     taken.push(box);
     writeOutlined(pen, text, box.left, box.y);

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from pipeline.analysis.site_picture import BUILDING, SHADES, SitePicture
 from pipeline.outputs.changes import Change, with_changes
 from pipeline.outputs.rasters import PICTURE_BUDGET, pack_pictures
+from pipeline.outputs.site_files import render_site_files
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import Arm, Link, Site, SitesResult, Skipped
 
@@ -91,6 +92,26 @@ def test_a_site_shows_its_points_arms_and_profile(town):
     expect(town.locator("#site-name")).to_have_text("weak")
     town.click("#as-pictures")
     expect(town.locator("#gallery canvas")).to_have_count(4)
+
+
+def test_a_lone_arm_is_doubted(view):
+    page = view(make_report([make_site("a", confidence=0.8), make_site("b", bearings=(9.0,))]))
+    expect(names(page)).to_have_text(["b", "a"])
+    expect(page.locator("#site-facts .badge")).to_have_text("one arm")
+
+
+def test_the_address_leads_back_to_the_site(view):
+    page = view(make_report([make_site("a"), make_site("b & #c=1")]))
+    names(page).last.click()
+    page.reload()
+    expect(page.locator("#site-name")).to_have_text("b & #c=1")
+
+
+def test_a_site_gives_its_latitude_and_longitude(view):
+    sites = [make_site("origin", 700_000, 6_600_000)]
+    result = SitesResult(crs="EPSG:2154", unit_m=1.0, n_points=5, sites=sites)
+    page = view(render_site_files(result, [])["report.html"])
+    expect(page.locator("#site-degrees")).to_have_text("46.500000, 3.000000")
 
 
 def test_the_map_is_north_up_and_selects_sites(town):
