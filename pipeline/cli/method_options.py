@@ -4,11 +4,19 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
 
-from pipeline.cli.options import gathered
+from mcda.errors import ParameterError
+from pipeline.cli.options import Command, gathered
+from pipeline.errors import UsageError
+
+_PARAMETERS = (
+    "center method significance n_neighbors neighbor_angle neighbors levels starts n_starts "
+    "center_norm center_power radius_norm angle_norm random_state"
+)
 
 
 class _Parsed(click.ParamType):
@@ -64,7 +72,7 @@ def _settings(**values: Any) -> Any:
 DIRECTION = _Parsed(_point, "a direction such as 1,0,0")
 _NORM = _Parsed(_norm, "a number p, inf or MODULE:FUNCTION")
 
-method = gathered(
+_gather_settings = gathered(
     "settings",
     _settings,
     click.option(
@@ -130,6 +138,22 @@ method = gathered(
         metavar="N",
         help="Seed of the samples and starts.  [default: 0]",
     ),
-    keys="center method significance n_neighbors neighbor_angle neighbors levels starts n_starts "
-    "center_norm center_power radius_norm angle_norm random_state",
+    keys=_PARAMETERS,
 )
+
+
+def method(command: Command) -> Command:
+    """Add the options to a command, which gets them as `settings`."""
+    gathering = _gather_settings(command)
+
+    @wraps(gathering)
+    def run(**values: Any) -> None:
+        try:
+            gathering(**values)
+        except ParameterError as error:
+            # The method speaks of parameters, which are options here.
+            named = rf"\b({'|'.join(_PARAMETERS.split())})="
+            message = re.sub(named, lambda name: f"--{name[1].replace('_', '-')} ", str(error))
+            raise UsageError(message) from error
+
+    return run

@@ -77,7 +77,7 @@ def test_the_published_method_is_marked_as_untested(report):
         np.where(np.arange(3000).reshape(-1, 3) % 4 == 0, np.nan, make_paper(n_points=1000).points),
         np.where(np.tile(np.eye(4), (250, 1)), np.nan, make_paper(4, n_points=1000).points),
     ],
-    ids="one constant two 1-D line huge tiny incomplete none-complete".split(),
+    ids=["one", "constant", "two", "1-D", "line", "huge", "tiny", "incomplete", "none-complete"],
 )
 def test_odd_clouds_are_drawn(report, points):
     _, page = report(points)

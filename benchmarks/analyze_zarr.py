@@ -1,0 +1,81 @@
+"""`mcda analyze` on a float64 Zarr array with default compression, beside only reading it.
+
+    python -m benchmarks.analyze_zarr [--quick | --points N] [--folder DIR]
+
+The array takes 23 bytes a point in DIR, and is deleted afterwards. The command's time is all of it,
+from the shell: start-up, workers and report. The bare read has as many threads as it has workers.
+"""
+
+import argparse
+import json
+import resource
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import zarr
+
+from benchmarks.commands import run_command
+from mcda.datasets import PaperDistribution
+
+CHUNK_ROWS = 1_000_000
+WORKERS = 2
+SOURCE = PaperDistribution(3, axes=4, tails="student")
+
+
+def write_array(path: Path, n_chunks: int) -> zarr.Array:
+    shape, chunks = (n_chunks * CHUNK_ROWS, 3), (CHUNK_ROWS, 3)
+    array = zarr.create_array(path, shape=shape, chunks=chunks, dtype="float64")
+
+    def write(chunk: int) -> None:
+        array.blocks[chunk] = SOURCE.draw(CHUNK_ROWS, chunk).points
+
+    with ThreadPoolExecutor(WORKERS) as threads:
+        list(threads.map(write, range(n_chunks)))
+    return array
+
+
+def time_read(array: zarr.Array) -> float:
+    start = time.perf_counter()
+    with ThreadPoolExecutor(WORKERS) as threads:
+        list(threads.map(lambda chunk: len(array.blocks[chunk]), range(array.nchunks)))
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", dest="points", action="store_const", const=2e7, default=2e8)
+    parser.add_argument("--points", type=float, default=2e8)
+    parser.add_argument("--folder")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.folder) as name:
+        path, out = Path(name, "cloud.zarr"), Path(name, "out")
+        run_command("analyze", "paper:axes=4,tails=student,n_points=1000000", "--out", out)
+        array = write_array(path, max(round(options.points / CHUNK_ROWS), 1))
+        read = time_read(array)
+        (one, _), (two, cpu) = (
+            run_command(
+                "analyze", path, "--out", out / str(n), "--workers", n, "--memory-limit=1GB"
+            )
+            for n in (1, WORKERS)
+        )
+        first, second = ((out / str(n) / "result.json").read_bytes() for n in (1, WORKERS))
+    found = np.array([spoke["direction"] for spoke in json.loads(second)["spokes"]]).reshape(-1, 3)
+    angle = np.arccos(np.minimum((found @ SOURCE.directions.T).max(axis=0, initial=-1), 1)).max()
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    print(f"{array.shape[0]:,} points: read {read:.1f} s, analyze {two:.1f} s ({cpu:.1f} s of CPU)")
+    for label, figure, target in [
+        ("against the bare read", f"{two / read:.1f}×", "≤ 6× at 2e8 points, ≤ 4× at 1e9"),
+        ("two workers against one", f"{one / two:.2f}×", "≥ 1.7×"),
+        ("largest process", f"{peak:.2f} GB", "< 1 GB"),
+        ("spokes", str(len(found)), "8"),
+        ("worst angle", f"{angle:.1e} rad", "≤ 0.02"),
+        ("same bytes on one and two", str(first == second), "True"),
+    ]:
+        print(f"  {label:<26} {figure:>12}  target {target}")
+
+
+if __name__ == "__main__":
+    main()
