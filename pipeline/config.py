@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from pipeline.cluster import Execution
+from pipeline.credentials import redact
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
 
@@ -107,6 +108,8 @@ def _remedy(text: str, complaint: str) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else text
     if "overwrite" in complaint:
         return "give each key once"
+    if line.startswith("```"):
+        return "remove the ``` lines, which were copied along with the text"
     if re.search("[“”‘’„]", line):
         return 'use straight "quotes", not curly ones'
     if re.search("[\u00a0\u200b\ufeff]", line):
@@ -141,6 +144,8 @@ def _suggest(key: str) -> str:
 def _convert(settings: dict[str, Any]) -> Config:
     if missing := [key for key in ("inputs", "store", "out") if key not in settings]:
         raise UsageError(f'{", ".join(missing)} must be given, as in {missing[0]} = "folder"')
+    if empty := [key for key, value in settings.items() if value in ("", [], [""])]:
+        raise UsageError(f"{empty[0]} is empty; give it a value, or remove it if it is optional")
     try:
         return msgspec.convert(settings, Config, strict=False)
     except msgspec.ValidationError as error:
@@ -159,8 +164,17 @@ def _anchor(config: Config, folder: Path) -> Config:
 def _locate(path: str, folder: Path, may_be_glob: bool = False) -> str:
     if re.search(r"[\x00-\x1f]", path):
         raise UsageError(f"a path holds a control character; {_WINDOWS_PATHS}")
+    if path.startswith(("s3://", "s3a://")) and redact(path) != path:
+        raise UsageError(
+            f"the URL {redact(path)} holds keys, which S3 does not take; "
+            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
+        )
     if "://" in path:
         return path
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise UsageError(f"this locale cannot spell {path!a}; set LC_ALL=C.UTF-8") from None
     path = os.path.expanduser(path)
     if may_be_glob and glob.escape(path) != path and not (folder / path).exists():
         folder = Path(glob.escape(str(folder)))

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -27,6 +28,12 @@ def write_certificates(folder):
     (folder / "key.pem").write_text(security.tls_client_key)
     cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
     return {"tls_ca_file": cert, "tls_cert": cert, "tls_key": key}
+
+
+def free_port():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        return unused.getsockname()[1]
 
 
 def wait_until(condition, seconds=120):

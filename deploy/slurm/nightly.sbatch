@@ -13,7 +13,15 @@ set -euo pipefail
 config=$(realpath --no-symlinks "${1:?name the configuration}")
 private=$(mktemp --directory "$(dirname "$config")/.mcda-job-XXXXXX")
 started=()
-trap 'kill "${started[@]}" 2>/dev/null || true; rm -r "$private"' EXIT
+# Workers go first: without their scheduler they are slow to stop.
+stop() {
+    for process in "${started[@]}"; do
+        kill "$process" 2>/dev/null || true
+        wait "$process" || true
+    done
+    rm -r "$private"
+}
+trap stop EXIT
 
 # Other users share these nodes, and without TLS any of them could run code as you.
 "$SLURM_SUBMIT_DIR/make-certificates.sh" "$private/tls"
@@ -25,9 +33,9 @@ address="tls://$SLURMD_NODENAME:${MCDA_PORT:-$((20000 + SLURM_JOB_ID % 10000))}"
 export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False
 
 dask scheduler --host "$address" "${node[@]}" &
-started+=($!)
+started=($! "${started[@]}")
 srun --kill-on-bad-exit=0 dask worker "$address" --nthreads 1 --death-timeout 300 \
     --memory-limit "${SLURM_MEM_PER_CPU}MiB" "${node[@]}" &
-started+=($!)
+started=($! "${started[@]}")
 
 mcda nightly "$config" --scheduler "$address" --cluster-timeout 300 "${tls[@]}" --json

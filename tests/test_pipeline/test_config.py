@@ -73,6 +73,8 @@ def test_classes_are_a_list_or_the_options_text(read, typed):
         ("workers = 'two'", "value of workers"),
         ("workers = 0", "workers must be"),
         ("classes = [300]", r"toml: classes \[300\]"),
+        ("```", "remove the ```"),
+        ("sites = ''", "sites is empty"),
         ("radius = 30", "sites file"),
     ],
 )
@@ -89,6 +91,20 @@ def test_missing_keys_files_and_other_encodings_are_named(read, tmp_path):
         read(CLEAN, "utf-16")
     with pytest.raises(UsageError, match="No such file"):
         read_config(tmp_path / "absent.toml")
+
+
+def test_results_cannot_lie_in_the_store(read):
+    with pytest.raises(UsageError, match="give each its own"):
+        read(CLEAN.replace('"results"', '"./city.zarr/results"'))
+
+
+def test_a_crs_may_be_a_number_and_columns_a_text(read):
+    config = read(f"{CLEAN}crs = 2154\ncolumns = 'x, y,z'")
+    assert (config.crs_name(), config.column_names()) == ("EPSG:2154", ("x", "y", "z"))
+
+
+def test_the_example_is_valid():
+    assert read_config(Path(__file__).parents[2] / "deploy" / "nightly.toml").sites is None
 
 
 def test_an_option_for_one_place_to_compute_replaces_the_other(read):

@@ -1,0 +1,204 @@
+import errno
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests.dask_processes import wait_until
+from tests.nights import COMMAND, results_in
+
+MIDDLE = "tile_1_1.laz"
+
+
+def statuses(job):
+    return [job.read(f"runs/{name}/run.json")["status"] for name in job.runs()]
+
+
+def arms(job):
+    return {site["id"]: site["spokes"] for site in job.read("result.json")["sites"]}
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-3000])
+
+
+def test_a_bad_tile_is_named_by_the_sites_that_needed_it(job):
+    cut_short(job.tiles / MIDDLE)
+    for _ in range(2):
+        summary = job.night(status=3)
+        assert summary["status"] == "partial" and MIDDLE in summary["skipped"][0]["file"]
+        assert 0 < summary["sites"]["skipped_tile"] < sum(summary["sites"].values())
+        assert job.results() == job.from_scratch()
+    job.deliver("old", MIDDLE)
+    assert "skipped_tile" not in job.night()["sites"]
+    assert job.results() == job.from_scratch()
+
+
+def test_a_bad_upload_does_not_analyse_the_city_again(job):
+    job.night()
+    (job.tiles / "upload.laz").touch()
+    assert job.night(status=3)["work"]["analyzed"] == 0
+    assert job.results() == job.from_scratch()
+
+
+@pytest.mark.parametrize("sites", ["sites.csv", None])
+def test_nothing_vanishes_with_an_unreadable_tile_or_folder(job, sites):
+    job.configure(sites=sites)
+    job.night()
+    before = arms(job)
+    for harm in (
+        lambda: cut_short(job.tiles / MIDDLE),
+        lambda: shutil.rmtree(job.tiles),
+        job.tiles.mkdir,  # as a share that is not mounted looks
+    ):
+        harm()
+        summary = job.night(status=3)
+        assert (summary["changes"], summary["tiles"]["removed"], arms(job)) == ({}, 0, before)
+    job.deliver("old")
+    assert job.night()["changes"] == {} and arms(job) == before
+
+
+def test_a_damaged_store_is_rebuilt_or_said_to_be_lost(job):
+    job.night()
+    for chunk in job.store.glob("tiles/*/c.*"):
+        chunk.write_bytes(bytes(chunk.stat().st_size))
+    job.configure(radius=24)
+    job.night()
+    assert job.results() == job.from_scratch("--radius", 24)
+
+    for chunk in job.store.glob("tiles/*/c.*"):
+        chunk.unlink()
+    cut_short(job.tiles / MIDDLE)
+    job.configure(radius=24.01)
+    summary = job.night(status=3)
+    assert "cannot be rebuilt" in summary["skipped"][0]["reason"]
+    assert summary["sites"]["skipped_tile"] and "junction_vanished" not in summary["changes"]
+
+
+def test_damaged_or_deleted_results_are_made_again(job):
+    first = job.night()["run"]
+    results = job.results()
+    second = job.night()["run"]
+    (job.out / "runs" / second / "result.json").write_text("{}")
+    (job.out / "report.html").unlink()
+    summary = job.night()
+    assert (summary["previous_run"], summary["changes"], job.results()) == (first, {}, results)
+
+
+def test_a_failed_night_is_recorded_and_pushes_out_no_results(job):
+    job.configure(keep_runs=1)
+    good, results = job.night()["run"], job.results()
+    (job.folder / "sites.csv").write_text("id,x,y\na,1,two\n")
+    for _ in range(2):
+        summary = job.night(status=1)
+    assert "sites.csv" in summary["error"] and job.read("status.json")["error"] == summary["error"]
+    assert statuses(job) == ["complete", "failed"]
+    assert job.read("run.json")["run"] == good and job.results() == results
+
+
+def test_a_wrong_configuration_leaves_nothing(job):
+    job.configure(clases=[2])
+    assert "did you mean 'classes'" in job.night(status=2)["error"]
+    assert not job.out.exists() and not job.store.exists()
+
+
+@pytest.mark.parametrize("name", ["status.json", "run.json", "changes.json", "report.html"])
+def test_a_users_file_is_not_overwritten(job, name):
+    job.out.mkdir()
+    (job.out / name).write_text("mine")
+    assert f"{name} was not written by mcda" in job.night(status=1)["error"]
+    assert (job.out / name).read_text() == "mine" and not job.store.exists()
+
+
+def test_the_disk_may_fill_at_any_write(job, monkeypatch):
+    job.configure(workers=1)
+    job.night()
+    replace, room = os.replace, 0
+
+    def replace_if_room(*paths, **options):
+        nonlocal room
+        if (room := room - 1) < 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        replace(*paths, **options)
+
+    surveys, expected = itertools.cycle(("new", "old")), {"old": job.results()}
+    job.deliver("new", MIDDLE)
+    expected["new"] = job.from_scratch()
+    for allowed in itertools.count(0, 2):
+        job.deliver(survey := next(surveys), MIDDLE)
+        room = allowed
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "replace", replace_if_room)
+            outcome = job.attempt()
+        if room >= 0:
+            break
+        assert "No space left" in outcome.stderr and "Unexpected" not in outcome.stderr
+        for name, content in job.results().items():
+            assert content in (expected["old"][name], expected["new"][name])
+        job.night()
+        assert job.results() == expected[survey] and "running" not in statuses(job)
+    assert allowed > 20
+
+
+def start(job, *options):
+    """A night in a process of its own, once it holds the lock."""
+    before = job.runs()
+    process = subprocess.Popen([*COMMAND, "nightly", job.config, "-q", *options])
+    wait_until(lambda: job.read("status.json")["run"] not in before)
+    return process
+
+
+def test_a_second_run_is_refused_until_the_first_is_dead(job):
+    job.night()
+    results = job.results()
+    job.deliver("new")
+    process = start(job)
+    try:
+        process.send_signal(signal.SIGSTOP)
+        assert "still alive" in job.night(status=1)["error"]
+        assert job.read("status.json")["status"] == "running"
+    finally:
+        process.kill()
+        process.wait()
+    assert job.results() == results
+    assert job.night()["changes"]
+    assert statuses(job) == ["complete", "interrupted", "complete"]
+    assert job.results() == job.from_scratch()
+
+
+@pytest.mark.parametrize("moment", ["city.zarr/tiles/*", "results/runs/000002*/*.json"])
+def test_a_night_killed_as_it_writes_loses_nothing(job, moment):
+    first, old = job.night()["run"], job.results()
+    job.deliver("new")
+    new = job.from_scratch()
+    count = max(len(list(job.folder.glob(moment))), 1)
+    process = start(job)
+    wait_until(lambda: len(list(job.folder.glob(moment))) > count)
+    process.kill()
+    process.wait()
+    assert results_in(job.out / "runs" / first) == old
+    assert all(content in (old[name], new[name]) for name, content in job.results().items())
+    job.night()
+    assert job.results() == new
+    assert not list(job.folder.rglob("*.partial"))
+
+
+def test_a_night_survives_the_killing_of_its_worker(job):
+    job.night()
+    job.deliver("new")
+    stored = len(list(job.store.glob("tiles/*")))
+    process = start(job, "--workers=1", "--memory-limit=2GB", "--cluster-timeout=120")
+    try:
+        wait_until(lambda: len(list(job.store.glob("tiles/*"))) > stored)
+        children = psutil.Process(process.pid).children()
+        (worker,) = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        worker.kill()
+        assert process.wait(timeout=300) == 0
+    finally:
+        process.kill()
+    assert job.read("run.json")["cluster"] == "processes"
+    assert job.results() == job.from_scratch()
