@@ -10,7 +10,7 @@ from pipeline.analysis import site_picture
 from pipeline.analysis.site_picture import SitePicture
 from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_overview, pack_pictures
-from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Site, SitesResult
+from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
 
 if TYPE_CHECKING:
     from pyproj import Transformer
@@ -50,10 +50,7 @@ def render_site_report(
         },
         "sites": [_site_row(site) for site in sites],
         "degrees": _degrees(sites, projection) if projection else [],
-        "links": [
-            (link.source, link.source_arm, link.target, link.target_arm, _flat(link.path))
-            for link in result.links
-        ],
+        "links": [_link_row(link) for link in result.links],
         "overview": pack_overview(overview, result.unit_m) if overview else None,
     }
     return render_page(
@@ -63,7 +60,7 @@ def render_site_report(
         pictures="\n".join(pack_pictures([pictures[index] for index in order] if pictures else [])),
         n_arms=sum(len(site.spokes) for site in sites),
         n_doubtful=sum(bool(describe_doubt(site)) for site in sites),
-        kinds=Counter(site.kind for site in sites if site.spokes).most_common(),
+        kinds=Counter(_kind(site) for site in sites if site.spokes).most_common(),
     )
 
 
@@ -80,7 +77,7 @@ def _urgency(site: Site) -> tuple[int, bool, float]:
 def _site_row(site: Site) -> tuple[Any, ...]:
     arms = [(arm.bearing, arm.radius, arm.width, arm.confidence) for arm in site.spokes]
     doubt = describe_doubt(site)
-    return site.id, site.x, site.y, site.radius, site.kind, site.status, doubt, site.note, arms
+    return site.id, site.x, site.y, site.radius, _kind(site), site.status, doubt, site.note, arms
 
 
 def _degrees(sites: list[Site], projection: Transformer) -> list[tuple[float, float]]:
@@ -88,5 +85,10 @@ def _degrees(sites: list[Site], projection: Transformer) -> list[tuple[float, fl
     return [(round(north, 6), round(east, 6)) for east, north in zip(*places, strict=True)]
 
 
-def _flat(path: Sequence[tuple[float, float]]) -> list[float]:
-    return [round(value, 1) for point in path for value in point]
+def _link_row(link: Link) -> tuple[Any, ...]:
+    path = [round(value, 1) for point in link.path for value in point]
+    return link.source, link.source_arm, link.target, link.target_arm, round(link.length), path
+
+
+def _kind(site: Site) -> str:
+    return "5+ arms" if site.kind == "more" else site.kind

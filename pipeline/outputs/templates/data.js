@@ -11,10 +11,10 @@ const sites = data.sites.map(([id, x, y, radius, kind, status, doubt, note, arms
   confidence: arms.length ? Math.min(...arms.map((arm) => arm[3])) : -1,
 }));
 const siteNamed = new Map(sites.map((site) => [site.id, site]));
-for (const [source, sourceArm, target, targetArm] of data.links) {
+for (const [source, sourceArm, target, targetArm, metres] of data.links) {
   for (const [from, number, to] of [[source, sourceArm, target], [target, targetArm, source]]) {
     const arm = siteNamed.get(from)?.arms[number];
-    if (arm) arm.leadsTo = siteNamed.get(to);
+    if (arm) Object.assign(arm, { leadsTo: siteNamed.get(to), metres });
   }
 }
 

@@ -20,7 +20,7 @@ async function showDetail() {
 
 function armRow(arm, number) {
   const { leadsTo } = arm;
-  const link = leadsTo && element("button", { className: "link", title: leadsTo.id, onclick: () => select(leadsTo) }, leadsTo.id);
+  const link = leadsTo && element("button", { className: "link", title: leadsTo.id, onclick: () => select(leadsTo) }, `${arm.metres} m →`);
   return element("tr", {},
     cell("", number),
     cell("number", `${arm.bearing.toFixed(1)}°`),

@@ -3,6 +3,7 @@
 const map = $("map");
 const view = { x: 0, y: 0, scale: 1 };  // its middle, and pixels to a unit of the CRS
 const MAX_LABELS = 60;
+const SHORT_NAME = 10;
 let backdrop = null;
 let matches = new Set(sites);
 let hovered = null;
@@ -63,16 +64,18 @@ function drawMap() {
     strokeOutlined(pen, ARM_COLOR, 2.5, ARM_OUTLINE);
   }
   const first = marks.filter(({ site }) => site === hovered || site === selected);
-  drawLabels(pen, [...first, ...(lit.length <= MAX_LABELS ? lit : [])]);
+  // Long names would hide the map, so they wait until it is zoomed in.
+  const hasRoom = ({ site }) => site.id.length <= SHORT_NAME || site.radius * pixelsAMetre > 4 * site.id.length;
+  drawLabels(pen, [...first, ...(lit.length <= MAX_LABELS ? lit.filter(hasRoom) : [])]);
   drawScaleBar(pen, pixelsAMetre, height);
 }
 
 function drawLinks(pen, toScreen, crowd) {
   pen.beginPath();
-  for (const [, , , , path] of data.links) {
+  for (const [, , , , , path] of data.links) {
     for (let i = 0; i < path.length; i += 2) pen[i ? "lineTo" : "moveTo"](...toScreen(path[i], path[i + 1]));
   }
-  Object.assign(pen, { strokeStyle: "rgb(11 98 196 / .55)", lineWidth: crowd > 500 ? 0.7 : 2 }).stroke();
+  Object.assign(pen, { strokeStyle: "rgb(11 98 196 / .7)", lineWidth: crowd > 500 ? 0.7 : 2 }).stroke();
 }
 
 function drawSites(pen, marks, color, pixelsAMetre, dot) {
