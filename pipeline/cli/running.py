@@ -36,7 +36,6 @@ def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> N
     from pipeline.archive.overview import draw_overview
     from pipeline.archive.repair import run_on_intact
     from pipeline.cluster import open_cluster
-    from pipeline.outputs.site_files import describe_findings, render_site_files
 
     with (
         open_cluster(job.execution) as cluster,
@@ -51,6 +50,9 @@ def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> N
     ):
         archive, findings = run_on_intact(opened, cluster, lambda intact: analyze(intact, cluster))
         overview = draw_overview(archive)
+
+    from pipeline.outputs.site_files import describe_findings, render_site_files
+
     sites, links, pictures = findings
     result = describe_findings(archive, job.point_filter, sites, links)
     folder.publish(render_site_files(result, pictures, overview))
