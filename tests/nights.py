@@ -18,7 +18,7 @@ SHIFT = 350.0
 
 
 def write_surveys(folder, size=300, density=3, tile_size=75):
-    """Two towns on the same ground, in `old` and `new`, and `sites.csv` with all their junctions."""
+    """Two towns on one ground, in `old` and `new`, and `sites.csv` with all their junctions."""
     rows = ["id,x,y"]
     for seed, name in enumerate(("old", "new"), 3):
         town = write_town(folder / name, seed=seed, size=size, density=density, tile_size=tile_size)
