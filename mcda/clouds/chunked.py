@@ -27,7 +27,8 @@ MAX_TASKS = 4096
 class ChunkedCloud:
     """Rows fetched by `read(start, stop)`, which must pickle, at the chunk `edges` only.
 
-    `edges` holds each chunk's first row, then the number of rows.
+    `edges` holds each chunk's first row, then the number of rows. A reader that grows with the
+    cloud offers `between(start, stop)`, a reader of only those rows, which is all a task gets.
     """
 
     def __init__(
@@ -41,9 +42,11 @@ class ChunkedCloud:
         name = _fresh_name("read")
         reads = len(self._edges) - 1
         stride = -(-reads // MAX_TASKS)
+        between = getattr(self._read, "between", lambda start, stop: self._read)
+        spans = (self._edges[i : i + stride + 1] for i in range(0, reads, stride))
         leaves = [
-            Task((name, i), _visit_rows, self._read, self._edges[i : i + stride + 1], kernel, merge)
-            for i in range(0, reads, stride)
+            Task((name, i), _visit_rows, between(edges[0], edges[-1]), edges, kernel, merge)
+            for i, edges in enumerate(spans)
         ]
         return _merge_tree({}, leaves, merge)
 

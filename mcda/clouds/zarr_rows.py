@@ -2,10 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numcodecs
 import numpy as np
@@ -19,18 +19,37 @@ from mcda.errors import DataError
 
 Place = tuple[int, int]
 
+# NumPy copies chunks of fewer columns than this faster a column at a time.
+_NARROW = 5
+
+
+class _Encoding(NamedTuple):
+    """`codecs` are in the order of decoding."""
+
+    codecs: list[Any]
+    dtype: np.dtype[Any]
+    order: Literal["C", "F"]
+
+    def decode(self, data: Any, shape: Place) -> NDArray[Any]:
+        for codec in self.codecs:
+            # Blosc trusts the length in its header, and would read past the end of a short chunk.
+            if codec.codec_id == "blosc" and int.from_bytes(data[12:16], "little") != len(data):
+                raise ValueError("a chunk is cut short")
+            data = codec.decode(data)
+        return np.frombuffer(data, self.dtype).reshape(shape, order=self.order)
+
 
 class ZarrRows:
     """Reads ranges of rows from a two-dimensional Zarr array."""
 
     def __init__(self, array: Any) -> None:
         self._array = array
-        self._codecs = _plain_codecs(array)
+        self._encoding = _plain_encoding(array)
 
     def __call__(self, start: int, stop: int) -> NDArray[Any]:
         try:
-            if self._codecs is not None and start < stop:
-                return self._decode(self._codecs, start, stop)
+            if self._encoding is not None and start < stop:
+                return self._read(self._encoding, start, stop)
             self._require_chunks(start, stop)
             return self._array[start:stop]
         except (DataError, MemoryError):
@@ -41,25 +60,32 @@ class ZarrRows:
                 f"read ({error}); copy or write the array again."
             ) from error
 
-    def _decode(self, codecs: list[Any], start: int, stop: int) -> NDArray[Any]:
-        """Read local chunks on this thread, which spares zarr's event loop and its copy."""
+    def _read(self, encoding: _Encoding, start: int, stop: int) -> NDArray[Any]:
+        """Decode on this thread, which spares zarr's event loop and, for one chunk, its copy."""
         array = self._array
-        rows, width = array.chunks
-        folder = Path(array.store.root, array.path)
-        bands = []
-        for row in range(start // rows, -(-stop // rows)):
-            band = []
-            for column in range(-(-array.shape[1] // width)):
-                try:
-                    data = (folder / self._key((row, column))).read_bytes()
-                except FileNotFoundError:
-                    raise self._absent(self._key((row, column)), row * rows) from None
-                for codec in codecs:
-                    data = codec.decode(data)
-                chunk = np.frombuffer(data, array.dtype).reshape(rows, width)
-                band.append(chunk[max(start - row * rows, 0) : stop - row * rows])
-            bands.append(band[0] if len(band) == 1 else np.hstack(band))
-        return (bands[0] if len(bands) == 1 else np.vstack(bands))[:, : array.shape[1]]
+        (rows, width), columns = array.chunks, array.shape[1]
+        places = _places((rows, width), start, stop, columns)
+        chunks = []
+        for (row, column), data in zip(places, self._fetch(places), strict=True):
+            top = row * rows
+            if data is None:
+                raise self._absent(self._key((row, column)), top)
+            chunk = encoding.decode(data, (rows, width))
+            chunks.append(chunk[max(start - top, 0) : stop - top, : columns - column * width])
+        return chunks[0] if len(chunks) == 1 else _join(chunks, (stop - start, columns))
+
+    def _fetch(self, places: list[Place]) -> Iterator[bytes | None]:
+        array = self._array
+        if type(array.store) is not LocalStore:
+            paths = (array.store_path / self._key(place) for place in places)
+            for found in sync(_all(path.get(default_buffer_prototype()) for path in paths)):
+                yield None if found is None else found.to_bytes()
+            return
+        for place in places:
+            try:
+                yield Path(array.store.root, array.path, self._key(place)).read_bytes()
+            except FileNotFoundError:
+                yield None
 
     def _require_chunks(self, start: int, stop: int) -> None:
         array = self._array
@@ -115,18 +141,39 @@ def _places(shape: tuple[int, int], start: int, stop: int, width: int) -> list[P
     return list(product(rows, range(-(-width // shape[1]))))
 
 
-def _plain_codecs(array: Any) -> list[Any] | None:
-    """The decoders of a local array whose chunks are only compressed, or None for any other."""
-    if type(array.store) is not LocalStore:
-        return None
+def _join(chunks: list[NDArray[Any]], shape: Place) -> NDArray[Any]:
+    """The array that these chunks tile, row by row."""
+    out = np.empty(shape, chunks[0].dtype)
+    top = left = 0
+    for chunk in chunks:
+        rows, width = chunk.shape
+        target = out[top : top + rows, left : left + width]
+        if width < min(shape[1], _NARROW):
+            for column in range(width):
+                target[:, column] = chunk[:, column]
+        else:
+            target[:] = chunk
+        top, left = (top + rows, 0) if left + width == shape[1] else (top, left + width)
+    return out
+
+
+def _plain_encoding(array: Any) -> _Encoding | None:
+    """None for an array that only zarr can decode, such as one in shards."""
     metadata = array.metadata
     if metadata.zarr_format == 2:
-        is_plain = not metadata.filters and metadata.order == "C"
-        return list(array.compressors) if is_plain else None
-    first, *others = (codec.to_dict() for codec in metadata.codecs)
-    is_native = first.get("configuration", {}).get("endian", "little") == "little"
-    if first["name"] != "bytes" or not is_native or array.dtype.byteorder == ">":
-        return None
-    if not {codec["name"] for codec in others} <= {"zstd", "blosc", "gzip"}:
-        return None
-    return [numcodecs.get_codec({"id": codec["name"]}) for codec in reversed(others)]
+        return _Encoding([*array.compressors, *array.filters[::-1]], array.dtype, metadata.order)
+    dtype = array.dtype
+    order: Literal["C", "F"] = "C"
+    codecs = []
+    for codec in reversed(metadata.codecs):
+        match codec.to_dict():
+            case {"name": "zstd" | "blosc" | "gzip" as name}:
+                codecs.append(numcodecs.get_codec({"id": name}))
+            case {"name": "bytes"} as layout:
+                is_big = layout.get("configuration", {}).get("endian") == "big"
+                dtype = dtype.newbyteorder(">" if is_big else "<")
+            case {"name": "transpose", "configuration": {"order": [1, 0]}} if order == "C":
+                order = "F"
+            case _:
+                return None
+    return _Encoding(codecs, dtype, order)

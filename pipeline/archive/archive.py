@@ -15,6 +15,7 @@ from msgspec import Struct
 from pipeline.archive.manifest import Box, enclose, overlap
 from pipeline.archive.plan import Plan
 from pipeline.archive.points import LidarPoints
+from pipeline.filters import NOISE_CLASSES, PointFilter
 from pipeline.results import Skipped
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Tile(Struct, frozen=True, kw_only=True):
     """A stored file. `digest` changes whenever its points, as read, do.
 
     `bounds` and `core` (which leaves out stray points) are in the archive's CRS. `factors` take
-    the file's x and y there, and its z to metres. `location` is where to rebuild it from.
+    the file's x and y there, and its z to metres. It is rebuilt from `location`.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Tile(Struct, frozen=True, kw_only=True):
     key: str
     kind: str
     location: str
+    columns: Sequence[str] | None
     factors: tuple[float, float]
 
 
@@ -65,7 +67,6 @@ class Archive:
     unit_m: float
     tiles: Sequence[Tile]
     gaps: Sequence[Gap] = ()
-    columns: Sequence[str] | None = None
     warnings: Sequence[str] = ()
     changes: Plan = field(default_factory=Plan)
 
@@ -91,6 +92,14 @@ class Archive:
     def unplaced(self) -> list[Skipped]:
         """The skipped files that could lie anywhere."""
         return [gap.skipped for gap in self.gaps if not gap.boxes and not gap.is_stale]
+
+    def left_out(self, point_filter: PointFilter) -> list[str]:
+        """A remark on the points that are dropped without being asked, if there are any."""
+        unwanted = [code for code in NOISE_CLASSES if code not in (point_filter.classes or ())]
+        noise = sum(tile.classes.get(code, 0) for tile in self.tiles for code in unwanted)
+        withheld = 0 if point_filter.keep_withheld else sum(tile.withheld for tile in self.tiles)
+        remark = f"left out by default: {noise:,} points of noise and {withheld:,} withheld"
+        return [remark] if noise or withheld else []
 
     def skipped_under(self, xmin: float, ymin: float, xmax: float, ymax: float) -> list[Skipped]:
         """The files whose points are missing from this window."""

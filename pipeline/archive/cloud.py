@@ -11,9 +11,10 @@ from mcda.arrays import Floats
 from mcda.clouds import Cloud, MemoryCloud
 from mcda.clouds.chunked import ChunkedCloud
 from pipeline.archive.archive import Archive, Tile
-from pipeline.archive.frame import choose_frame
+from pipeline.archive.frame import given_reference
 from pipeline.archive.ingest import map_sources
 from pipeline.archive.layout import PART_POINTS
+from pipeline.archive.manifest import Reference
 from pipeline.archive.opening import nothing_readable, open_archive
 from pipeline.archive.pieces import JoinedRows
 from pipeline.archive.readers.reading import Matrix
@@ -55,6 +56,7 @@ def open_cloud(
 ) -> Iterator[OpenedCloud]:
     """Lidar gives its filtered x, y and z, all in the CRS's unit. A table gives all its numbers."""
     point_filter = point_filter or PointFilter()
+    reference = given_reference(crs)
     listing = find_sources(inputs)
     listing.require_inputs()
     with ExitStack() as stack:
@@ -63,7 +65,7 @@ def open_cloud(
             is_filtered = point_filter != PointFilter(keep_withheld=point_filter.keep_withheld)
             tables = _stage(listing, cluster, folder, columns, is_filtered)
             if not any(table.is_survey for table in tables):
-                yield _table_cloud(tables, listing, cluster, crs, is_filtered)
+                yield _table_cloud(tables, listing, cluster, reference, is_filtered)
                 return
         archive = stack.enter_context(open_archive(listing, cluster, None, crs, scratch, columns))
         yield _lidar_cloud(archive, cluster, point_filter)
@@ -88,7 +90,11 @@ def _stage(
 
 
 def _table_cloud(
-    tables: list[Staged], listing: Listing, cluster: Cluster, crs: str | None, is_filtered: bool
+    tables: list[Staged],
+    listing: Listing,
+    cluster: Cluster,
+    reference: Reference,
+    is_filtered: bool,
 ) -> OpenedCloud:
     skipped = [Skipped(name, reason) for name, reason in listing.unreachable.items()]
     skipped += [Skipped(table.name, table.failure) for table in tables if table.failure]
@@ -102,7 +108,6 @@ def _table_cloud(
             "x, y and z; leave them out, or name those columns with --columns."
         )
     cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster)
-    reference = choose_frame({}, crs).reference
     remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
     return OpenedCloud(cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks)
 
@@ -138,7 +143,10 @@ def _lidar_cloud(archive: Archive, cluster: Cluster, point_filter: PointFilter) 
             f"{', '.join(map(str, classes))}); widen --classes, --intensity or --z."
         )
     unit_m = archive.unit_m if archive.crs_name or archive.unit_m != 1 else None
-    cloud, warnings = _join(pieces, 3, cluster), list(archive.warnings)
+    cloud, warnings = (
+        _join(pieces, 3, cluster),
+        [*archive.warnings, *archive.left_out(point_filter)],
+    )
     return OpenedCloud(cloud, archive.n_points, archive.skipped, archive.crs_name, unit_m, warnings)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pipeline.archive import files
 from pipeline.archive.errors import DamagedTile, NotPoints, UnreadableFile, cause_of
-from pipeline.archive.keys import content_key, fetched, status_of
+from pipeline.archive.keys import content_key, fetched, names_for, status_of
 from pipeline.archive.manifest import Content, Entry
 from pipeline.archive.readers.choice import read_points
 from pipeline.archive.readers.las_header import read_claimed_box
@@ -36,7 +36,9 @@ def rebuild_tile(
 
 def _convert(source: Source, store: str, columns: Sequence[str] | None) -> Entry:
     location, kind = source.location, source.kind
-    entry = Entry(name=source.name, origin=source.origin, kind=kind)
+    entry = Entry(
+        name=source.name, origin=source.origin, kind=kind, columns=names_for(kind, columns)
+    )
     try:
         before = status_of(location, kind)
         entry = replace(entry, size=before.size, stamp=before.stamp)

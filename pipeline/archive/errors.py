@@ -23,6 +23,10 @@ class LostTile(InputError):
     """A stored tile is damaged and cannot be rebuilt. See `repair.run_on_intact`."""
 
 
+class Locked(OutputError):
+    """Another run that is still alive holds the lock."""
+
+
 def miscounted(promised: int, held: int | str) -> UnreadableFile:
     return UnreadableFile(f"header promises {promised} points, file holds {held}")
 

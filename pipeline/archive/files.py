@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -41,7 +40,7 @@ def filesystem(location: str) -> Iterator[tuple[Any, str]]:
     """The location's fsspec file system and its path there."""
     from fsspec.core import url_to_fs
 
-    # A cached listing would hide changes, and the first bytes fetched ahead are 50 MB by default.
+    # A cached listing would hide changes.
     options = {"use_listings_cache": False} if location.startswith(("s3:", "s3a:")) else {}
     try:
         yield url_to_fs(location, **options)
@@ -98,7 +97,7 @@ def read_ranges(location: str, ranges: Sequence[Sequence[int]]) -> list[bytes]:
     first, last = min(start for start, _ in ranges), max(map(sum, ranges))
     with filesystem(location) as (system, path):
         try:
-            span = system.cat_file(path, first, last)
+            span = system.cat_file(path, start=first, end=last)
         except OSError:
             if system.size(path) > first:
                 raise
@@ -155,6 +154,13 @@ def delete(location: str) -> None:
             system.rm_file(path)
 
 
+def delete_empty_folder(location: str) -> None:
+    """A folder that holds anything stays."""
+    if not is_remote(location):
+        with suppress(OSError):
+            os.rmdir(location)
+
+
 def digest(location: str, copy: BinaryIO | None = None) -> str:
     """The SHA-256 of a file's content, which is also written to `copy`."""
     hasher = hashlib.sha256()
@@ -163,19 +169,6 @@ def digest(location: str, copy: BinaryIO | None = None) -> str:
         if copy:
             copy.write(block)
     return hasher.hexdigest()
-
-
-@contextmanager
-def local_copy(location: str) -> Iterator[tuple[str, str]]:
-    """A local path with the file's content, and its digest. A remote file is fetched once."""
-    if not is_remote(location):
-        yield location, digest(location)
-        return
-    # Without a name on disk, so that a killed worker leaves nothing behind.
-    with tempfile.TemporaryFile() as copy:
-        content = digest(location, copy)
-        copy.flush()
-        yield f"/dev/fd/{copy.fileno()}", content
 
 
 def _blocks(location: str) -> Iterator[bytes]:

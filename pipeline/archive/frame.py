@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pipeline.archive.manifest import Box, Content, Reference, enclose, overlap, plan_of
+from pipeline.archive.manifest import Box, Content, Entry, Reference, enclose, overlap, plan_of
 
 # Two CRSs count as one grid if they place the same point within this distance.
 SAME_GRID_M = 0.02
@@ -31,26 +31,26 @@ class Frame:
     warnings: list[str] = field(default_factory=list)
 
 
-def choose_frame(contents: Mapping[str, Content], crs: str | None) -> Frame:
-    """Take the CRS that most tiles have, or `crs` for all of them."""
+def choose_frame(contents: Mapping[str, Content]) -> Frame:
+    """Take the CRS that most tiles have."""
     groups: dict[Reference, dict[str, Content]] = defaultdict(dict)
     for name, content in contents.items():
         if content.count:
-            groups[replace(overridden(content.reference, crs), z_unit_m=None)][name] = content
+            groups[replace(content.reference, z_unit_m=None)][name] = content
 
     def rank(own: Reference) -> tuple[bool, bool, int, int, str]:
         count = sum(content.count for content in groups[own].values())
         return bool(own.crs), bool(own.unit_m), len(groups[own]), count, repr(own)
 
     fit = [own for own in groups if not own.unfit]
-    frame = Frame(max(fit, key=rank, default=overridden(Reference(), crs)))
+    frame = Frame(max(fit, key=rank, default=Reference()))
     if fit and not frame.reference.crs:
         assumed = "" if frame.reference.unit_m else ", so lengths are taken as metres"
         names = name_some(groups[frame.reference])
         frame.warnings.append(f"no CRS is known for {names}{assumed}; give one with --crs")
     area = enclose([_box(c) for c in groups[frame.reference].values()]) if fit else None
     for own, tiles in groups.items():
-        _admit(frame, own, tiles, area, crs)
+        _admit(frame, own, tiles, area)
     return frame
 
 
@@ -63,9 +63,7 @@ def scale_box(box: Box, factor: float) -> Box:
     return box[0] * factor, box[1] * factor, box[2] * factor, box[3] * factor
 
 
-def _admit(
-    frame: Frame, own: Reference, tiles: dict[str, Content], area: Box | None, crs: str | None
-) -> None:
+def _admit(frame: Frame, own: Reference, tiles: dict[str, Content], area: Box | None) -> None:
     common = frame.reference
     common_unit = common.unit_m or 1.0
     unit = own.unit_m or common_unit
@@ -78,7 +76,7 @@ def _admit(
         if own.unfit or not (is_same_grid or (is_near and not own.crs)):
             frame.refused[name] = _refusal(own, common, _box(content))
             continue
-        z_unit = overridden(content.reference, crs).z_unit_m
+        z_unit = content.reference.z_unit_m
         frame.factors[name] = (factor, z_unit or unit)
         if common.crs and not own.crs:
             adopted.append(name)
@@ -127,21 +125,25 @@ def _refusal(own: Reference, common: Reference, box: Box) -> tuple[str, list[Box
     return f"its CRS is {own.title}, but the other tiles are in {common.title}; {remedy}", boxes
 
 
-def problems_of(content: Content, crs: str | None) -> list[str]:
-    """A file's problems, but for those of its CRS records if `crs` replaces them."""
-    return [problem for problem in content.problems if not (crs and problem.startswith("its CRS"))]
-
-
-def overridden(own: Reference, crs: str | None) -> Reference:
-    """A file's reference under `--crs`."""
+def given_reference(crs: str | None) -> Reference:
+    """What `--crs` states. Raises if it is not a projected CRS."""
     if crs is None:
-        return own
+        return Reference()
     from pipeline.archive.crs import user_reference
 
-    given = user_reference(crs)
+    return user_reference(crs)
+
+
+def relabeled(entry: Entry, crs: str | None = None) -> Entry:
+    """The entry under `crs`, or else under the `--crs` that it was ingested with."""
+    if not (crs := crs or entry.crs) or not (content := entry.content):
+        return entry
+    own, given = content.reference, given_reference(crs)
     # A file that states one unit for all three axes is as wrong about z as about x and y.
     own_z = own.z_unit_m if own.z_unit_m != own.unit_m or own.unit_m == given.unit_m else None
-    return replace(given, z_unit_m=given.z_unit_m or own_z)
+    reference = replace(given, z_unit_m=given.z_unit_m or own_z)
+    problems = tuple(problem for problem in content.problems if not problem.startswith("its CRS"))
+    return replace(entry, content=replace(content, reference=reference, problems=problems))
 
 
 def _box(content: Content) -> Box:

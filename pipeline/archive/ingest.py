@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+import mcda
 from mcda.threads import limit_threads, thread_count
 from pipeline.archive.manifest import Entry, Manifest
 from pipeline.archive.plan import Plan, compare, divide_work, previous_manifest
@@ -34,10 +35,13 @@ def update_store(
     columns: Sequence[str] | None,
     keep_others: bool = False,
 ) -> tuple[Manifest, Plan]:
-    """Read the files that are new or changed. The cluster is not touched if there are none."""
+    """Read the files that are new or changed. The cluster is not touched if there are none.
+
+    Gives the part of the new manifest that the inputs cover, and how the store changed.
+    """
     before = previous_manifest(store.location)
     old = {entry.name: entry for entry in before.entries} if before else {}
-    work = divide_work(listing, before or Manifest(), columns, keep_others)
+    work = divide_work(listing, before or Manifest(), columns)
     entries = work.settled
     if work.unread:
         from pipeline.archive.conversion import convert_sources
@@ -47,14 +51,15 @@ def update_store(
         convert = partial(convert_sources, store=store.location, columns=columns)
         for entry in map_sources(convert, work.unread, cluster, "Reading tiles"):
             entries.append(_settle(entry, old.get(entry.name), listing.sources[entry.name]))
-    manifest = Manifest(
-        crs=crs,
-        columns=None if columns is None else tuple(columns),
-        entries=tuple(sorted(entries, key=lambda entry: entry.name)),
-        missing=work.missing,
-    )
-    store.commit(manifest, before)
-    return manifest, compare(old.values(), manifest.entries)
+    entries = [replace(entry, crs=crs) for entry in entries]
+    # A tile that turns up under a new name has moved, and must not outlive that file's changes.
+    keys = {entry.content.key for entry in entries if entry.content}
+    others = [e for e in work.others if keep_others and e.content and e.content.key not in keys]
+    store.commit(_manifest([*entries, *others], work.missing), before)
+    for entry in others:
+        del old[entry.name]
+    own = _manifest(entries, work.missing)
+    return own, compare(old.values(), own.entries)
 
 
 def map_sources(
@@ -91,11 +96,16 @@ def _with_cores(
         return function(batch)
 
 
+def _manifest(entries: list[Entry], missing: dict[str, str]) -> Manifest:
+    ordered = tuple(sorted(entries, key=lambda entry: entry.name))
+    return Manifest(version=mcda.__version__, entries=ordered, missing=missing)
+
+
 def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
     """A file that has turned unreadable keeps its stored points."""
-    kept = earlier.content if earlier and entry.failure else None
-    is_ignored = entry.is_ignored and source.is_incidental and not kept
-    return replace(entry, content=entry.content or kept, is_ignored=is_ignored)
+    if entry.failure and earlier and earlier.content:
+        return replace(entry, content=earlier.content, columns=earlier.columns, is_ignored=False)
+    return replace(entry, is_ignored=entry.is_ignored and source.is_incidental)
 
 
 def _seconds(source: Source) -> float:

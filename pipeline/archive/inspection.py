@@ -7,12 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pipeline.archive.errors import NotPoints, UnreadableFile, cause_of
-from pipeline.archive.frame import choose_frame, overridden, problems_of
+from pipeline.archive.frame import choose_frame, given_reference, relabeled
 from pipeline.archive.ingest import map_sources
 from pipeline.archive.keys import readable
-from pipeline.archive.manifest import Content, Entry
+from pipeline.archive.manifest import Content, Entry, Reference
 from pipeline.archive.opening import finished_manifest, read_archive
-from pipeline.archive.readers.choice import read_points
+from pipeline.archive.readers.choice import read_points, read_table
+from pipeline.archive.readers.columns import Columns
 from pipeline.archive.repair import find_damage, map_tiles
 from pipeline.archive.sources import Given, Source, find_sources
 from pipeline.archive.summary import Summary
@@ -45,7 +46,7 @@ def inspect_inputs(
     columns: Sequence[str] | None = None,
 ) -> list[FileReport]:
     """Report on each file, or on each tile of a store. Writes nothing."""
-    choose_frame({}, crs)
+    given_reference(crs)
     listing = find_sources(inputs)
     faults = listing.missing | listing.unreachable
     if store := listing.only_store():
@@ -60,13 +61,15 @@ def inspect_inputs(
             tile.name: f"{fault}; run mcda ingest --verify" for tile, fault in damage if fault
         }
         entries = [replace(e, failure=damaged.get(e.name, e.failure)) for e in manifest.entries]
-        crs, faults = crs or manifest.crs, faults | manifest.missing
+        faults |= manifest.missing
     else:
         read = partial(_read_all, columns=columns)
         entries = list(map_sources(read, list(listing.sources.values()), cluster, "Reading files"))
     entries += [Entry(name=name, origin=name, kind="", failure=why) for name, why in faults.items()]
-    refused = choose_frame({e.name: e.content for e in entries if e.content}, crs).refused
-    reports = [_report(entry, refused.get(entry.name, ("",))[0], crs) for entry in entries]
+    entries = [relabeled(entry, crs) for entry in entries]
+    placed = {e.name: e.content for e in entries if e.content and e.content.extent}
+    refused = choose_frame(placed).refused
+    reports = [_report(entry, refused.get(entry.name, ("",))[0]) for entry in entries]
     return sorted(reports, key=lambda report: report.file)
 
 
@@ -84,27 +87,33 @@ def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entr
 
 
 def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
-    with (
-        readable(source.location, source.kind) as path,
-        read_points(path, source.kind, columns) as reading,
-    ):
-        summary = Summary(reading)
-        for part in reading.parts():
-            summary.add(part)
-        return summary.content("")
+    with readable(source.location, source.kind) as path:
+        try:
+            with read_points(path, source.kind, columns) as reading:
+                summary = Summary(reading)
+                for part in reading.parts():
+                    summary.add(part)
+                return summary.content("")
+        except NotPoints as error:
+            if source.is_incidental:
+                raise
+            remark = f"only analyze and compare can use it, since {error}"
+        with read_table(path, source.kind) as table:
+            count = sum(map(len, table.batches(Columns(table, columns).coordinates())))
+    return Content(key="", count=count, reference=Reference(), problems=(remark,))
 
 
-def _report(entry: Entry, refusal: str, crs: str | None) -> FileReport:
+def _report(entry: Entry, refusal: str) -> FileReport:
     fatal = [reason for reason in (entry.failure, refusal) if reason]
     status = "ignored" if entry.is_ignored else "skipped" if fatal else "ok"
     report = FileReport(file=entry.name, status=status, problems=fatal)
     if not (content := entry.content):
         return report
-    reference = overridden(content.reference, crs)
-    problems = [*fatal, *problems_of(content, crs)]
+    reference = content.reference
+    problems = [*fatal, *content.problems]
     if not content.count:
         problems.append("it is empty: it holds no points")
-    elif not reference.crs and not refusal and not any("CRS" in problem for problem in problems):
+    elif content.extent and not reference.crs and not any("CRS" in text for text in problems):
         problems.append("it has no CRS; give one with --crs")
     if reference.unit_m not in (None, 1.0) and not reference.z_unit_m:
         problems.append("its vertical unit is not stated; the horizontal one is assumed")

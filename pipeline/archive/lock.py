@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from pipeline.archive import files
-from pipeline.archive.errors import writing
+from pipeline.archive.errors import Locked, writing
 from pipeline.credentials import redact
-from pipeline.errors import OutputError
 
 LOCK_FILE = "mcda.lock"
 HEARTBEAT_SECONDS = 1.0
+# A lease on an object store that is not renewed for this long belongs to a dead run.
 PATIENCE_SECONDS = 20.0
 
 
@@ -29,8 +29,8 @@ def lock_store(store: str) -> Iterator[Callable[[], None]]:
             lock.release()
 
 
-def _in_use(store: str) -> OutputError:
-    return OutputError(
+def _in_use(store: str) -> Locked:
+    return Locked(
         f"The store {redact(store)} is locked by another run that is still alive; "
         "wait for it to finish."
     )

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 FORMAT_VERSION = 1
+KEY_DIGITS = 32
 DEGREES = "its coordinates are in degrees"
 
 Box = tuple[float, float, float, float]
@@ -37,10 +38,10 @@ class Content(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     key: str
     count: int
-    extent: Extent | None
-    core: Box | None
-    classes: dict[int, int]
     reference: Reference
+    extent: Extent | None = None
+    core: Box | None = None
+    classes: dict[int, int] = {}
     withheld: int = 0
     problems: tuple[str, ...] = ()
 
@@ -49,7 +50,8 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """An input file. With both `content` and `failure`, the content is that of an earlier run.
 
     `stamp` is the file's when it was last read to a verdict, and `claimed` the box in the header
-    of a file that failed. An `is_ignored` file is not points at all.
+    of a file that failed. An `is_ignored` file is not points at all. `crs` and `columns` are the
+    options that it was last ingested with.
     """
 
     name: str
@@ -61,14 +63,15 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
     failure: str | None = None
     claimed: Box | None = None
     is_ignored: bool = False
+    crs: str | None = None
+    columns: tuple[str, ...] | None = None
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """`crs` and `columns` are the options of the last ingest; `missing` its unreachable inputs."""
+    """`version` is the product's at the last ingest, and `missing` its unreachable inputs."""
 
     format_version: int = FORMAT_VERSION
-    crs: str | None = None
-    columns: tuple[str, ...] | None = None
+    version: str = ""
     entries: tuple[Entry, ...] = ()
     missing: dict[str, str] = {}
 

@@ -6,10 +6,18 @@ from dataclasses import replace
 
 from pipeline.archive import files
 from pipeline.archive.archive import Archive, Gap, Tile
-from pipeline.archive.frame import Frame, choose_frame, name_some, problems_of, scale_box
+from pipeline.archive.frame import (
+    Frame,
+    choose_frame,
+    given_reference,
+    name_some,
+    relabeled,
+    scale_box,
+)
 from pipeline.archive.ingest import update_store
 from pipeline.archive.keys import short_digest
 from pipeline.archive.manifest import Entry, Manifest, plan_of
+from pipeline.archive.scratch import scratch_folder
 from pipeline.archive.sources import Given, Listing, Source, find_sources
 from pipeline.archive.store import MARKER_FILE, open_store, read_manifest
 from pipeline.cluster import Cluster
@@ -32,12 +40,11 @@ def open_archive(
 ) -> Iterator[Archive]:
     """Open a store, or bring `store` up to date with input files and hold its lock.
 
-    Without a `store`, files are ingested to a temporary one in `scratch`. With `keep_others`,
-    stored tiles that the inputs do not cover stay; otherwise the store mirrors the inputs.
+    Without a `store`, files are ingested to a temporary one in `scratch`. The archive holds
+    only the inputs. Tiles stored from other inputs are dropped, unless `keep_others`.
     """
-    if crs is not None:
-        choose_frame({}, crs)
-    listing = inputs if isinstance(inputs, Listing) else find_sources(inputs)
+    given_reference(crs)
+    listing = find_sources(inputs)
     location = None if store is None else files.locate(store)
     if (ready := listing.only_store()) and location in (None, ready):
         listing.require_inputs()
@@ -48,19 +55,18 @@ def open_archive(
         listing.require_inputs()
     with ExitStack() as stack:
         if location is None:
-            from pipeline.archive.scratch import scratch_folder
-
             location = f"{stack.enter_context(scratch_folder(scratch))}/points.zarr"
         opened = stack.enter_context(open_store(location))
-        manifest, changes = update_store(opened, listing, cluster, crs, columns, keep_others)
+        with opened.removed_if_refused():
+            manifest, changes = update_store(opened, listing, cluster, crs, columns, keep_others)
+            archive = _require_points(_assemble(location, manifest, None, listing.sources))
         cluster.require_paths([f"{location}/{MARKER_FILE}"])
-        archive = _assemble(location, manifest, crs, listing.sources)
-        yield _require_points(replace(archive, changes=changes))
+        yield replace(archive, changes=changes)
 
 
 def read_archive(store: str, crs: str | None = None) -> Archive:
     """A store as its last complete ingest left it."""
-    return _assemble(store, manifest := finished_manifest(store), crs or manifest.crs, {})
+    return _assemble(store, finished_manifest(store), crs, {})
 
 
 def finished_manifest(store: str) -> Manifest:
@@ -72,13 +78,13 @@ def finished_manifest(store: str) -> Manifest:
 def _assemble(
     store: str, manifest: Manifest, crs: str | None, sources: Mapping[str, Source]
 ) -> Archive:
-    entries, warnings = _without_copies(manifest.entries)
-    frame = choose_frame({entry.name: entry.content for entry in entries if entry.content}, crs)
+    entries, warnings = _without_copies([relabeled(entry, crs) for entry in manifest.entries])
+    frame = choose_frame({entry.name: entry.content for entry in entries if entry.content})
     tiles = [_tile(e, frame, sources.get(e.name)) for e in entries if e.name in frame.factors]
     gaps = [Gap(Skipped(name, reason)) for name, reason in manifest.missing.items()]
     gaps += filter(None, (_gap(entry, frame) for entry in entries))
     for entry in entries:
-        problems = problems_of(entry.content, crs) if entry.content else []
+        problems = entry.content.problems if entry.content else ()
         warnings += [f"{entry.name}: {p}" for p in problems]
     if len(warnings) > MAX_WARNINGS:
         more = len(warnings) - MAX_WARNINGS
@@ -91,7 +97,6 @@ def _assemble(
         unit_m=frame.reference.unit_m or 1.0,
         tiles=tiles,
         gaps=sorted(gaps, key=lambda gap: gap.skipped.file),
-        columns=manifest.columns,
         warnings=[*frame.warnings, *warnings],
     )
 
@@ -122,6 +127,7 @@ def _tile(entry: Entry, frame: Frame, source: Source | None) -> Tile:
         key=content.key,
         kind=entry.kind,
         location=source.location if source else entry.name,
+        columns=entry.columns,
         factors=factors,
     )
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
+import mcda
 from mcda.threads import thread_map
 from pipeline.archive import files
-from pipeline.archive.keys import content_key, status_of
+from pipeline.archive.keys import content_key, names_for, status_of
 from pipeline.archive.manifest import Box, Entry, Manifest, plan_of
 from pipeline.archive.readers.las_header import read_claimed_box
 from pipeline.archive.sources import Given, Listing, Source, find_sources
@@ -39,15 +40,19 @@ class Plan:
 
 @dataclass
 class Work:
-    """The entries that are settled without reading points, and the files that must be read."""
+    """The entries that are settled without reading points, and the files that must be read.
 
-    settled: list[Entry]
-    unread: list[Source]
-    missing: dict[str, str]
+    `others` are stored tiles that came from other inputs, and whose files were not seen to go.
+    """
+
+    settled: list[Entry] = field(default_factory=list)
+    unread: list[Source] = field(default_factory=list)
+    others: list[Entry] = field(default_factory=list)
+    missing: dict[str, str] = field(default_factory=dict)
 
 
 def plan_update(
-    inputs: Iterable[Given], store: Given, columns: Sequence[str] | None = None
+    inputs: Iterable[Given] | Listing, store: Given, columns: Sequence[str] | None = None
 ) -> Plan:
     """Say what an ingest would do, and write nothing. New bounds come from the files' headers."""
     before = previous_manifest(files.locate(store)) or Manifest()
@@ -71,31 +76,29 @@ def previous_manifest(store: str) -> Manifest | None:
         return None
 
 
-def divide_work(
-    listing: Listing, before: Manifest, columns: Sequence[str] | None, keep_others: bool = False
-) -> Work:
-    """With `keep_others`, stored tiles that the inputs do not cover stay in the store."""
+def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | None) -> Work:
     if listing.stores:
         raise InputError("An input is a store already; analyse it as it is, or ingest its files.")
     old = {entry.name: entry for entry in before.entries}
-    work = Work([], [], {})
-    has_same_columns = before.columns == (None if columns is None else tuple(columns))
+    work = Work()
+    # Another version may well read a file that failed.
+    is_retrying = before.version != mcda.__version__
     touched = []
     for source in listing.sources.values():
         entry = old.pop(source.name, None)
-        if entry is None or not (source.kind == "las" or has_same_columns):
+        if entry is None or entry.columns != names_for(source.kind, columns):
             work.unread.append(source)
-        elif entry.stamp and entry.stamp == source.status.stamp:
+        elif entry.stamp and entry.stamp == _stamp(source) and not (entry.failure and is_retrying):
             work.settled.append(replace(entry, origin=source.origin))
         else:
             touched.append((source, entry))
-    verdicts = thread_map(lambda pair: _if_only_touched(*pair, columns), touched)
+    verdicts = thread_map(lambda pair: _if_only_touched(*pair), touched)
     for (source, _), same in zip(touched, verdicts, strict=True):
         if same:
             work.settled.append(same)
         else:
             work.unread.append(source)
-    _account_for_absent(work, listing, list(old.values()), keep_others)
+    _account_for_absent(work, listing, list(old.values()))
     return work
 
 
@@ -119,34 +122,40 @@ def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
     return plan
 
 
-def _if_only_touched(source: Source, entry: Entry, columns: Sequence[str] | None) -> Entry | None:
+def _stamp(source: Source) -> str | None:
+    if source.kind == "zarr":
+        with suppress(OSError):
+            return status_of(source.location, source.kind).stamp
+    return source.status.stamp
+
+
+def _if_only_touched(source: Source, entry: Entry) -> Entry | None:
     """The entry under its new stamp, if its content is unchanged. Workers hash remote files."""
     is_worth_hashing = source.kind != "zarr" and not files.is_remote(source.location)
     if entry.content and is_worth_hashing and (entry.failure or entry.size == source.status.size):
         with suppress(OSError):
             size, stamp = status_of(source.location, source.kind)
-            key = content_key(files.digest(source.location), source.kind, columns)
+            key = content_key(files.digest(source.location), source.kind, entry.columns)
             if key == entry.content.key:
-                fresh = Entry(name=source.name, origin=source.origin, kind=source.kind)
-                return replace(fresh, size=size, stamp=stamp, content=entry.content)
+                return replace(
+                    entry, origin=source.origin, size=size, stamp=stamp, failure=None, claimed=None
+                )
     return None
 
 
-def _account_for_absent(
-    work: Work, listing: Listing, absent: list[Entry], keep_others: bool
-) -> None:
+def _account_for_absent(work: Work, listing: Listing, absent: list[Entry]) -> None:
     """A file that is not listed was removed, unless the place where it lay cannot be looked at."""
     faults = listing.missing | listing.unreachable
     origins = {source.origin for source in listing.sources.values()}
     folders = {posixpath.dirname(name) for name in listing.sources}
     excused = set()
     for entry in absent:
-        if entry.content and (place := _fault_over(entry, faults)):
+        if not entry.is_ignored and (place := _fault_over(entry, faults)):
             excused.add(place)
             failure = faults[place] if place == entry.name else f"{place}: {faults[place]}"
             work.settled.append(replace(entry, failure=failure, stamp=None))
-        elif keep_others and entry.content and not _was_removed(entry, origins, folders):
-            work.settled.append(entry)
+        elif entry.content and not _was_removed(entry, origins, folders):
+            work.others.append(entry)
     listing.require_inputs(excused)
     work.missing = {name: why for name, why in listing.unreachable.items() if name not in excused}
 

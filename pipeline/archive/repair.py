@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -107,7 +108,8 @@ def _rebuild(archive: Archive, tile: Tile, damage: DamagedTile) -> str | None:
     from pipeline.archive.conversion import rebuild_tile
 
     try:
-        rebuild_tile(archive.store, tile.key, tile.location, tile.kind, archive.columns)
+        rebuild_tile(archive.store, tile.key, tile.location, tile.kind, tile.columns)
     except (OSError, InputError, OutputError) as error:
         return f"{damage}, and it cannot be rebuilt from this file ({cause_of(error)})"
+    logging.getLogger(__name__).warning("Rebuilt %r in the store: %s.", tile.name, damage)
     return None

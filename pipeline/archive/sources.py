@@ -1,7 +1,6 @@
 """From what a user names (files, folders, globs, virtual point clouds) to the files to read."""
 
 import glob
-import hashlib
 import os
 import posixpath
 import stat
@@ -15,6 +14,7 @@ import msgspec
 
 from pipeline.archive import files
 from pipeline.archive.errors import cause_of
+from pipeline.archive.store import MANIFEST_FILE, MARKER_FILE, is_store
 from pipeline.credentials import redact
 from pipeline.errors import InputError
 
@@ -28,8 +28,8 @@ KINDS: dict[str, Kind] = {
     ".ply": "ply",
     ".npy": "npy",
 }
-ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
-STORE_MARKER = b'"mcda_store"'
+_ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
+_STORE_MARKERS = {MARKER_FILE, MANIFEST_FILE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +75,10 @@ class Listing:
         return self.stores[0] if self.stores else None
 
 
-def find_sources(inputs: Iterable[Given]) -> Listing:
+def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
     """List the inputs, in order of name, reading no points."""
+    if isinstance(inputs, Listing):
+        return inputs
     listing = Listing()
     for given in inputs:
         if not os.fspath(given).strip():
@@ -95,23 +97,6 @@ def find_sources(inputs: Iterable[Given]) -> Listing:
                 listing.sources[source.name] = source
     listing.sources = dict(sorted(listing.sources.items()))
     return listing
-
-
-def zarr_files(location: str) -> dict[str, files.Status]:
-    """The status of every file of a Zarr array, by its path within."""
-    with files.filesystem(location) as (system, path):
-        found = sorted(system.find(path, detail=True).items())
-    if not found:
-        raise FileNotFoundError(location)
-    look = files.remote_status if files.is_remote(location) else lambda i: files.status(i["name"])
-    return {name.removeprefix(path): look(info) for name, info in found}
-
-
-def zarr_status(location: str) -> files.Status:
-    members = zarr_files(location)
-    stamp = hashlib.sha256(repr(members).encode()).hexdigest()
-    is_known = all(member.stamp for member in members.values())
-    return files.Status(sum(m.size for m in members.values()), stamp if is_known else None)
 
 
 class _Asset(msgspec.Struct):
@@ -183,7 +168,7 @@ class _Search:
                 yield from self._member(_resolve(asset.href, location), True)
 
     def _folder(self, location: str) -> Iterator[Source]:
-        if ZARR_MARKERS.intersection(files.names_in(location)) and _is_store(location):
+        if _STORE_MARKERS.intersection(files.names_in(location)) and is_store(location):
             self.listing.stores.append(location)
             self.explained = True
             return
@@ -206,9 +191,11 @@ class _Search:
             return
         self._visited.add(real)
         members = tree[folder] if tree is not None else self._local_members(folder)
-        if ZARR_MARKERS.intersection(members):
-            if not _is_store(folder):
-                yield Source(_name(folder), folder, self.origin, "zarr", zarr_status(folder))
+        if _STORE_MARKERS.intersection(members) and is_store(folder):
+            return
+        if _ZARR_MARKERS.intersection(members):
+            # Its chunks may be millions, and only an ingest needs their status.
+            yield Source(_name(folder), folder, self.origin, "zarr", files.Status(0, None))
             return
         for name, status in sorted(members.items()):
             location = f"{folder.rstrip('/')}/{name}"
@@ -283,13 +270,6 @@ def _resolve(href: str, cloud: str) -> str:
         return urljoin(cloud, href)
     scheme, separator, path = cloud.rpartition("://")
     return scheme + separator + posixpath.normpath(posixpath.join(posixpath.dirname(path), href))
-
-
-def _is_store(folder: str) -> bool:
-    try:
-        return STORE_MARKER in files.read(f"{folder}/zarr.json")
-    except FileNotFoundError:
-        return False
 
 
 def _mark_incidental(found: list[Source]) -> list[Source]:

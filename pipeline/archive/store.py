@@ -9,13 +9,13 @@ import msgspec
 
 from pipeline.archive import files
 from pipeline.archive.errors import cause_of, writing
-from pipeline.archive.keys import KEY_DIGITS
 from pipeline.archive.lock import LOCK_FILE, lock_store
-from pipeline.archive.manifest import FORMAT_VERSION, Manifest, Sealed
+from pipeline.archive.manifest import FORMAT_VERSION, KEY_DIGITS, Manifest, Sealed
 from pipeline.credentials import redact
 from pipeline.errors import InputError, OutputError
 
 MARKER_FILE, MANIFEST_FILE, TILES = "zarr.json", "manifest.json", "tiles"
+STORE_KEY = "mcda_store"
 # Present from a run's first write until its sweep, so that a killed run's leavings are looked for.
 UNSWEPT_FILE = "unswept"
 _TILE_FOLDER = re.compile(f"[0-9a-f]{{{KEY_DIGITS}}}")
@@ -39,11 +39,7 @@ def tile_folder(store: str, key: str) -> str:
 def read_manifest(store: str) -> Manifest | None:
     """The manifest, or None if there is no store yet or its first ingest has not finished."""
     try:
-        if not _is_ours(store):
-            return None
-        return msgspec.json.decode(files.read(f"{store}/{MANIFEST_FILE}"), type=Sealed).open(
-            Manifest
-        )
+        return _open_manifest(store) if _is_ours(store) else None
     except FileNotFoundError:
         return None
     except (msgspec.DecodeError, UnicodeError):
@@ -57,8 +53,8 @@ def read_manifest(store: str) -> Manifest | None:
 class Store:
     """A store that this run may change."""
 
-    def __init__(self, location: str, confirm_lock: Callable[[], None]) -> None:
-        self.location, self._confirm_lock = location, confirm_lock
+    def __init__(self, location: str, confirm_lock: Callable[[], None], is_new: bool) -> None:
+        self.location, self._confirm_lock, self._is_new = location, confirm_lock, is_new
         self._was_interrupted = UNSWEPT_FILE in files.names_in(location)
 
     def begin(self) -> None:
@@ -78,6 +74,24 @@ class Store:
                 self._sweep({entry.content.key for entry in manifest.entries if entry.content})
                 files.delete(f"{self.location}/{UNSWEPT_FILE}")
 
+    @contextmanager
+    def removed_if_refused(self) -> Iterator[None]:
+        """Leave no store behind if the inputs of its very first ingest prove useless."""
+        try:
+            yield
+        except InputError:
+            if self._is_new:
+                with suppress(OSError):
+                    self._remove()
+            raise
+
+    def _remove(self) -> None:
+        self._sweep(set())
+        for name in (MANIFEST_FILE, UNSWEPT_FILE, f"{TILES}/{MARKER_FILE}"):
+            files.delete(f"{self.location}/{name}")
+        files.delete_empty_folder(f"{self.location}/{TILES}")
+        files.delete(f"{self.location}/{MARKER_FILE}")
+
     def _sweep(self, keys: set[str]) -> None:
         _delete_partial(self.location)
         _delete_partial(f"{self.location}/{TILES}")
@@ -88,8 +102,7 @@ class Store:
                 for name in sorted(files.names_in(folder), reverse=True):
                     if _TILE_FILE.fullmatch(files.PARTIAL.sub("", name)):
                         files.delete(f"{folder}/{name}")
-                with suppress(OSError):
-                    os.rmdir(folder)
+                files.delete_empty_folder(folder)
             elif self._was_interrupted:
                 _delete_partial(folder)
 
@@ -99,18 +112,49 @@ def open_store(location: str) -> Iterator[Store]:
     """Lock the store, making it if the place is free."""
     with writing(location):
         _is_ours(location)
+        had_folder = files.is_remote(location) or os.path.isdir(location)
         files.make_folder(location)
     with lock_store(location) as confirm:
         with writing(location):
-            if not _is_ours(location):
-                marker = _Group(3, "group", {"mcda_store": FORMAT_VERSION})
-                files.write(f"{location}/{MARKER_FILE}", msgspec.json.encode(marker), durable=True)
-            if MANIFEST_FILE not in files.names_in(location):
-                files.make_folder(f"{location}/{TILES}")
-                group = msgspec.json.encode(_Group(3, "group"))
-                files.write(f"{location}/{TILES}/{MARKER_FILE}", group)
-            store = Store(location, confirm)
-        yield store
+            is_new = not _is_ours(location)
+            _write_group(location, {STORE_KEY: FORMAT_VERSION})
+            _write_group(f"{location}/{TILES}", {})
+            store = Store(location, confirm, is_new)
+        try:
+            yield store
+        finally:
+            with suppress(OSError):
+                if not had_folder and files.names_in(location) == [LOCK_FILE]:
+                    files.delete(f"{location}/{LOCK_FILE}")
+                    files.delete_empty_folder(location)
+
+
+def is_store(folder: str) -> bool:
+    """Whether mcda made this folder, in any format version."""
+    return _version(folder) is not None
+
+
+def _write_group(folder: str, attributes: dict[str, object]) -> None:
+    data = msgspec.json.encode(_Group(3, "group", attributes))
+    with suppress(FileNotFoundError):
+        if files.read(f"{folder}/{MARKER_FILE}") == data:
+            return
+    files.make_folder(folder)
+    files.write(f"{folder}/{MARKER_FILE}", data, durable=True)
+
+
+def _version(folder: str) -> object:
+    """The manifest and the group both state it, so that damage to one does not lose the store."""
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError, KeyError):
+        marker = msgspec.json.decode(files.read(f"{folder}/{MARKER_FILE}"), type=_Group)
+        return marker.attributes[STORE_KEY]
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        return _open_manifest(folder).format_version
+    return None
+
+
+def _open_manifest(store: str) -> Manifest:
+    return msgspec.json.decode(files.read(f"{store}/{MANIFEST_FILE}"), type=Sealed).open(Manifest)
 
 
 def _is_ours(store: str) -> bool:
@@ -121,12 +165,7 @@ def _is_ours(store: str) -> bool:
         raise OutputError(f"The store {store} is a file; name a new or empty folder.") from None
     if not names - {LOCK_FILE, "lost+found"}:
         return False
-    version = None
-    if MARKER_FILE in names:
-        with suppress(msgspec.DecodeError, UnicodeError):
-            marker = msgspec.json.decode(files.read(f"{store}/{MARKER_FILE}"), type=_Group)
-            version = marker.attributes.get("mcda_store")
-    if version is None:
+    if (version := _version(store)) is None:
         raise OutputError(
             f"{redact(store)} is not empty and is not a store made by mcda, so it is left alone; "
             "name a new or empty folder."

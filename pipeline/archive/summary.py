@@ -1,15 +1,18 @@
 """Counting a file's points as they pass."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from pipeline.archive.errors import UnreadableFile
 from pipeline.archive.layout import WITHHELD_BIT, Packed, flags_of
-from pipeline.archive.manifest import Box, Content, Extent, enclose
+from pipeline.archive.manifest import Box, Content, Extent, Reference, enclose
 from pipeline.archive.ordering import core_box
 from pipeline.archive.readers.reading import Reading
 
 # In any unit of length in use, this is far beyond the Earth.
 MAX_COORDINATE = 1e10
+# No survey is this many times as tall as it is wide, unless x and y are in degrees.
+_TALLEST = 10
 
 
 class Summary:
@@ -49,7 +52,7 @@ class Summary:
             extent=extent,
             core=core,
             classes={int(code): int(self._classes[code]) for code in np.flatnonzero(self._classes)},
-            reference=reading.reference,
+            reference=_judged(reading.reference, extent),
             withheld=self._withheld,
             problems=tuple(reading.problems(extent)),
         )
@@ -57,3 +60,15 @@ class Summary:
     def _extent(self) -> Extent:
         corners = np.array([self._low, self._high]) * self._reading.scale + self._reading.offset
         return tuple(corners.ravel().tolist())
+
+
+def _judged(reference: Reference, extent: Extent | None) -> Reference:
+    """Points with no unit that look like longitudes and latitudes are not taken as metres."""
+    if extent is None or reference.unit_m or reference.unfit:
+        return reference
+    west, south, low, east, north, high = extent
+    is_on_globe = west >= -180 and east <= 360 and south >= -90 and north <= 90
+    width = max(east - west, north - south)
+    if is_on_globe and 0 < width < min(1, (high - low) / _TALLEST):
+        return replace(reference, unfit="its coordinates seem to be in degrees")
+    return reference

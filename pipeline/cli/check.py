@@ -54,7 +54,8 @@ def command(
 
 
 def _lines(report: FileReport) -> list[str]:
-    facts = [] if report.n_points is None else [f"{report.n_points:,} points"]
+    plural = "" if report.n_points == 1 else "s"
+    facts = [] if report.n_points is None else [f"{report.n_points:,} point{plural}"]
     facts += [report.crs_title] if report.crs_title else []
     facts += [f"unit {report.unit_m:.7g} m"] if report.unit_m not in (None, 1) else []
     facts += [report.status] if report.status != "ok" else []

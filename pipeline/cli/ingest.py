@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option(
     "--mirror", is_flag=True, help="Also drop stored tiles that are not among the inputs."
 )
-@click.option("--verify", is_flag=True, help="Check every stored chunk, and rebuild damaged tiles.")
+@click.option("--verify", is_flag=True, help="Check the inputs' stored chunks; rebuild damage.")
 @options.crs
 @options.columns
 @options.execution
@@ -37,7 +37,7 @@ def command(
     Only new and changed files are read. A tile whose file was deleted from an input folder is
     dropped; one that is unreadable, or came from other inputs, is kept.
     """
-    from pipeline.archive.opening import open_archive
+    from pipeline.archive.opening import open_archive, read_archive
     from pipeline.archive.repair import repair_archive
     from pipeline.cluster import open_cluster
 
@@ -49,10 +49,13 @@ def command(
     ):
         if verify:
             archive = repair_archive(archive, cluster)
+        whole = read_archive(archive.store)
     changes = archive.changes
+    # Only the whole store shows whether these tiles fit those that came from other inputs.
+    skipped = {item.file: item for item in (*whole.skipped, *archive.skipped)}
     messages.say(
-        f"{store}: {archive.n_points:,} points in {len(archive.tiles):,} tiles "
+        f"{store}: {whole.n_points:,} points in {len(whole.tiles):,} tiles "
         f"({len(changes.added):,} added, {len(changes.changed):,} changed, "
         f"{len(changes.removed):,} removed, {changes.unchanged:,} unchanged)."
     )
-    messages.finish(archive.skipped, archive.warnings)
+    messages.finish(list(skipped.values()), whole.warnings)

@@ -10,6 +10,9 @@ from mcda.arrays import Floats
 from pipeline.archive.errors import NotPoints, UnreadableFile, cause_of
 from pipeline.archive.readers.reading import MAX_ROWS, Matrix, Rows, Table, batch_rows
 
+# A Zarr array is read a band of whole chunks at a time.
+MAX_BAND_BYTES = 1 << 31
+
 
 class NpyRows:
     """Maps the file afresh for each read, so that its pages do not pile up in this process."""
@@ -51,7 +54,13 @@ def open_zarr(location: str) -> Table:
                 "give the path of one array with a point a row"
             )
         array = tables[0]
-    return _matrix_table(ZarrRows(array), array, array.chunks[0] if array.ndim else 1)
+    table = _matrix_table(ZarrRows(array), array, array.chunks[0] if array.ndim else 1)
+    if (size := array.chunks[0] * array.shape[1] * array.dtype.itemsize) > MAX_BAND_BYTES:
+        raise UnreadableFile(
+            f"its chunks span {array.chunks[0]:,} rows, or {size:,} bytes; the limit is "
+            f"{MAX_BAND_BYTES:,}, so rechunk it to fewer rows"
+        )
+    return table
 
 
 def open_parquet(path: str) -> Table:

@@ -21,6 +21,8 @@ _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
 _STEP_BYTES = 1 << 19
 # Points this part of a header's extent beyond it are more than rounding, and may be damage.
 _FAR_OUTSIDE = 0.01
+# More than the Earth's, even in feet.
+_MAX_RELIEF = 1e5
 
 
 class LasPoints:
@@ -71,7 +73,12 @@ class LasPoints:
         if np.all(np.abs(excess) <= slack):
             return self._problems
         if self._laz and np.any(excess > slack + _FAR_OUTSIDE * (header.maxs - header.mins)):
-            self._laz.check_coordinates()
+            self._laz.check_chunks()
+            if (relief := extent[5] - extent[2]) > _MAX_RELIEF and excess[:, 2].max() > slack[2]:
+                raise UnreadableFile(
+                    f"it is damaged: its heights span {relief:.3g}, far outside its header's "
+                    "bounds; fetch it again"
+                )
         gap = np.abs(excess).max()
         mismatch = f"its header's bounds differ from the points' by up to {gap:.4g}"
         return [*self._problems, f"{mismatch}; the points' own are used"]

@@ -17,20 +17,22 @@ from pipeline.archive.readers.laz_table import LazChunk, read_chunks
 
 _UNCHUNKED = 1
 # Formats 6 to 10 compress each field in a layer of its own, so unused ones need not be decoded.
-_FIELDS = (
-    lazrs.SELECTIVE_DECOMPRESS_Z
-    | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION
-    | lazrs.SELECTIVE_DECOMPRESS_FLAGS
-    | lazrs.SELECTIVE_DECOMPRESS_INTENSITY
-    | lazrs.SELECTIVE_DECOMPRESS_POINT_SOURCE_ID
-)
+_USED_LAYERS = {
+    0: lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL,
+    1: lazrs.SELECTIVE_DECOMPRESS_Z,
+    2: lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION,
+    3: lazrs.SELECTIVE_DECOMPRESS_FLAGS,
+    4: lazrs.SELECTIVE_DECOMPRESS_INTENSITY,
+    7: lazrs.SELECTIVE_DECOMPRESS_POINT_SOURCE_ID,
+}
+_FIELDS = sum(_USED_LAYERS.values())
 # The layers of each type of item: point, colour, colour and infrared, waveform.
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}
 _EXTRA_BYTES_ITEM = 14
-# The first two layers, with the selections that decode them and none after.
-_COORDINATE_LAYERS = (lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL, lazrs.SELECTIVE_DECOMPRESS_Z)
+# What a broken download or disk leaves. Sound compressed data seldom holds such a run.
+_HOLE = bytes(512)
 # More bytes than an encoder leaves unread after its last point.
-_LEFTOVER_BYTES = 16
+_LEFTOVER_BYTES = 4
 # The records decoded at once. A file with a larger chunk is streamed, on one core.
 _BATCH_BYTES = 48 << 20
 _STREAM_POINTS = 1 << 14
@@ -88,17 +90,14 @@ class LazRecords:
         if self._chunks_a_batch and not self._layers and self._has_leftover(self._chunks[-1]):
             raise miscounted(self._span.n_points, "more, or is damaged")
 
-    def check_coordinates(self) -> None:
+    def check_chunks(self) -> None:
         """Refuse a file with a damaged chunk that still decodes. This decodes the file again.
 
         LAZ has no checksum, but a sound chunk needs all its bytes, and a decoder that has lost
         its way either runs out of them or leaves some over.
         """
-        if self._chunks_a_batch and any(map(self._has_leftover, self._chunks)):
-            raise UnreadableFile(
-                "its compressed points are damaged, and some decode to places outside its "
-                "header's bounds; fetch it again"
-            )
+        for chunk in filter(self._has_leftover, self._chunks if self._chunks_a_batch else ()):
+            raise _damaged(chunk)
 
     def _side_by_side(self) -> Iterator[Records]:
         # lazrs holds the GIL, and gives each chunk of a call to one of a pool of all the cores.
@@ -107,7 +106,11 @@ class LazRecords:
             size = min(size, threads)
         for first in range(0, len(self._chunks), size):
             chunks = self._chunks[first : first + size]
-            yield self._decode(chunks, [self._read(chunk) for chunk in chunks], _FIELDS)
+            contents = [self._read(chunk) for chunk in chunks]
+            for chunk, data in zip(chunks, contents, strict=True):
+                if _HOLE in data and self._has_leftover(chunk):
+                    raise _damaged(chunk)
+            yield self._decode(chunks, contents, _FIELDS)
 
     def _decode(self, chunks: list[LazChunk], contents: list[bytes], fields: int) -> Records:
         table = [(c.n_points, len(data)) for c, data in zip(chunks, contents, strict=True)]
@@ -123,7 +126,7 @@ class LazRecords:
         data = self._file.read(chunk.length)
         # The decoder would reserve whatever memory a damaged layer's size asks for.
         if self._layers and sum(self._layer_sizes(data)) > len(data):
-            raise UnreadableFile(f"its chunk at byte {chunk.start:,} is damaged; fetch it again")
+            raise _damaged(chunk)
         return data
 
     def _layer_sizes(self, data: bytes) -> list[int]:
@@ -138,11 +141,11 @@ class LazRecords:
         return False
 
     def _shortened(self, data: bytes) -> Iterator[tuple[bytes, int]]:
-        """The chunk without the last bytes of its coordinates, and the fields that need those."""
+        """The chunk without the last bytes of each layer in turn, and the field that needs them."""
         if not self._layers:
             yield data[:-_LEFTOVER_BYTES], _FIELDS
             return
-        for layer, fields in enumerate(_COORDINATE_LAYERS):
+        for layer, fields in _USED_LAYERS.items():
             sizes, changed = self._layer_sizes(data), bytearray(data)
             if sizes[layer] > _LEFTOVER_BYTES:
                 sizes[layer] -= _LEFTOVER_BYTES
@@ -166,6 +169,10 @@ class LazRecords:
             with suppress(lazrs.LazrsError, OSError):
                 decoder.read_raw_bytes_into(bytearray(_LEFTOVER_BYTES))
                 raise miscounted(span.n_points, "more, or is damaged")
+
+
+def _damaged(chunk: LazChunk) -> UnreadableFile:
+    return UnreadableFile(f"its chunk at byte {chunk.start:,} is damaged; fetch it again")
 
 
 class _Fenced:
