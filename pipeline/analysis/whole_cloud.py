@@ -17,7 +17,7 @@ from pipeline.results import FORMAT_VERSION, Skipped
 
 if TYPE_CHECKING:
     from mcda.spokes.settings import Settings
-    from mcda.spokes.star import Star
+    from mcda.spokes.star import Spoke, Star
     from pipeline.archive.cloud import OpenedCloud
     from pipeline.cluster import Cluster
     from pipeline.filters import PointFilter
@@ -129,7 +129,7 @@ def _unit_vectors(directions: Sequence[Sequence[float]], n_features: int) -> Flo
     return np.array([np.divide(each, math.hypot(*each)) for each in directions])
 
 
-def _record_spoke(spoke: Any, metres: float) -> CloudSpoke:
+def _record_spoke(spoke: Spoke, metres: float) -> CloudSpoke:
     bearing = slope = math.nan
     if len(spoke.direction) in (2, 3):
         east, north, *up = spoke.direction

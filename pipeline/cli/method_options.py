@@ -14,8 +14,8 @@ from pipeline.cli.options import Command, gathered
 from pipeline.errors import UsageError
 
 _PARAMETERS = (
-    "center method significance n_neighbors neighbor_angle neighbors levels starts n_starts "
-    "center_norm center_power radius_norm angle_norm random_state"
+    "center method significance shard_size n_neighbors neighbor_angle neighbors levels starts "
+    "n_starts center_norm center_power radius_norm angle_norm random_state"
 )
 
 
@@ -90,7 +90,13 @@ _gather_settings = gathered(
         "--significance",
         type=float,
         metavar="P",
-        help="The chance allowed of finding a spoke in a cloud that has none.",
+        help="The chance allowed of a spoke in a cloud that has none.  [default: 0.01]",
+    ),
+    click.option(
+        "--shard-size",
+        type=int,
+        metavar="N",
+        help="Points searched together.  [default: by the cloud's size]",
     ),
     click.option(
         "--n-neighbors",
@@ -102,7 +108,7 @@ _gather_settings = gathered(
         "--neighbor-angle",
         type=float,
         metavar="RADIANS",
-        help="Take all neighbours within this angle instead.",
+        help="For the published methods: all neighbours within this angle instead.",
     ),
     click.option(
         "--neighbors",
@@ -114,7 +120,7 @@ _gather_settings = gathered(
         "--starts",
         metavar="STARTS",
         type=_Parsed(_directions, "or directions such as 1,0;0,1", "all", "random", "orthogonal"),
-        help="Where climbs start: all, random, orthogonal, or directions as in '1,0;0,1'.",
+        help="For the published methods: all, random, orthogonal, or directions as in '1,0;0,1'.",
     ),
     click.option("--n-starts", type=int, metavar="N", help="How many random or orthogonal starts."),
     click.option(

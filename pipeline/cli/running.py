@@ -46,6 +46,7 @@ def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> N
             crs=job.crs,
             scratch=_scratch(job, folder),
             columns=job.columns,
+            keep_others=True,
         ) as opened,
     ):
         archive, findings = run_on_intact(opened, cluster, lambda intact: analyze(intact, cluster))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from markupsafe import Markup
 
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats
 from pipeline.analysis.whole_cloud import CloudResult
 from pipeline.outputs import CLOUD_FILES, figures
 from pipeline.outputs.cloud_tables import direction_table, format_center, spoke_table
@@ -24,9 +24,8 @@ if TYPE_CHECKING:
 MAX_SPOKES_DRAWN = 24
 MAX_SPOKES_LISTED = 200
 MAX_PLANES = 6
-_PROFILE_ANGLES = 180
-# These bound the arrays that drawing makes, in very many dimensions.
-_MAX_VALUES, _LEAST_ROWS = 1 << 24, 24
+# A profile has fewer angles in very many dimensions, to bound the array of its directions.
+_MOST_ANGLES, _FEWEST_ANGLES, _MAX_VALUES = 180, 12, 1 << 23
 
 
 def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
@@ -36,9 +35,10 @@ def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
 
 
 def _render_report(result: CloudResult, star: Star) -> bytes:
-    count = min(len(star.sample), _affordable(figures.MAX_DOTS, result.n_features))
+    count = min(len(star.sample), figures.MAX_DOTS)
     points = star.sample[np.linspace(0, len(star.sample) - 1, count).astype(int)]
-    offsets = (points - star.center) * (result.unit_m or 1.0)
+    metres = result.unit_m or 1.0
+    offsets = (points - star.center) * metres
     labels = star.label(points)
     labels = np.where(labels < MAX_SPOKES_DRAWN, labels, -1)
     spokes = [
@@ -53,7 +53,11 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
     if result.n_features > 2:
         planes = list(islice(_spoke_planes(spokes, offsets), MAX_PLANES))
     else:
-        planes, plain = (plain, []) if result.n_features == 2 else ([], plain)
+        planes, plain = plain, []
+    sections = [
+        (figures.draw_cloud(offsets, plane, rays, labels, radii), _draw_profile(plane, radii, rays))
+        for plane, radii in zip(planes, _measure_profiles(planes, star) * metres, strict=True)
+    ]
     return render_page(
         "cloud.html",
         result=result,
@@ -65,12 +69,8 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
         n_drawn=count,
         turntable=figures.draw_turntable(offsets, rays, labels) if result.n_features > 2 else "",
         views=[figures.draw_cloud(offsets, plane, rays, labels) for plane in plain],
-        sections=[_draw_section(plane, star, result, offsets, rays, labels) for plane in planes],
+        sections=sections,
     )
-
-
-def _affordable(rows: int, n_features: int) -> int:
-    return min(rows, max(_MAX_VALUES // n_features, _LEAST_ROWS))
 
 
 def _spoke_planes(spokes: list[Ray], offsets: Floats) -> Iterator[Plane]:
@@ -93,20 +93,19 @@ def _lies_in(ray: Ray, plane: Plane) -> bool:
     return bool(np.linalg.norm(plane.axes @ ray.direction) >= IN_PLANE)
 
 
-def _draw_section(
-    plane: Plane, star: Star, result: CloudResult, offsets: Floats, rays: list[Ray], labels: Indices
-) -> tuple[Markup, Markup]:
-    """The cloud seen on a plane, and the median radius all round that plane."""
-    count = _affordable(_PROFILE_ANGLES, result.n_features)
+def _measure_profiles(planes: list[Plane], star: Star) -> Floats:
+    """The median radius all round each plane, in one call, so that they share their neighbours."""
+    count = min(_MOST_ANGLES, max(_MAX_VALUES // len(planes) // len(star.center), _FEWEST_ANGLES))
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    ring = np.column_stack([np.cos(angles), np.sin(angles)]) @ plane.axes
-    profile = star.median_radius(ring) * (result.unit_m or 1.0)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    directions = np.concatenate([circle @ plane.axes for plane in planes])
+    return star.median_radius(directions).reshape(len(planes), count)
+
+
+def _draw_profile(plane: Plane, profile: Floats, rays: list[Ray]) -> Markup:
     marks = [
         (ray, round(math.degrees(math.atan2(*(plane.axes @ ray.direction)[::-1])), 1) % 360)
         for ray in rays
         if _lies_in(ray, plane)
     ]
-    return (
-        figures.draw_cloud(offsets, plane, rays, labels, profile),
-        figures.draw_profile("Median radius, anticlockwise from the right", profile, marks),
-    )
+    return figures.draw_profile("Median radius, anticlockwise from the right", profile, marks)

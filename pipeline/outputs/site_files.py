@@ -31,7 +31,7 @@ def describe_findings(
     archive: Archive, point_filter: PointFilter, sites: list[Site], links: list[Link]
 ) -> SitesResult:
     """The result of analysing `archive`, with all that its reader should be told."""
-    warnings = list(archive.warnings)
+    warnings = [*archive.warnings, *archive.left_out(point_filter)]
     if find_projection(archive.crs) is None:
         warnings.append(NO_CRS)
     if sites and all(site.status == NO_DATA for site in sites):

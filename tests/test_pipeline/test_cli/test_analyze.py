@@ -53,6 +53,7 @@ def test_from_a_file_to_spokes_with_their_statistics(tmp_path):
         ("--center vertex --significance 0.001", {"center": "vertex", "significance": 0.001}),
         ("--center -1,0.5 --neighbors exact", {"center": (-1, 0.5), "neighbors": "exact"}),
         ("--center-norm 3 --center-power", {"center_norm": 3, "center_power": True}),
+        ("--shard-size 700", {"shard_size": 700}),
         ("--method quadratic --n-neighbors 5%", {"method": "quadratic", "n_neighbors": 0.05}),
         (
             "--method paper --n-neighbors 40 --levels 3 --starts random --n-starts 2 --seed 7",
@@ -147,6 +148,7 @@ def test_a_bad_tile_is_skipped_with_status_3(tile_in_feet, tmp_path):
     ("points", "cause"),
     [
         (np.empty((0, 3)), "no points"),
+        (np.arange(9.0)[:, None], "two or more dimensions"),
         (np.ones(9), "shape (9,)"),
         (np.ones((4, 3, 2)), "shape (4, 3, 2)"),
         (np.array([[0, 1, 2], [1, np.inf, 0], [3, 1, 1]]), "infinite"),

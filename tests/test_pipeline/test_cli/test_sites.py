@@ -43,6 +43,16 @@ def test_every_file_is_the_same_on_any_workers_and_from_a_store(place, tmp_path)
         assert len({(tmp_path / str(number) / name).read_bytes() for number in range(3)}) == 1
 
 
+def test_a_run_on_one_tile_leaves_the_rest_of_a_store(place, tmp_path):
+    tiles, _, sites = place
+    store, options = tmp_path / "town.zarr", ("--sites", sites)
+    whole = run_for_result("sites", tiles, "--store", store, *options, out=tmp_path / "out")
+    one = min(tiles.glob("*.laz"))
+    part = run_for_result("sites", one, "--store", store, *options, out=tmp_path / "out")
+    assert part["n_points"] < whole["n_points"]
+    assert run_for_result("sites", store, *options, out=tmp_path / "out") == whole
+
+
 def test_results_go_to_a_url(place, tmp_path):
     tiles, junctions, sites = place
     outcome = run("sites", tiles, "--sites", sites, "--out", f"memory:/{tmp_path}")

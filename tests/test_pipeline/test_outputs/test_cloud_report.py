@@ -70,14 +70,13 @@ def test_the_published_method_is_marked_as_untested(report):
         np.ones((1, 3)),
         np.ones((50, 6)),
         np.array([[0.0, 0], [1, 1]]),
-        np.arange(500.0)[:, None],
         np.arange(500.0)[:, None] * [1, 2, 3, 4],
         make_paper(3, n_points=1000).points * 1e100,
         make_paper(4, n_points=1000).points * 1e-100,
         np.where(np.arange(3000).reshape(-1, 3) % 4 == 0, np.nan, make_paper(n_points=1000).points),
         np.where(np.tile(np.eye(4), (250, 1)), np.nan, make_paper(4, n_points=1000).points),
     ],
-    ids=["one", "constant", "two", "1-D", "line", "huge", "tiny", "incomplete", "none-complete"],
+    ids=["one", "constant", "two", "line", "huge", "tiny", "incomplete", "none-complete"],
 )
 def test_odd_clouds_are_drawn(report, points):
     _, page = report(points)
