@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +36,13 @@ def limit_threads(count: int) -> Iterator[None]:
         _local.limit = before
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: it would compete with ours, and its bits depend on their number."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `function(item)` in order, holding only a few results. Nested calls run serially."""
     items = list(items)
@@ -57,3 +64,10 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
 def _pool(count: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, since a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(count, "mcda", initializer=setattr, initargs=(_local, "limit", 1))
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -49,7 +49,7 @@ def _library(X: Any) -> str:
 def _as_numbers(X: Any) -> np.ndarray:
     try:
         if np.ma.isMaskedArray(X):
-            return X.astype(np.float64).filled(np.nan)
+            return np.ma.filled(X.astype(np.float64), np.nan)
         points = np.asarray(X)
         if points.dtype.kind != "O":
             return points

@@ -1,0 +1,31 @@
+"""A cloud seen through a function of its rows, without a copy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from mcda.clouds.cloud import Block, Cloud, Item, T
+
+BlockFunction = Callable[[Block], NDArray[Any]]
+
+
+class MappedCloud:
+    """`function` must pickle, and give a real row of `n_features` for each row of a block."""
+
+    is_complex = False
+
+    def __init__(self, cloud: Cloud, function: BlockFunction, n_features: int) -> None:
+        self.n_points, self.n_features = cloud.n_points, n_features
+        self._cloud, self._function = cloud, function
+
+    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self._cloud.reduce(partial(_mapped, self._function, kernel), merge)
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        return self._cloud.map(function, items)
+
+
+def _mapped(function: BlockFunction, kernel: Callable[[Block], T], block: Block) -> T:
+    return kernel(Block(function(block), block.first_row))

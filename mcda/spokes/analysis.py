@@ -1,0 +1,124 @@
+"""The default method: explore a sample, then refine and measure the spokes on the whole cloud."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
+from mcda.norms import lengths
+from mcda.spokes.centering import Centering
+from mcda.spokes.classify import LikeliestSpoke
+from mcda.spokes.clutter import Clump, clump_labels
+from mcda.spokes.explore import explore
+from mcda.spokes.measure import Extent, gather_members, measure_extent
+from mcda.spokes.missing import completed
+from mcda.spokes.mixture import CORE, MEMBERS, SHORT, Mixture
+from mcda.spokes.precision import Errors
+from mcda.spokes.refine import Refinement
+from mcda.spokes.sampling import search_sample
+from mcda.spokes.settings import Settings
+from mcda.spokes.star import Clutter, Spoke, Star, kept_rows
+from mcda.spokes.tally import Tally, tally
+
+# One Newton step on the whole cloud leaves about this share of the sample's error.
+SLIP = 0.1
+# The sample is thinned for measuring until the rarest spoke has about this many points.
+MEASURED_POINTS = 1 << 15
+ELLIPSES_AGREE = 3.0
+
+
+def analyze_cloud(cloud: Cloud, settings: Settings) -> Star:
+    """A cloud larger than the sample is read three times: to sample it, and twice to finish."""
+    seed = settings.random_state
+    sample, whole = search_sample(cloud, seed)
+    centering = Centering(settings)
+    found = explore(sample, centering.of_sample, cloud, settings)
+    refinement = Refinement(found.peaks, found.center, len(found.points))
+    refinement.converge(found.points)
+    mixture = refinement.mixture
+
+    measured = refinement.thinned(found.points, MEASURED_POINTS)
+    members = gather_members(mixture, completed(mixture, measured, seed))
+    norm = settings.radius_norm or 2
+    extents = [measure_extent(members, *spoke, norm) for spoke in enumerate(mixture.ratios)]
+    cores = np.array(
+        [
+            [e.core_cosine for e in extents],
+            [np.median(e.core_radii) / mixture.unit for e in extents],
+        ]
+    )
+
+    kernel = partial(_tally_about, mixture, found.clumps, cores)
+    if whole is None:
+        counted = centering.of_cloud(cloud, found.left_out, kernel)
+    else:
+        counted = whole.reduce(partial(kernel, found.center), Tally.plus)
+    refinement.step(counted.sums)
+    directions = refinement.mixture.directions
+
+    # Missing entries cost information twice: in how far out a point is, and in how far aside.
+    thinning = (
+        len(measured) / len(found.points) * (len(sample) / cloud.n_points if whole is None else 1)
+    )
+    errors = Errors(mixture, members, centering.doubt, thinning / np.isfinite(measured).mean() ** 2)
+    slips = SLIP * lengths(directions - mixture.directions)
+    directions, standard_errors, partners = errors.pooled(directions, slips)
+    totals = counted.sums.totals
+    spokes = [
+        Spoke(
+            direction=directions[k],
+            radius=_core_radius(extents[k], *totals[[CORE, SHORT], k] * (norm == 2)),
+            n_points=int(totals[MEMBERS, k]),
+            elliptical_radius=_elliptical_radius(extents[k], extents[partners.get(k, k)]),
+            width=float(extents[k].width),
+            standard_error=float(standard_errors[k]),
+            confidence_angle=float(standard_errors[k] * errors.coverage_factor(0.05)),
+            p_value=float(peak.p_value),
+        )
+        for k, peak in enumerate(found.peaks)
+    ]
+    order = np.argsort([-spoke.radius for spoke in spokes], kind="stable")
+    mixture = replace(mixture, center=centering.center)
+    kept = draw_sample(MemoryCloud(sample), kept_rows(cloud.n_features), seed).copy()
+    return Star(
+        centering.center,
+        [spokes[k] for k in order],
+        _clutter(sample, found.clumps, counted, centering.center),
+        *counted.gaps.tolist(),
+        n_sampled=len(sample),
+        sample=completed(mixture, kept, seed),
+        classifier=LikeliestSpoke(mixture, order, found.clumps),
+        steps=settings.paper,
+    )
+
+
+def _tally_about(
+    mixture: Mixture, clumps: list[Clump], cores: Floats, center: Floats, block: Block
+) -> Tally:
+    return tally(replace(mixture, center=center), block, clumps, cores)
+
+
+def _core_radius(extent: Extent, in_core: float, short: float) -> float:
+    """Correct the sample's median by the share of the whole cloud's core that fell short of it."""
+    radii = extent.core_radii
+    level = 1 - short / in_core if in_core > 2 * len(radii) else 0.5
+    return float(np.quantile(radii, level))
+
+
+def _elliptical_radius(own: Extent, opposite: Extent) -> float:
+    """The two halves of one ellipse share their radius."""
+    difference = np.log(opposite.elliptical_radius / own.elliptical_radius)
+    agree = abs(difference) <= ELLIPSES_AGREE * np.hypot(own.ellipse_error, opposite.ellipse_error)
+    return float(own.elliptical_radius * np.exp(difference / 2 if agree else 0))
+
+
+def _clutter(sample: Floats, clumps: list[Clump], counted: Tally, center: Floats) -> list[Clutter]:
+    labels, groups = clump_labels(sample, clumps), []
+    for label, count in enumerate(counted.clutter.tolist()):
+        if (rows := labels == label).any():
+            middle = np.ma.masked_invalid(sample[rows] - center).mean(axis=0).filled(0)
+            radius = float(lengths(middle[None])[0])
+            groups.append(Clutter(middle / (radius or 1), radius, count))
+    return sorted(groups, key=lambda group: -group.n_points)

@@ -1,0 +1,72 @@
+"""Assign points to the spokes that were found, and complete the rows that lack values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats, Indices, Mask
+from mcda.spokes.clutter import Clump, clump_labels
+from mcda.spokes.missing import Incomplete
+from mcda.spokes.mixture import Mixture
+from mcda.spokes.subspace import Subspace
+from mcda.spokes.tally import shares_of
+
+PRODUCTS_AT_ONCE = 1 << 20
+
+
+class LikeliestSpoke(NamedTuple):
+    """The default method's rule. `order` lists the mixture's spokes as they are reported."""
+
+    mixture: Mixture
+    order: Indices
+    clumps: Sequence[Clump] = ()
+    subspace: Subspace | None = None
+
+    def label(self, points: Floats) -> Indices:
+        """Give each point's spoke, or -1 if no spoke has over half of it."""
+        shares = shares_of(self.mixture, self._inside(points), self.clumps)[self.order]
+        return np.vstack([np.full(len(points), 0.5), shares]).argmax(axis=0) - 1
+
+    def is_clutter(self, points: Floats) -> Mask:
+        return clump_labels(self._inside(points), self.clumps) >= 0
+
+    def complete(self, points: Floats) -> Floats:
+        """Put missing entries at their expected values."""
+        if not (rows := np.isnan(points).any(axis=1)).any():
+            return points
+        points = points.copy()
+        if self.subspace is None:
+            points[rows] = Incomplete(self.mixture, points[rows]).expected()
+        else:
+            origin, basis = self.subspace
+            guesses = origin + np.nan_to_num(self._inside(points[rows])) @ basis
+            points[rows] = np.where(np.isnan(points[rows]), guesses, points[rows])
+        return points
+
+    def _inside(self, points: Floats) -> Floats:
+        points = np.ascontiguousarray(points, np.float64)
+        return points if self.subspace is None else self.subspace.project(points)
+
+
+class NearestSpoke(NamedTuple):
+    """The rule for the published methods, which have no model of the points."""
+
+    center: Floats
+    directions: Floats
+
+    def label(self, points: Floats) -> Indices:
+        """Give the spoke at the least angle from each point, or -1 if none is within 90°."""
+        axes = np.vstack([np.zeros(len(self.center)), self.directions]).T
+        parts = np.array_split(points, 1 + len(points) * axes.shape[1] // PRODUCTS_AT_ONCE)
+        labels = [((self.complete(part) - self.center) @ axes).argmax(axis=1) for part in parts]
+        return np.concatenate(labels) - 1
+
+    def is_clutter(self, points: Floats) -> Mask:
+        return np.zeros(len(points), bool)
+
+    def complete(self, points: Floats) -> Floats:
+        return np.where(np.isnan(points), self.center, points)
+
+
+Classifier = LikeliestSpoke | NearestSpoke

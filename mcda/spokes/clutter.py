@@ -1,0 +1,132 @@
+"""Clutter: groups of points with almost nothing around them, or between them and the centre."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy.special import bdtr
+
+from mcda.arrays import Floats, Indices
+from mcda.spokes.propose import Proposal
+from mcda.spokes.shards import Ranked
+
+# A group's surroundings hold at most this share of its own count.
+ALMOST_NOTHING = 0.1
+FEWEST_POINTS = 7
+GAP = np.sqrt(2)
+MARGIN = 1.5
+MOST_GROWTH = 12
+# A streak aimed at the centre is a spoke with a hollow start, unless the gap is far the longer.
+STREAK_COSINE, STREAK_ELONGATION, STREAK_GAP = np.cos(np.radians(20)), 1.5, 3.0
+
+
+class Clump(NamedTuple):
+    """The points within `reach` of `middle` that are farther than `floor` from `origin`."""
+
+    origin: Floats
+    middle: Floats
+    reach: float
+    floor: float
+
+
+def find_clump(proposal: Proposal, pool: Ranked, origin: Floats, level: float) -> Clump | None:
+    """Give the detached group at a proposal, if its isolation has a p-value below `level`.
+
+    `pool` is in polar form about `origin`.
+    """
+    pool = _beyond(pool, proposal.radius / 8)
+    radii, cosines = pool.radii / proposal.radius, pool.directions @ proposal.direction
+    floor = _find_gap(radii, cosines, proposal.spread)
+    if not floor:
+        return None
+    outer = (radii > floor) & (cosines > STREAK_COSINE)
+    if _is_streak(pool.directions[outer], radii[outer], proposal.direction):
+        return None
+    points = pool.directions * np.minimum(radii, 1e100)[:, None]
+    middle, reach = proposal.direction, max(2 * proposal.spread, 1 - floor)
+    for _ in range(MOST_GROWTH):
+        distances = np.linalg.norm(points - middle, axis=1)
+        inside = (distances <= reach) & (radii > floor)
+        count = np.count_nonzero(inside)
+        if count < FEWEST_POINTS or floor < GAP / 8:
+            return None
+        around = np.count_nonzero((distances <= MARGIN * reach) & (radii > floor / GAP)) - count
+        if around <= ALMOST_NOTHING * count and bdtr(around, around + count, 0.5) < level:
+            scale = proposal.radius
+            return Clump(origin, origin + scale * middle, scale * MARGIN * reach, scale * floor)
+        middle, reach = points[inside].mean(axis=0), 1.3 * reach
+        floor = min(floor, 0.9 * radii[inside][int(0.95 * count)])
+    return None
+
+
+def clump_labels(points: Floats, clumps: Sequence[Clump]) -> Indices:
+    """Give the first clump that holds each point, or -1. Missing entries are passed over."""
+    labels = np.full(len(points), -1)
+    for label, clump in enumerate(clumps):
+        _claim(points, *clump, label, labels)
+    return labels
+
+
+def _beyond(pool: Ranked, radius: float) -> Ranked:
+    return pool.take(slice(len(pool.radii) - np.searchsorted(pool.radii[::-1], radius)))
+
+
+@numba.njit(nogil=True, cache=True)
+def _find_gap(radii: Floats, cosines: Floats, width: float) -> float:
+    """Where a gap ends in the tube that leads to radius 1, or zero if the tube has none."""
+    steps = 8  # a factor of 2^(1/4) each
+    counts = np.zeros(steps + 3)
+    for i in range(len(radii)):
+        along = radii[i] * cosines[i]
+        if 0.2 < along < 1.3 and radii[i] ** 2 - along**2 <= width**2:
+            step = int(np.floor(1.5 - 4 * np.log2(along)))
+            counts[min(max(step, 0), steps + 2)] += 1
+    count = counts[0]
+    for step in range(1, steps):
+        count += counts[step]
+        gap = counts[step + 1] + counts[step + 2]
+        end = 2.0 ** ((0.5 - step) / 4)
+        # Counts are compared by their density along the tube.
+        if count >= FEWEST_POINTS and gap * (1.3 - end) <= ALMOST_NOTHING * count * end * 0.5:
+            return end
+    return 0.0
+
+
+def _is_streak(directions: Floats, radii: Floats, axis: Floats) -> bool:
+    if len(radii) < FEWEST_POINTS:
+        return False
+    near, low, high, far = np.quantile(radii, [0.05, 0.16, 0.84, 0.95])
+    if near > STREAK_GAP * (far - near):
+        return False
+    sideways = directions - np.outer(directions @ axis, axis)
+    sideways -= sideways.mean(axis=0)
+    width = np.sqrt(np.linalg.eigvalsh(sideways.T @ sideways)[-1] / len(radii))
+    return (high - low) / (high + low) > STREAK_ELONGATION * width
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def _claim(
+    points: Floats,
+    origin: Floats,
+    middle: Floats,
+    reach: float,
+    floor: float,
+    label: int,
+    labels: Indices,
+) -> None:
+    unit = 1 / floor
+    for i in range(len(points)):
+        outward = astray = known = 0.0
+        for j in range(points.shape[1]):
+            if not np.isnan(points[i, j]):
+                outward += ((points[i, j] - origin[j]) * unit) ** 2
+                astray += ((points[i, j] - middle[j]) * unit) ** 2
+                known += 1
+        whole = points.shape[1]
+        if (
+            labels[i] < 0
+            and outward * whole > known
+            and astray * whole <= known * (reach * unit) ** 2
+        ):
+            labels[i] = label

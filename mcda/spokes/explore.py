@@ -1,0 +1,111 @@
+"""Search a sample for clutter and peaks: propose on every shard, then verify."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.clouds import Cloud
+from mcda.spokes.clutter import Clump, clump_labels, find_clump
+from mcda.spokes.missing import fill_evenly
+from mcda.spokes.propose import Proposal, propose
+from mcda.spokes.settings import Settings
+from mcda.spokes.shards import Ranked, Shard, largest_shard, plan_shards, rank_points
+from mcda.spokes.verify import PATIENCE, Peak, Verifier
+
+FEWEST_POINTS = 16
+MOST_ROUNDS = 6
+# A verified peak needs little more evidence to be clutter. A mere proposal is one of many.
+PEAK_LEVEL, PROPOSAL_LEVEL = 1e-2, 1e-5
+
+
+class Findings(NamedTuple):
+    """`points` is the sample less its clutter. The centre was found without `left_out`."""
+
+    center: Floats
+    peaks: list[Peak]
+    clumps: list[Clump]
+    left_out: list[Clump]
+    points: Floats
+
+
+class Survey:
+    """The proposals about one centre. Their shards are climbed wherever `cloud` is processed."""
+
+    def __init__(self, points: Floats, center: Floats, cloud: Cloud, settings: Settings) -> None:
+        self.center, self.settings = center, settings
+        self.ranked = rank_points(fill_evenly(points - center, settings.random_state))
+        size = len(self.ranked.radii)
+        largest = settings.shard_size or largest_shard(cloud.n_points)
+        shards = plan_shards(size, largest) if size >= FEWEST_POINTS else []
+        found = cloud.map(
+            partial(propose, settings=settings), [s.points(self.ranked) for s in shards]
+        )
+        self.landscapes: list[tuple[Shard, list[Proposal]]] = [
+            (shard, proposals)
+            for shard, both in zip(shards, found, strict=True)
+            for proposals in both
+        ]
+
+    def peaks(self) -> list[Peak]:
+        verifier = Verifier(self.settings.significance)
+        for shard, proposals in self.landscapes:
+            verifier.consider(proposals, shard.points(self.ranked), shard.pool(self.ranked))
+        return verifier.peaks
+
+    def far_proposals(self) -> Iterator[tuple[Proposal, Ranked]]:
+        """The leading proposals that lie well outside the body of the cloud, with their pools."""
+        for shard, proposals in self.landscapes:
+            body = self.ranked.radii[len(self.ranked.radii) // 2]
+            for proposal in proposals[:PATIENCE]:
+                if proposal.radius > 2 * body:
+                    yield proposal, shard.pool(self.ranked)
+
+
+def explore(
+    sample: Floats, locate: Callable[[Floats], Floats], cloud: Cloud, settings: Settings
+) -> Findings:
+    """Find the peaks about `locate(points)`. Clutter drags a centre, so each find starts afresh."""
+    points, center = sample, locate(sample)
+    clumps: list[Clump] = []
+    left_out = clumps
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        survey = Survey(points, center, cloud, settings)
+        found = _clumps_at(survey.far_proposals(), points, center, PROPOSAL_LEVEL)
+        if not found or not rounds_left:
+            peaks = survey.peaks()
+            places = ((peak.proposal, _pool_for(peak, survey.ranked)) for peak in peaks)
+            found = _clumps_at(places, points, center, PEAK_LEVEL)
+        if not found:
+            break
+        clumps = clumps + found
+        points = points[clump_labels(points, found) < 0]
+        # A minority of the points cannot speak for the cloud.
+        if rounds_left and 2 * len(points) > len(sample):
+            center, left_out = locate(points), clumps
+    peaks = [peak for peak in peaks if not _is_within(peak.proposal, center, found)]
+    return Findings(center, peaks, clumps, left_out, points)
+
+
+def _clumps_at(
+    places: Iterator[tuple[Proposal, Ranked]], points: Floats, center: Floats, level: float
+) -> list[Clump]:
+    clumps: list[Clump] = []
+    for proposal, pool in places:
+        if not _is_within(proposal, center, clumps):
+            clump = find_clump(proposal, pool, center, level)
+            # A group that holds most of the points is the cloud itself, seen from a hollow.
+            if clump and 0 < np.mean(clump_labels(points, [clump]) == 0) <= 0.5:
+                clumps.append(clump)
+    return clumps
+
+
+def _pool_for(peak: Peak, ranked: Ranked) -> Ranked:
+    """Thin the sample until about a thousand of the peak's points are left."""
+    return ranked.take(slice(None, None, max(1, int(peak.share * len(ranked.radii)) // 1000)))
+
+
+def _is_within(proposal: Proposal, center: Floats, clumps: list[Clump]) -> bool:
+    return clump_labels(center + proposal.radius * proposal.direction[None], clumps)[0] >= 0

@@ -1,0 +1,112 @@
+"""Rows with missing entries (NaN), which are used for what they have.
+
+A spoke's angular Gaussian is that of t·direction + noise. Leaving coordinates out gives another
+angular Gaussian, so an incomplete row has exact shares in the spokes and an exact expected pull.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr, softmax
+
+from mcda.arrays import Floats
+from mcda.norms import lengths
+from mcda.spokes.mixture import MEMBERS, WEIGHT, Mixture, Sums
+
+
+def fill_evenly(centered: Floats, seed: int) -> Floats:
+    """Complete the rows, in place, as if the cloud had no preferred direction.
+
+    That blurs a spoke but makes none, as filling with zeros would. Empty rows become zero.
+    """
+    if not np.isnan(centered.sum()):
+        return centered
+    rows = np.flatnonzero(np.isnan(centered).any(axis=1))
+    absent = np.isnan(centered[rows])
+    known = np.where(absent, 0, centered[rows])
+    length, present = lengths(known), np.maximum((~absent).sum(axis=1), 1)
+    noise = np.random.default_rng(seed).standard_normal(known.shape)
+    known *= (lengths(noise * ~absent) / np.where(length > 0, length, 1))[:, None]
+    known += noise * absent
+    radii = length * np.sqrt(centered.shape[1] / present)
+    centered[rows] = known * (radii / np.maximum(lengths(known), 1e-300))[:, None]
+    return centered
+
+
+def completed(mixture: Mixture, points: Floats, seed: int) -> Floats:
+    """Give the points with their missing entries drawn from `mixture`."""
+    if not np.isnan(points.sum()):
+        return points
+    rows, points = np.isnan(points).any(axis=1), points.copy()
+    points[rows] = Incomplete(mixture, points[rows]).drawn(seed)
+    return points
+
+
+class Incomplete:
+    """Rows with missing entries, as a mixture sees them. Tables have a column for each spoke."""
+
+    def __init__(self, mixture: Mixture, points: Floats) -> None:
+        self.mixture, self.absent = mixture, np.isnan(points)
+        n_features = points.shape[1]
+        known = np.where(self.absent, 0, (points - mixture.center) / mixture.unit)
+        self.lengths = lengths(known)
+        self.units = known / np.maximum(self.lengths, 1e-300)[:, None]
+        present = np.maximum(n_features - self.absent.sum(axis=1), 1) / n_features
+        self.freedom = (mixture.dimension * present)[:, None]
+        self.bands = np.searchsorted(mixture.floors, self.lengths / np.sqrt(present)) - 1
+
+        excess = mixture.ratios**2 - 1
+        self.unseen = np.minimum(self.absent @ np.square(mixture.directions).T, 1)
+        stretch = 1 + excess * (1 - self.unseen)
+        self.seen_along = self.units @ mixture.directions.T
+        # Given the row, t has this variance, in units of the noise's, and this mean.
+        self.variance = excess / stretch
+        self.along = self.variance * self.seen_along
+        q = np.maximum(1 - self.along * self.seen_along, 1 / stretch)
+        self.tau = self.freedom / q
+
+        ahead = np.log(2) + log_ndtr(self.along * np.sqrt(self.tau / self.variance))
+        fits = ahead - 0.5 * (np.log(stretch) + self.freedom * np.log(q))
+        with np.errstate(divide="ignore"):
+            priors = np.log(mixture.weights[self.bands])
+        self.shares = softmax(priors + np.pad(fits, ((0, 0), (0, 1))), axis=1)
+        self.shares[self.lengths == 0] = 0
+
+    def sums(self) -> Sums:
+        """The expected values of the sums that complete rows would give."""
+        shares, directions = self.shares[:, :-1], self.mixture.directions
+        weighted = self.tau * (self.seen_along + self.along * self.unseen)
+        doubt = self.variance * self.unseen
+        pulls = (shares * weighted).T @ self.units
+        pulls += ((shares * (weighted * self.along + 1 + doubt)).T @ self.absent) * directions
+        totals = np.zeros((5, len(directions)))
+        traces = self.tau * (1 + self.along**2 * self.unseen) + doubt
+        totals[WEIGHT] = (shares * (traces + self.mixture.dimension - self.freedom)).sum(axis=0)
+        totals[MEMBERS] = (shares > 0.5).sum(axis=0)
+        in_band = self.bands == np.arange(len(self.mixture.floors))[:, None]
+        return Sums(
+            pulls, totals, in_band @ np.column_stack([self.shares, self.shares[:, -1] ** 2])
+        )
+
+    def expected(self) -> Floats:
+        """The rows with their missing entries at their expected values."""
+        offsets = (self.shares[:, :-1] * self.along) @ self.mixture.directions
+        return self._completed(offsets)
+
+    def drawn(self, seed: int) -> Floats:
+        """The rows with their missing entries drawn from the mixture."""
+        rng = np.random.default_rng(seed)
+        count, n_features = self.mixture.directions.shape
+        draws = rng.random((len(self.units), 1))
+        chosen = (np.arange(len(draws)), (self.shares.cumsum(axis=1)[:, :-1] < draws).sum(axis=1))
+        tau = np.hstack([self.tau, self.freedom])[chosen]
+        along, variance = (np.pad(v, ((0, 0), (0, 1)))[chosen] for v in (self.along, self.variance))
+        noise = np.sqrt(self.mixture.dimension / n_features / tau)
+        along += noise * np.sqrt(variance) * rng.standard_normal(len(along))
+        axes = np.vstack([self.mixture.directions, np.zeros(n_features)])[
+            np.minimum(chosen[1], count)
+        ]
+        offsets = np.abs(along)[:, None] * axes + noise[:, None] * rng.standard_normal(axes.shape)
+        return self._completed(offsets)
+
+    def _completed(self, offsets: Floats) -> Floats:
+        units = np.where(self.absent, offsets, self.units)
+        return self.mixture.center + self.mixture.unit * self.lengths[:, None] * units

@@ -1,0 +1,262 @@
+"""Spokes as a mixture of one-sided angular Gaussians over an even background.
+
+A spoke with axis ratio C has the density 2/C · q^(-n/2) at an angle φ from its direction, where
+q = sin²φ + cos²φ/C², and none behind it. That is the law of the directions of any elliptical
+cloud, whatever its tails, and its 1/φ² fall also suits tubes and strips.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from mcda.arrays import Floats, Mask
+
+TILE = 128
+# Rows of `Sums.totals`. With weights τ = n/q: Σ τ; the curvature that reweighting takes away; the
+# points that belong more than half; those of them in the core; and those short of its radius.
+WEIGHT, SLACK, MEMBERS, CORE, SHORT = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """k spokes about `center`, of which some may stand out only beyond a radius.
+
+    Attributes
+    ----------
+    unit : float
+        A typical radius. Other lengths here are multiples of it.
+    dimension : int
+        The n above: one more than the number of directions in which a spoke spreads.
+    directions : (k, n_features) array
+    ratios : (k,) array
+    floors : (b,) array
+        The radii at which bands start, from zero.
+    weights : (b, k + 1) array
+        In each band, the share of each spoke and, last, of the background.
+    """
+
+    center: Floats
+    unit: float
+    dimension: int
+    directions: Floats
+    ratios: Floats
+    floors: Floats
+    weights: Floats
+
+
+class Sums(NamedTuple):
+    """What one step of the fit needs, summed over points, each weighted by its share in a spoke.
+
+    Attributes
+    ----------
+    pulls : (k, n_features) array
+        Σ τ cos φ · direction.
+    totals : (5, k) array
+    counts : (b, k + 2) array
+        The shares of the spokes, of the background, and the squares of the background's.
+    """
+
+    pulls: Floats
+    totals: Floats
+    counts: Floats
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(*map(np.add, self, other))
+
+
+def weigh_complete(
+    mixture: Mixture, points: Floats, skip: Mask, cores: Floats, shares: Floats
+) -> tuple[Sums, int]:
+    """Sum over the finite points that are not skipped, and count the others that are not finite.
+
+    `cores` has each spoke's least cosine and its radius, as two rows. If `shares` has a column for
+    each point, it receives the points' shares in the spokes.
+    """
+    count, n_features = mixture.directions.shape
+    bands = len(mixture.floors)
+    sums = Sums(np.zeros((count, n_features)), np.zeros((5, count)), np.zeros((bands, count + 2)))
+    gains = mixture.weights * np.append(2 / mixture.ratios, 1)
+    shape = (mixture.directions, 1 - mixture.ratios**-2.0, gains, mixture.floors, mixture.dimension)
+    odd = _weigh(points, skip, mixture.center, 1 / mixture.unit, *shape, cores, shares, *sums)
+    return sums, odd
+
+
+# Sums may be reordered, which lets them use vector instructions, but NaN keeps its meaning.
+_kernel = numba.njit(
+    nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
+)
+
+
+@_kernel
+def _weigh(
+    points: Floats,
+    skip: Mask,
+    center: Floats,
+    scale: float,
+    axes: Floats,
+    sharpness: Floats,
+    gains: Floats,
+    floors: Floats,
+    dimension: int,
+    cores: Floats,
+    all_shares: Floats,
+    pulls: Floats,
+    totals: Floats,
+    counts: Floats,
+) -> int:
+    count, n_features = axes.shape
+    units, cosines = np.zeros((n_features, TILE)), np.zeros((count, TILE))
+    closeness, shares = np.ones((count + 1, TILE)), np.zeros((count + 1, TILE))
+    radii, first, second = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    odd = 0
+    for start in range(0, len(points), TILE):
+        size = min(TILE, len(points) - start)
+        odd += _to_polar(
+            points[start : start + size], skip[start:], center, scale, units, radii, first
+        )
+        _project(units, axes, cosines)
+        _set_gains(radii, floors, gains, shares)
+        _share_out(cosines, sharpness, dimension, closeness, shares, first, second)
+        _count_bands(radii, floors, shares, counts)
+        for k in range(count):
+            weight = slack = members = core = short = 0.0
+            least, radius = cores[0, k], cores[1, k]
+            for i in range(TILE):
+                share, cosine, tau = shares[k, i], cosines[k, i], dimension * closeness[k, i]
+                first[i] = share * tau * cosine
+                weight += share * tau
+                slack += (
+                    first[i] * tau * cosine * (1 - cosine * cosine) * (2 / dimension + 1 - share)
+                )
+                members += 1.0 if share > 0.5 else 0.0
+                in_core = 1.0 if (share > 0.5) & (cosine >= least) else 0.0
+                core += in_core
+                short += in_core if radii[i] <= radius else 0.0
+            totals[WEIGHT, k] += weight
+            totals[SLACK, k] += slack * sharpness[k] / (dimension - 1)
+            totals[MEMBERS, k] += members
+            totals[CORE, k] += core
+            totals[SHORT, k] += short
+            for j in range(n_features):
+                pull = 0.0
+                for i in range(TILE):
+                    pull += first[i] * units[j, i]
+                pulls[k, j] += pull
+            for i in range(min(size, all_shares.shape[1])):
+                all_shares[k, start + i] = shares[k, i]
+    return odd
+
+
+@_kernel
+def _to_polar(
+    points: Floats,
+    skip: Mask,
+    center: Floats,
+    scale: float,
+    units: Floats,
+    radii: Floats,
+    inverses: Floats,
+) -> int:
+    """Fill a tile. A point that does not count gets a radius of zero."""
+    for i in range(TILE):
+        radii[i] = 0.0
+    for j in range(len(center)):
+        for i in range(len(points)):
+            units[j, i] = (points[i, j] - center[j]) * scale
+        for i in range(len(points)):
+            radii[i] += units[j, i] * units[j, i]
+    odd = 0
+    for i in range(len(points)):
+        is_finite = radii[i] < np.inf
+        odd += not is_finite
+        radii[i] = np.sqrt(radii[i]) if is_finite & (not skip[i]) else 0.0
+        inverses[i] = 1 / radii[i]
+    for j in range(len(center)):
+        for i in range(TILE):
+            units[j, i] = units[j, i] * inverses[i] if radii[i] > 0 else 0.0
+    return odd
+
+
+@_kernel
+def _project(units: Floats, axes: Floats, cosines: Floats) -> None:
+    for k in range(len(axes)):
+        for i in range(TILE):
+            cosines[k, i] = 0.0
+        for j in range(len(units)):
+            entry = axes[k, j]
+            for i in range(TILE):
+                cosines[k, i] += entry * units[j, i]
+
+
+@_kernel
+def _set_gains(radii: Floats, floors: Floats, gains: Floats, shares: Floats) -> None:
+    for k in range(len(shares)):
+        for band in range(len(floors)):
+            floor, gain = floors[band], gains[band, k]
+            for i in range(TILE):
+                below = shares[k, i] if band else 0.0
+                shares[k, i] = gain if radii[i] > floor else below
+
+
+@_kernel
+def _share_out(
+    cosines: Floats,
+    sharpness: Floats,
+    dimension: int,
+    closeness: Floats,
+    shares: Floats,
+    top: Floats,
+    base: Floats,
+) -> None:
+    """Turn the gains in `shares` into shares, and set `closeness` to 1/q."""
+    for i in range(TILE):
+        top[i] = 1.0
+    for k in range(len(cosines)):
+        sharp = sharpness[k]
+        for i in range(TILE):
+            shares[k, i] = shares[k, i] if cosines[k, i] > 0 else 0.0
+            closeness[k, i] = 1 / (1 - sharp * cosines[k, i] ** 2) if shares[k, i] > 0 else 1.0
+            top[i] = max(top[i], closeness[k, i])
+    for i in range(TILE):
+        top[i] = 1 / top[i]
+    # Powers are taken by squaring, relative to the nearest spoke so that they cannot overflow.
+    for k in range(len(shares)):
+        for i in range(TILE):
+            base[i] = closeness[k, i] * top[i]
+        if dimension & 1:
+            for i in range(TILE):
+                shares[k, i] *= np.sqrt(base[i])
+        power = dimension >> 1
+        while power:
+            if power & 1:
+                for i in range(TILE):
+                    shares[k, i] *= base[i]
+            power >>= 1
+            for i in range(TILE if power else 0):
+                base[i] = base[i] * base[i] if base[i] > 1e-20 else 0.0
+    for i in range(TILE):
+        base[i] = 1e-300
+    for k in range(len(shares)):
+        for i in range(TILE):
+            base[i] += shares[k, i]
+    for i in range(TILE):
+        base[i] = 1 / base[i]
+    for k in range(len(shares)):
+        for i in range(TILE):
+            shares[k, i] *= base[i]
+
+
+@_kernel
+def _count_bands(radii: Floats, floors: Floats, shares: Floats, counts: Floats) -> None:
+    for band in range(len(floors)):
+        low, high = floors[band], floors[band + 1] if band + 1 < len(floors) else np.inf
+        for k in range(len(shares)):
+            total = squares = 0.0
+            for i in range(TILE):
+                share = shares[k, i] if (radii[i] > low) & (radii[i] <= high) else 0.0
+                total += share
+                squares += share * share
+            counts[band, k] += total
+        counts[band, len(shares)] += squares

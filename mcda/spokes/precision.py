@@ -1,0 +1,93 @@
+"""Standard errors of the directions, and the pooling of opposite spokes that share a line.
+
+A direction's error is a weighted sum of the points' sideways components. The weights hold for any
+shape of spoke, and include each point's pull on the centre.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from mcda.arrays import Floats
+from mcda.spokes.measure import Members
+from mcda.spokes.mixture import Mixture
+
+# Two spokes are pooled unless they are this improbably far from opposite.
+BEND_LEVEL = 0.001
+NEARLY_OPPOSITE = -0.9
+
+
+class CenterDoubt(NamedTuple):
+    """The centre errs as a median of the points does, or by a known `covariance`, or not at all."""
+
+    is_median: bool = False
+    covariance: Floats | None = None
+
+
+class Errors:
+    """Variances are of the whole angle, and are scaled by `thinning` to the whole cloud."""
+
+    def __init__(self, mixture: Mixture, members: Members, doubt: CenterDoubt, thinning: float):
+        self._mixture, self._members = mixture, members
+        self._doubt, self._thinning = doubt, thinning
+        self._nearness = mixture.unit / members.polar.radii
+
+    def pooled(self, directions: Floats, slips: Floats) -> tuple[Floats, Floats, dict[int, int]]:
+        """Give the directions after pooling, their standard errors, and each pooled spoke's partner.
+
+        `slips` are further errors of the directions, in radians.
+        """
+        directions, errors = directions.copy(), np.empty(len(directions))
+        partners: dict[int, int] = {}
+        cosines = directions @ directions.T
+        for spoke, other in enumerate(cosines.argmin(axis=1).tolist() if len(cosines) else []):
+            if spoke in partners:
+                continue
+            own = self._influence(spoke)
+            errors[spoke] = np.sqrt(variance := self._variance(spoke, own))
+            is_pair = cosines[other].argmin() == spoke and cosines[spoke, other] < NEARLY_OPPOSITE
+            if not is_pair or other < spoke:
+                continue
+            opposite = self._influence(other)
+            bend = np.sum((directions[spoke] + directions[other]) ** 2)
+            expected = self._variance(spoke, own + opposite) + (slips[spoke] + slips[other]) ** 2
+            if bend <= expected * self.coverage_factor(BEND_LEVEL) ** 2:
+                part = 1 - variance / (variance + self._variance(other, opposite) + 1e-300)
+                line = part * directions[spoke] - (1 - part) * directions[other]
+                directions[[spoke, other]] = np.outer([1, -1], line / np.linalg.norm(line))
+                pooled = self._variance(spoke, part * own - (1 - part) * opposite)
+                errors[[spoke, other]] = np.sqrt(pooled)
+                partners |= {spoke: other, other: spoke}
+        return directions, np.hypot(errors, slips), partners
+
+    def coverage_factor(self, level: float) -> float:
+        """The multiple of a standard error that the angle exceeds with probability `level`."""
+        freedom = self._mixture.dimension - 1
+        return np.sqrt(chdtri(freedom, level) / freedom)
+
+    def _influence(self, spoke: int) -> Floats:
+        """Each point's weight in the error, and last, the weight of the centre's own error."""
+        dimension, sharpness = self._mixture.dimension, 1 - self._mixture.ratios[spoke] ** -2
+        cosines, shares = self._members.cosines[spoke], self._members.shares[spoke]
+        squares = cosines * cosines
+        sideways = (1 - squares) / (dimension - 1)
+        tau = dimension / (1 - sharpness * squares)
+        weights = shares * tau
+        slack = sideways * squares * tau * (sharpness * (2 / dimension + 1 - shares))
+        curvature = max(weights @ (squares - sideways - slack), 0.02 * (weights @ squares), 1e-300)
+        weights *= cosines
+        drag = (weights * self._nearness) @ (1 - 2 * sideways - slack)
+        if self._doubt.is_median:
+            weights -= drag / max(self._nearness @ (1 - sideways), 1e-300)
+        return np.append(weights, drag / self._mixture.unit) / curvature
+
+    def _variance(self, spoke: int, influence: Floats) -> float:
+        sines = np.maximum(1 - self._members.cosines[spoke] ** 2, 0)
+        variance = self._thinning * (influence[:-1] ** 2 @ sines)
+        if (covariance := self._doubt.covariance) is not None:
+            direction = self._mixture.directions[spoke]
+            variance += influence[-1] ** 2 * (
+                covariance.trace() - direction @ covariance @ direction
+            )
+        return max(variance, 0.0)

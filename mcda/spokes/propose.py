@@ -1,0 +1,80 @@
+"""Propose spokes on one shard: the paper's steps 3 to 5, from every start, merged by prominence.
+
+Two landscapes are climbed. The median radius shows where the cloud reaches farthest, and the
+density of directions shows spokes that are short beside their neighbours.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats, Graph
+from mcda.spokes.merge import prominent_summits
+from mcda.spokes.neighbors import neighbor_graph
+from mcda.spokes.radius import median_radius
+from mcda.spokes.settings import Settings
+from mcda.spokes.shards import Ranked
+
+NEIGHBORS, FEWEST_NEIGHBORS = 12, 4
+# In standard errors. Proposals are cheap and are tested later, so the bar is low.
+LEAST_PROMINENCE = 2.0
+MOST_PROPOSALS = 256
+FINEST_ANGLE = 1e-4
+
+
+class Proposal(NamedTuple):
+    """A summit's neighbourhood: its mean direction, angular radius and median radius."""
+
+    direction: Floats
+    spread: float
+    radius: float
+
+
+def propose(shard: Ranked, settings: Settings) -> list[list[Proposal]]:
+    """Give each landscape's summits, the most prominent first."""
+    size = len(shard.radii)
+    count = min(NEIGHBORS, size // 6)
+    if settings.n_neighbors != "auto":
+        count = settings.paper.neighbor_count(size)
+    directions = np.ascontiguousarray(shard.directions)
+    graph = neighbor_graph(
+        directions,
+        max(count, FEWEST_NEIGHBORS),
+        settings.neighbors,
+        settings.random_state,
+        settings.angle_norm or 2,
+    )
+    spreads = _chords(directions, graph[:, -1])
+    landscapes = (
+        _density_heights(graph, spreads, _chords(directions, graph[:, graph.shape[1] // 2])),
+        _radius_heights(graph, np.log(shard.radii), settings.levels),
+    )
+    proposals = []
+    for heights in landscapes:
+        summits, prominences = prominent_summits(graph, heights)
+        count = np.clip(np.count_nonzero(prominences >= LEAST_PROMINENCE), 2, MOST_PROPOSALS)
+        near = graph[summits[:count]]
+        means = directions[near].sum(axis=1) + 1e-9 * directions[near[:, 0]]
+        means /= np.linalg.norm(means, axis=1, keepdims=True)
+        # Rows are in order of radius, so the middle row has the median.
+        radii = shard.radii[np.sort(near, axis=1)[:, near.shape[1] // 2]]
+        proposals.append(list(map(Proposal, means, spreads[near[:, 0]].tolist(), radii.tolist())))
+    return proposals
+
+
+def _chords(directions: Floats, others: Graph) -> Floats:
+    steps = directions - directions[others]
+    return np.maximum(np.sqrt(np.einsum("ij,ij->i", steps, steps)), FINEST_ANGLE)
+
+
+def _density_heights(graph: Graph, whole: Floats, half: Floats) -> Floats:
+    """The log density in standard errors, from the chords that hold all and half the neighbours."""
+    dimension = np.log(2) / max(np.abs(np.log(whole / half)).mean(), 0.01)
+    return -np.log(whole) * max(dimension, 1) * np.sqrt(graph.shape[1])
+
+
+def _radius_heights(graph: Graph, log_radii: Floats, levels: int) -> Floats:
+    """The log median radius in standard errors of one median."""
+    heights = median_radius(graph, log_radii, levels)
+    deviation = 1.25 * np.abs(log_radii - heights).mean()
+    return heights * np.sqrt(graph.shape[1]) / max(1.25 * deviation, 1e-9)

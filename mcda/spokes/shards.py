@@ -1,0 +1,76 @@
+"""Split a sample into the shards that propose spokes, and the held-out half that tests them.
+
+Points are ranked by radius. Even ranks propose and odd ranks test, so no step of the search
+depends on the order, orientation or scale of the points.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.spokes.polar import to_polar
+
+SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
+# Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
+OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
+POOL_PER_SHARD_POINT = 16
+
+
+class Ranked(NamedTuple):
+    """Distinct points in polar form, farthest first."""
+
+    directions: Floats
+    radii: Floats
+
+    def take(self, rows: slice) -> "Ranked":
+        return Ranked(self.directions[rows], self.radii[rows])
+
+
+class Shard(NamedTuple):
+    """Every `stride`-th of the first `stop` ranks. The stride is even."""
+
+    stop: int
+    stride: int
+
+    def points(self, ranked: Ranked) -> Ranked:
+        return ranked.take(slice(0, self.stop, self.stride))
+
+    def pool(self, ranked: Ranked) -> Ranked:
+        """Enough points to test this shard's proposals. An odd step keeps the halves alternating."""
+        return ranked.take(slice(None, None, self.stride // POOL_PER_SHARD_POINT | 1))
+
+
+def rank_points(centered: Floats) -> Ranked:
+    """Rank complete points. Copies of a point are no further evidence, so one of each is kept."""
+    directions, radii, _ = to_polar(centered)
+    order = np.argsort(-radii)
+    if (np.diff(radii[order]) == 0).any():
+        # Any direction that no lattice is aligned with tells the tied points apart.
+        tiebreak = np.einsum("ij,j", directions, np.cos(np.arange(1.0, centered.shape[1] + 1)))
+        order = np.lexsort((tiebreak, -radii))
+        is_new = (np.diff(radii[order]) != 0) | (np.diff(tiebreak[order]) != 0)
+        order = order[np.append(True, is_new)]
+    return Ranked(directions.take(order, axis=0), radii[order])
+
+
+def largest_shard(n_points: int) -> int:
+    """A graph's cost is at worst the square of its size, so this keeps it linear in the cloud's."""
+    return min(max(USUAL, min(n_points // 8, 16 * math.isqrt(n_points))), LARGEST)
+
+
+def plan_shards(n_ranked: int, largest: int) -> list[Shard]:
+    """Whole shards from small, which see broad spokes, to large, which see rare ones; then outer."""
+    stride = _stride(n_ranked, largest)
+    shards = [Shard(n_ranked, stride)]
+    while n_ranked // (stride := 4 * stride) >= SMALLEST_WHOLE:
+        shards.insert(0, Shard(n_ranked, stride))
+    stop = n_ranked
+    while (stop := stop // OUTER_SHARE) >= 2 * SMALLEST_OUTER:
+        shards.append(Shard(stop, _stride(stop, max(OUTER_SIZE, largest // 8))))
+    return shards
+
+
+def _stride(n_ranks: int, size: int) -> int:
+    return 2 * max(1, math.ceil(n_ranks / (2 * size)))

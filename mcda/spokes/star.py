@@ -1,0 +1,77 @@
+"""What a search finds: a centre, its spokes, and the clutter around them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats, Indices
+from mcda.spokes.classify import Classifier
+from mcda.spokes.paper import PaperSettings, radius_in_directions
+
+KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 1 << 22, 16, 1 << 16
+
+
+class Spoke(NamedTuple):
+    """One direction in which a cloud reaches out. Angles are radians; NaN is for what is unknown.
+
+    `radius` is the median over the tenth of its points nearest in angle, and `width` the median
+    angle of them all. `standard_error` is the root mean square angle by which `direction` errs,
+    and the truth is within `confidence_angle` 95% of the time.
+    """
+
+    direction: Floats
+    radius: float
+    n_points: int
+    elliptical_radius: float = np.nan
+    width: float = np.nan
+    standard_error: float = np.nan
+    confidence_angle: float = np.nan
+    p_value: float = np.nan
+
+
+class Clutter(NamedTuple):
+    """A detached group, by the direction and distance of its middle."""
+
+    direction: Floats
+    radius: float
+    n_points: int
+
+
+@dataclass(frozen=True, eq=False)
+class Star:
+    """A cloud's spokes, longest first.
+
+    Attributes
+    ----------
+    n_incomplete, n_empty : int
+        The rows with some, and with all, of their values missing.
+    n_sampled : int
+        The rows that were searched.
+    sample : (m, n) array
+        A bounded number of those rows, completed where values were missing.
+    """
+
+    center: Floats
+    spokes: list[Spoke]
+    clutter: list[Clutter]
+    n_incomplete: int
+    n_empty: int
+    n_sampled: int
+    sample: Floats
+    classifier: Classifier
+    steps: PaperSettings
+
+    def label(self, points: Floats) -> Indices:
+        """Give each point's index in `spokes`, or -1 for background and clutter."""
+        return self.classifier.label(points)
+
+    def median_radius(self, directions: Any) -> Floats:
+        """The paper's median radius in each direction, over the sample less its clutter."""
+        points = self.sample[~self.classifier.is_clutter(self.sample)]
+        return radius_in_directions(points - self.center, directions, self.steps)
+
+
+def kept_rows(n_features: int) -> int:
+    """How many rows a `Star` keeps as its sample."""
+    return min(max(KEPT_VALUES // n_features, FEWEST_KEPT), MOST_KEPT)

@@ -1,0 +1,75 @@
+"""The default method in very many dimensions: analyse a subspace, and lift the spokes from it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.clouds import Block, Cloud, MappedCloud, draw_sample
+from mcda.norms import lengths
+from mcda.spokes.analysis import analyze_cloud
+from mcda.spokes.centering import locate
+from mcda.spokes.classify import Classifier, LikeliestSpoke
+from mcda.spokes.settings import Settings
+from mcda.spokes.star import Spoke, Star, kept_rows
+from mcda.spokes.subspace import Subspace, find_subspace
+from mcda.spokes.tally import count_gaps
+
+
+def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
+    subspace = find_subspace(cloud, locate(cloud, settings), settings.random_state)
+    star, classifier = _analyze_within(cloud, subspace, settings)
+    is_dragged = 0 < sum(group.n_points for group in star.clutter) < cloud.n_points / 2
+    if is_dragged and settings.center_kind not in ("given", "vertex"):
+        rest = MappedCloud(cloud, partial(_without_clutter, classifier), cloud.n_features)
+        subspace = subspace._replace(origin=locate(rest, settings))
+        star, classifier = _analyze_within(cloud, subspace, settings)
+
+    origin, basis = subspace
+    sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
+    sample = classifier.complete(sample[~np.isnan(sample).all(axis=1)])
+    noise = float(np.median(lengths(sample - origin - subspace.project(sample) @ basis)))
+    n_incomplete, n_empty = cloud.reduce(count_gaps, np.add).tolist()
+    return replace(
+        star,
+        center=origin + star.center @ basis,
+        spokes=[_lift(star, k, basis, noise) for k in range(len(star.spokes))],
+        clutter=[group._replace(direction=group.direction @ basis) for group in star.clutter],
+        n_incomplete=n_incomplete,
+        n_empty=n_empty,
+        sample=sample,
+        classifier=classifier,
+        steps=settings.paper,
+    )
+
+
+def _analyze_within(
+    cloud: Cloud, subspace: Subspace, settings: Settings
+) -> tuple[Star, Classifier]:
+    dimension = len(subspace.basis)
+    center = "vertex" if settings.center_kind == "vertex" else np.zeros(dimension)
+    settings = replace(settings, center=center, radius_norm=None, angle_norm=None)
+    star = analyze_cloud(MappedCloud(cloud, subspace.project_block, dimension), settings)
+    return star, cast(LikeliestSpoke, star.classifier)._replace(subspace=subspace)
+
+
+def _without_clutter(classifier: Classifier, block: Block) -> Floats:
+    return np.where(classifier.is_clutter(block.points)[:, None], np.nan, block.points)
+
+
+def _lift(star: Star, index: int, basis: Floats, noise: float) -> Spoke:
+    """Restore `noise`, a point's usual distance from the subspace, to the radius and the errors."""
+    spoke = star.spokes[index]
+    labels = star.label(star.sample)
+    radii = lengths(star.sample[labels == index] - star.center)
+    reach = np.sqrt(np.mean((radii / spoke.radius) ** 2)) if len(radii) else 1.0
+    slip = noise / spoke.radius / reach / np.sqrt(max(spoke.n_points, 1))
+    return spoke._replace(
+        direction=spoke.direction @ basis,
+        radius=float(np.hypot(spoke.radius, noise)),
+        elliptical_radius=np.nan,
+        standard_error=float(np.hypot(spoke.standard_error, slip)),
+        confidence_angle=float(np.hypot(spoke.confidence_angle, 1.25 * slip)),
+    )
