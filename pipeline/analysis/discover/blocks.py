@@ -9,6 +9,8 @@ from pipeline.results import Site
 # In metres. The buffer holds a site's whole window, and enough of a street to recognise it.
 BLOCK_SIZE = 500.0
 BUFFER = 70.0
+# Blocks overlap by this much, lest each think that a junction on the border is the other's.
+OVERLAP = 6.0
 VERTEX = "<c16"
 
 

@@ -4,102 +4,103 @@ import numpy as np
 from scipy import ndimage
 
 from mcda.arrays import Mask
-from pipeline.analysis.discover.corridors import Likeness, find_corridors
-from pipeline.analysis.discover.tally import Raster, Tally
+from pipeline.analysis.discover.corridors import AXES, UNKNOWN, Likeness, corridor_evidence
+from pipeline.analysis.discover.grid import Raster
+from pipeline.analysis.discover.quarry import STREETS
+from pipeline.analysis.discover.tally import Tally
 from pipeline.analysis.surface import Role
 from pipeline.filters import PointFilter, within
 
-# A gap where this many points were due is water or shadow, and not chance.
+# For each role but the open surface: how much a point counts, and how like a street it is.
+_VOTES = {
+    Role.SHADED: (0.5, 0.6),
+    Role.BUILDING: (1.0, 0.0),
+    Role.OTHER: (1.0, 0.1),
+    Role.VEHICLE: (1.0, 0.35),
+    Role.COVER: (0.3, 0.2),
+}
+# Grass returns two to three times as much as asphalt. Likeness fades between these multiples of
+# the streets' own intensity, which leaves room for worn asphalt, brick, and uneven flight lines.
+_STILL_STREET, _NO_STREET = 1.3, 2.7
+# Ground that returns less than this share of what pale ground does is water.
+_WET = 0.04
+# The contrast of a corridor plain enough to learn from, and the cells needed: about 10 m of street.
+_PLAIN, _FEWEST_EXAMPLES = 0.2, 30
+# A gap where this many points were due is water or shadow: chance leaves one in a thousand.
 _VOID_POINTS = 7
-_FEWEST_EXAMPLES = 30
-_PALE_VALUE = 0.3
-_PLAIN_EVIDENCE = 0.2
-_DARK_RATIO = 1.25
-_PALE_RATIO = 1.7
-_SHADED_SAY = 0.5
-_SHADED_VALUE = 0.6
-_OTHER_VALUE = 0.1
-_VEHICLE_VALUE = 0.35
-_COVER_SAY = 0.3
-_COVER_VALUE = 0.3
-_DENSE_COVER = 12.0
-_PALE_PASSABLE = 0.35
+# What is learned is rounded to these steps, so that a change in one corner of a block seldom
+# moves the junctions in the others.
+_STEPS_AN_OCTAVE, _FILL_STEP = 8, 0.05
 
 
 def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
-    """With `auto`, streets are as dark as the plainest corridors of darker ground."""
+    """With `auto`, streets are about as dark as the plainest corridors of darker ground."""
     is_open = tally.counts[Role.OPEN] > 0
-    intensity = tally.means()[0]
+    intensity = _mean_intensity(tally)
     if isinstance(point_filter.intensity, tuple):
         return _street(tally, within(intensity, point_filter.intensity).astype(np.float32))
     if point_filter.intensity is None or not is_open.any() or not np.ptp(intensity[is_open]):
         return _street(tally, np.ones_like(intensity))
-    palest = float(np.quantile(intensity[is_open], 0.95))
-    dry = intensity > 0.04 * palest
-    rough = _street(
-        tally,
-        dry * (_PALE_VALUE + (1 - _PALE_VALUE) * _fade(intensity, 0.45 * palest, 0.95 * palest)),
-    )
-    plain = find_corridors(rough, axes=8).evidence.max(axis=0) > _PLAIN_EVIDENCE
-    examples = intensity[is_open & plain & dry]
+    intensity -= tally.black
+    pale = _rounded(float(np.quantile(intensity[is_open], 0.95)))
+    dry = intensity >= _WET * pale
+    rough = _street(tally, dry * np.maximum(_fade(intensity, pale / 2, pale), UNKNOWN))
+    plain = corridor_evidence(rough, STREETS.stretch, AXES // 2).max(axis=0) > _PLAIN
+    examples = intensity[is_open & dry & plain]
     if len(examples) < _FEWEST_EXAMPLES:
         return rough
-    dark = _DARK_RATIO * float(np.median(examples))
-    return _street(tally, dry * _fade(intensity, dark, _PALE_RATIO * dark))
+    dark = _rounded(float(np.median(examples)))
+    return _street(tally, dry * _fade(intensity, _STILL_STREET * dark, _NO_STREET * dark))
 
 
 def structure_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
-    """A cell belongs to a structure if any of its points does."""
+    """A cell belongs to a structure if any of its points does. Fences are widened to a lane."""
     chosen = tally.counts[Role.OPEN] + tally.counts[Role.SHADED] > 0
     if isinstance(point_filter.intensity, tuple):
-        chosen &= within(tally.means()[0], point_filter.intensity)
-    occupied = tally.counts.sum(axis=0) > 0
-    fill, void = _coverage(occupied)
-    weight = (occupied + fill * void).astype(np.float32)
+        chosen &= within(_mean_intensity(tally), point_filter.intensity)
+    fill, void = _coverage(tally.occupied)
+    bulk = ndimage.maximum_filter(ndimage.minimum_filter(chosen | ~(tally.occupied | void), 3), 5)
+    chosen |= ndimage.binary_dilation(chosen & ~bulk)
+    weight = ((tally.occupied | chosen) + fill * void).astype(np.float32)
     value = chosen.astype(np.float32)
     return Likeness(value, weight, _smoothed(value, weight), fill)
 
 
+def _mean_intensity(tally: Tally) -> Raster:
+    return tally.intensity / np.maximum(tally.counts[Role.OPEN], 1)
+
+
 def _street(tally: Tally, open_value: Raster) -> Likeness:
-    counts = tally.counts
-    votes = {
-        Role.OPEN: (1.0, open_value),
-        Role.SHADED: (_SHADED_SAY, _SHADED_VALUE),
-        Role.BUILDING: (1.0, 0.0),
-        Role.OTHER: (1.0, _OTHER_VALUE),
-        Role.VEHICLE: (1.0, _VEHICLE_VALUE),
-        Role.COVER: (
-            _COVER_SAY,
-            _COVER_VALUE
-            / (
-                1
-                + (counts[Role.OPEN] + counts[Role.SHADED] == 0) * counts[Role.COVER] / _DENSE_COVER
-            ),
-        ),
-    }
-    total = sum(counts[role] * say for role, (say, _) in votes.items())
-    value = sum(counts[role] * say * value for role, (say, value) in votes.items())
-    fill, void = _coverage(np.greater(total, 0))
+    n_open = tally.counts[Role.OPEN]
+    total, value = n_open.copy(), n_open * open_value
+    for role, (say, opinion) in _VOTES.items():
+        total += say * tally.counts[role]
+        value += say * opinion * tally.counts[role]
+    fill, void = _coverage(tally.occupied)
     weight = (np.minimum(total, 1) + fill * void).astype(np.float32)
-    value, open_share = (part / np.maximum(total, 1e-6) for part in (value, counts[Role.OPEN]))
+    total[total == 0] = 1
     # Pale ground is no sign of a street, but a street may be paved with it for a stretch.
-    return Likeness(
-        value, weight, _smoothed(np.maximum(value, _PALE_PASSABLE * open_share), weight), fill
-    )
+    passable = _smoothed(np.maximum(value, UNKNOWN * n_open) / total, weight)
+    return Likeness(value / total, weight, passable, fill)
 
 
 def _smoothed(value: Raster, weight: Raster) -> Raster:
     total, count = (ndimage.gaussian_filter(part, 0.9) for part in (value * weight, weight))
-    return (total + 0.003) / (count + 0.01)
+    return (total + 0.01 * UNKNOWN) / (count + 0.01)
 
 
 def _coverage(occupied: Mask) -> tuple[float, Mask]:
     """The share of surveyed cells that hold a point, and the gaps too wide for that share."""
     fill = float(np.median(ndimage.uniform_filter(occupied.astype(np.float32), 9)[occupied]))
+    fill = max(round(fill / _FILL_STEP), 1) * _FILL_STEP
     points_a_cell = -np.log1p(-min(fill, 0.999))
     side = int(np.ceil(np.sqrt(_VOID_POINTS / points_a_cell))) | 1
     return fill, ndimage.maximum_filter(~ndimage.maximum_filter(occupied, side), side)
 
 
+def _rounded(intensity: float) -> float:
+    return 2 ** (round(_STEPS_AN_OCTAVE * np.log2(max(intensity, 1))) / _STEPS_AN_OCTAVE)
+
+
 def _fade(intensity: Raster, dark: float, pale: float) -> Raster:
-    return np.interp(intensity, (dark, pale), (1, 0)).astype(np.float32)
+    return np.clip((pale - intensity) / (pale - dark), 0, 1)
