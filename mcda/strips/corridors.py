@@ -1,156 +1,155 @@
-"""The radius profile of strips: how far a clear corridor reaches in each direction.
+"""Prepare a plane for the spoke finder: one point for each direction, as far out as is clear.
 
 A filled direction is a plateau of the paper's median radius, and a filled plane has the same radius
 everywhere. So a corridor's length counts only as far as it is fuller than both of its flanks.
 Corridors are measured once, for all bearings and sideways offsets, and any centre looks them up.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from mcda.arrays import Floats, Indices
-from mcda.strips.model import Samples, Shape
+from mcda.strips.model import FLANK, MAX_SHIFT, Samples, Sought, Strip, Votes
 
 BEARINGS = np.radians(np.arange(0.0, 360.0, 3.0))
-# How far the centre may move from the rough one, in metres.
-MAX_SHIFT = 5.0
-FLANK = 3.5
+_RIGHT = np.array([np.cos(BEARINGS), -np.sin(BEARINGS)])
+# Corridors are tried at these sideways offsets from the origin.
 _STEP = 0.5
+_SIDEWAYS = int((MAX_SHIFT + 1) / _STEP)
+_OFFSETS = np.arange(-_SIDEWAYS, _SIDEWAYS + 1) * _STEP
+_FLANK_COLUMNS = int(FLANK / _STEP)
+# Ratios between the widths tried, and between the lengths; the fit refines both.
+_WIDER, _LONGER = 1.3, 1.45
 # A contrast seen in this many observations is believed by half.
 _HALF_BELIEF = 4.0
-# Two arms of one centre lie at least this many of BEARINGS apart.
-_APART = 10
+# The fuller flank counts for more, so that the edge of a field makes a poor corridor.
+_FULLER_FLANK = 0.65
+# What a corridor loses for its holes, and for a doubtful reading, as parts of its length.
+_HOLE_COST, _DOUBT_COST = 0.7, 0.35
+# Arms may be staggered: a corridor counts for a centre that it misses, up to this distance.
+_SLACK = 4.0
+_EASING = 1 - ((_OFFSETS[:, None] - _OFFSETS) / _SLACK) ** 2
 
 
 class Corridors(NamedTuple):
-    """The best corridor for each bearing (row) and each sideways offset (column)."""
+    """The best corridor at each bearing (row) and offset (column).
+
+    `reach` is its length times how clear it is. `shape` holds its width, length and reading.
+    `eased` is the best reach at or near each offset.
+    """
 
     reach: Floats
-    width: Floats
-    length: Floats
+    shape: Floats
+    eased: Floats
 
-    def columns(self, centers: Floats) -> Indices:
-        """For each centre, the column of the corridor through it at each bearing."""
-        offsets = centers[..., :1] * np.cos(BEARINGS) - centers[..., 1:] * np.sin(BEARINGS)
-        return np.rint(offsets / _STEP).astype(np.int64) + self.reach.shape[1] // 2
+    def radii(self, center: Floats) -> Floats:
+        """How far the plane is clear from a centre, at each of `BEARINGS`."""
+        return self.eased[np.arange(len(BEARINGS)), columns_of(center)]
 
-    def through(self, center: Floats) -> "Corridors":
-        """The corridor at each bearing from one centre."""
-        cells = np.arange(len(BEARINGS)), self.columns(center)
-        return Corridors(*(table[cells] for table in self))
-
-
-def hub_radius(radius: float) -> float:
-    """Within this distance of the centre the arms overlap, and none has flanks."""
-    return min(0.2 * radius, 5.0)
+    def strip(self, center: Floats, row: int) -> Strip:
+        """The corridor that gives a centre its radius at one of `BEARINGS`."""
+        column = np.argmax(self.reach[row] * _EASING[columns_of(center)[row]])
+        width, length, reading = self.shape[row, column].tolist()
+        offset = _OFFSETS[column] - center @ _RIGHT[:, row]
+        return Strip(float(BEARINGS[row]), float(offset), width, length, int(reading))
 
 
-def measure_corridors(samples: Samples, radius: float, shape: Shape) -> Corridors:
+def columns_of(centers: Floats) -> Indices:
+    """For each centre, the column of the corridor through it at each bearing."""
+    steps = np.rint(centers @ _RIGHT / _STEP).astype(np.int64)
+    return np.minimum(np.maximum(steps + _SIDEWAYS, 0), 2 * _SIDEWAYS)
+
+
+def measure_corridors(samples: Samples, sought: Sought) -> Corridors:
     """Find the clearest corridor along every ray that passes near the origin."""
-    halves = np.unique(np.rint(_ladder(shape.narrowest, shape.widest, 1.25) / (2 * _STEP)))
-    ends = np.append(hub_radius(radius), _ladder(shape.shortest * radius, radius, 1.3))
-    tables = _sweep(*samples, BEARINGS, ends, np.maximum(halves, 1).astype(np.int64))
-    return Corridors(tables[0], tables[1], tables[2])
+    halves, ends = _sizes(sought)
+    columns = 2 * (_SIDEWAYS + halves[-1] + _FLANK_COLUMNS) + 1
+    sums = np.zeros((len(BEARINGS), len(ends) - 1, columns, 2 * len(samples.doubts)), np.float32)
+    votes = samples.votes.reshape(len(samples.x), sums.shape[3])
+    _bin_across(samples.x, samples.y, votes, _RIGHT, ends, sums)
+    reach = np.zeros((len(BEARINGS), len(_OFFSETS)))
+    shape = np.full((*reach.shape, 3), (sought.narrowest, sought.shortest, 0.0))
+    running = np.empty((2, columns))
+    _score(sums, ends[1:], halves, _DOUBT_COST * samples.doubts, running, reach, shape)
+    return Corridors(reach, shape, (reach.T[:, None] * _EASING[:, :, None]).max(axis=0).T.copy())
 
 
-def best_center(corridors: Corridors, radius: float, floor: float) -> tuple[Floats, float]:
-    """The point whose corridors reach furthest in all, beyond `floor` each, and that total."""
-    steps = np.arange(-MAX_SHIFT, MAX_SHIFT + 0.5)
-    centers = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-    shifts = np.hypot(*centers.T)
-    near = shifts <= min(MAX_SHIFT, 0.45 * radius)
-    totals = _total_reach(corridors.reach, corridors.columns(centers[near]), floor)
-    totals *= 1 - 0.15 * (shifts[near] / MAX_SHIFT) ** 2
-    best = np.lexsort((shifts[near], -totals))[0]
-    return centers[near][best], float(totals[best])
+@lru_cache(maxsize=64)
+def _sizes(sought: Sought) -> tuple[Indices, Floats]:
+    """The half-widths to try, in columns, and the distances at which stretches begin and end."""
+    halves = np.rint(_ladder(sought.narrowest, sought.widest, _WIDER) / (2 * _STEP))
+    ends = np.append(sought.hub, _ladder(sought.shortest, sought.radius, _LONGER))
+    return np.array(sorted({max(int(half), 1) for half in halves})), ends
 
 
 def _ladder(low: float, high: float, ratio: float) -> Floats:
-    rungs = int(np.ceil(np.log(high / low) / np.log(ratio)))
-    return low * (high / low) ** (np.arange(rungs + 1) / max(rungs, 1))
+    return np.geomspace(low, high, int(np.ceil(np.log(high / low) / np.log(ratio))) + 1)
 
 
 @numba.njit(nogil=True, cache=True)
-def _sweep(
-    x: Floats,
-    y: Floats,
-    weight: Floats,
-    share: Floats,
-    bearings: Floats,
-    ends: Floats,
-    halves: Indices,
-) -> Floats:
-    """Bin the samples across each bearing, then score corridors from running sums."""
-    shift, flank = int(MAX_SHIFT / _STEP), int(FLANK / _STEP)
-    middle = shift + halves[-1] + flank
-    opposite = len(bearings) // 2
-    tables = np.zeros((3, len(bearings), 2 * shift + 1))
-    sums = np.zeros((len(bearings), len(ends), 2 * middle + 1, 2))
+def _bin_across(
+    x: Floats, y: Floats, votes: Votes, right: Floats, ends: Floats, sums: Votes
+) -> None:
+    """Add the votes up by bearing, stretch and column. A line serves two opposite bearings."""
+    opposite, middle = len(sums) // 2, sums.shape[2] // 2
     for row in range(opposite):
-        sine, cosine = np.sin(bearings[row]), np.cos(bearings[row])
+        cosine, sine = right[0, row], -right[1, row]
         for i in range(len(x)):
             across = (x[i] * cosine - y[i] * sine) / _STEP + middle
             along = x[i] * sine + y[i] * cosine
             if 0 <= across < 2 * middle and ends[0] < abs(along) <= ends[-1]:
-                stretch = 1
-                while abs(along) > ends[stretch]:
+                stretch = 0
+                while abs(along) > ends[stretch + 1]:
                     stretch += 1
                 side = row if along > 0 else row + opposite
                 column = int(across) + 1 if along > 0 else 2 * middle - int(across)
-                sums[side, stretch, column, 0] += weight[i]
-                sums[side, stretch, column, 1] += weight[i] * share[i]
-    for row in range(len(bearings)):
-        for stretch in range(1, len(ends)):
-            run = sums[row, stretch]
-            seen = filled = 0.0
-            for column in range(2 * middle + 1):
-                seen, filled = seen + run[column, 0], filled + run[column, 1]
-                run[column, 0] = seen + sums[row, stretch - 1, column, 0]
-                run[column, 1] = filled + sums[row, stretch - 1, column, 1]
-            for column in range(2 * shift + 1):
+                for k in range(votes.shape[1]):
+                    sums[side, stretch, column, k] += votes[i, k]
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def _score(
+    sums: Votes,
+    lengths: Floats,
+    halves: Indices,
+    handicaps: Floats,
+    running: Floats,
+    reach: Floats,
+    shape: Floats,
+) -> None:
+    """Try every reading, length and width, from running sums across and along each bearing."""
+    columns, seen, filled = sums.shape[2], running[0], running[1]
+    for row in range(len(sums)):
+        for reading in range(len(handicaps)):
+            for stretch in range(len(lengths)):
+                total = on = 0.0
+                for column in range(columns):
+                    total += sums[row, stretch, column, 2 * reading]
+                    on += sums[row, stretch, column, 2 * reading + 1]
+                    seen[column] = total + (seen[column] if stretch else 0.0)
+                    filled[column] = on + (filled[column] if stretch else 0.0)
                 for half in halves:
-                    left = middle + column - shift - half
-                    reach = ends[stretch] * _clearness(run, left, left + 2 * half, flank)
-                    if reach > tables[0, row, column]:
-                        tables[0, row, column] = reach
-                        tables[1, row, column] = 2 * half * _STEP
-                        tables[2, row, column] = ends[stretch]
-    return tables
-
-
-@numba.njit(nogil=True, cache=True)
-def _clearness(run: Floats, left: int, right: int, flank: int) -> float:
-    """How much fuller a corridor is than its flanks, less its own holes, as far as believed."""
-    seen = run[right, 0] - run[left, 0]
-    inside = (run[right, 1] - run[left, 1]) / (seen + 1e-9)
-    if inside < 0.5:
-        return 0.0
-    first = (run[left, 1] - run[left - flank, 1] + 0.5) / (run[left, 0] - run[left - flank, 0] + 1)
-    second = (run[right + flank, 1] - run[right, 1] + 0.5) / (
-        run[right + flank, 0] - run[right, 0] + 1
-    )
-    flanks = 0.65 * max(first, second) + 0.35 * min(first, second)
-    return (inside - flanks - 0.7 * (1 - inside)) * seen / (seen + _HALF_BELIEF)
-
-
-@numba.njit(nogil=True, cache=True)
-def _total_reach(reach: Floats, columns: Indices, floor: float) -> Floats:
-    """Sum, for each centre, the peaks of its profile above `floor`."""
-    totals = np.zeros(len(columns))
-    count = len(reach)
-    for center in range(len(columns)):
-        for row in range(count):
-            peak = reach[row, columns[center, row]]
-            step = 1
-            while peak > floor and step < _APART:
-                before, after = (row - step) % count, (row + step) % count
-                if (
-                    reach[before, columns[center, before]] >= peak
-                    or reach[after, columns[center, after]] > peak
-                ):
-                    peak = floor
-                step += 1
-            totals[center] += max(peak - floor, 0.0)
-    return totals
+                    for column in range(reach.shape[1]):
+                        left = columns // 2 + column - _SIDEWAYS - half
+                        right = left + 2 * half
+                        total, on = seen[right] - seen[left], filled[right] - filled[left]
+                        if on <= total / 2:
+                            continue
+                        start, stop = left - _FLANK_COLUMNS, right + _FLANK_COLUMNS
+                        first = (filled[left] - filled[start] + 0.5) / (
+                            seen[left] - seen[start] + 1
+                        )
+                        second = (filled[stop] - filled[right] + 0.5) / (
+                            seen[stop] - seen[right] + 1
+                        )
+                        flanks = min(first, second) + _FULLER_FLANK * abs(first - second)
+                        gain = on - total * flanks - _HOLE_COST * (total - on)
+                        clear = gain / (total + _HALF_BELIEF) - handicaps[reading]
+                        if lengths[stretch] * clear > reach[row, column]:
+                            reach[row, column] = lengths[stretch] * clear
+                            shape[row, column, 0] = 2 * half * _STEP
+                            shape[row, column, 1] = lengths[stretch]
+                            shape[row, column, 2] = reading

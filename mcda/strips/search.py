@@ -1,73 +1,107 @@
 """Find the strips about a rough centre, with the steps of the spoke finder."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
-from mcda.arrays import Floats, Graph
+from mcda.arrays import Floats, Graph, Mask
 from mcda.spokes.merge import prominent_summits
+from mcda.spokes.neighbors import neighbor_graph
 from mcda.spokes.radius import median_radius
-from mcda.strips.corridors import BEARINGS, Corridors, best_center, measure_corridors
-from mcda.strips.model import Samples, Shape, Star, Strip, turn
-from mcda.strips.refine import fit_strip, footprints, meet
-from mcda.strips.verify import confidence, weigh
+from mcda.strips.center import best_center, meeting_point
+from mcda.strips.corridors import BEARINGS, Corridors, measure_corridors
+from mcda.strips.frame import footprint
+from mcda.strips.model import Samples, Sought, Strip, StripStar, angle_between
+from mcda.strips.refine import fit_strip
+from mcda.strips.verify import in_context, judge_strip
 
-_APART = np.radians(25)
+# Two strips of one centre lie at least this far apart.
+_APART = math.radians(25)
+# A lead's strip is sought this close to it.
+_NEAR_LEAD = math.radians(8)
+# As parts of the least length: the reach that attracts the centre, and the least that is verified.
+_ATTRACTIVE, _WORTH_VERIFYING = 0.26, 0.15
+# How far midlines are expected to miss the first centre, and the one where they met.
+_MISSES = 2.0, 0.5
+# Log-odds that no company and no second fit can redeem.
+_HOPELESS = -4.0
 
 
-def find_strips(
-    readings: Sequence[Samples], radius: float, shape: Shape, leads: Sequence[float] = ()
-) -> Star:
-    floor = 0.2 * shape.shortest * radius
-    tables = [measure_corridors(samples, radius, shape) for samples in readings]
-    centers = [best_center(table, radius, floor) for table in tables]
-    best = int(np.argmax([total for _, total in centers]))
-    samples, center = readings[best], centers[best][0]
-    corridors = tables[best].through(center)
-    profile = median_radius(_graph(), corridors.reach)
-    strips = _propose(corridors, profile, floor)
-    for lead in leads:
-        if all(abs(turn(lead, s.bearing)) > _APART for s in strips):
-            strips.append(Strip(lead, 0.0, 2 * shape.narrowest, radius))
-    for final in (False, True):
+def find_strips(samples: Samples, sought: Sought, leads: Sequence[float] = ()) -> StripStar:
+    """Find the strips that meet near the origin, and the point where they do.
+
+    `leads` are the rough bearings of strips known from other evidence, which are always kept.
+    """
+    corridors = measure_corridors(samples, sought)
+    center = best_center(corridors, sought, _ATTRACTIVE * sought.shortest)
+    strips: list[Strip] = []
+    for miss in _MISSES:
+        profile, proposed = _propose(corridors, center, sought, leads)
+        strips = _verify(samples, center, strips, proposed, sought, miss)
+        strips = [s for s in strips if s.odds > _HOPELESS or _is_near(s, leads)]
+        if miss == _MISSES[-1]:
+            strips = [s for s in in_context(strips, sought) if s.odds > 0 or _is_near(s, leads)]
         if not strips:
-            break
-        covered = footprints(samples, center, strips)
-        kept: list[Strip] = []
+            return StripStar(np.zeros(2), [], profile)
+        met = meeting_point(center, [strip for strip in strips if strip.odds > 0] or strips)
+        strips = [s._replace(offset=s.offset - s.offset_of(met - center)) for s in strips]
+        center = met
+    strips = [strip._replace(bearing=strip.bearing % math.tau) for strip in strips]
+    return StripStar(center, sorted(strips), profile)
+
+
+def _propose(
+    corridors: Corridors, center: Floats, sought: Sought, leads: Sequence[float]
+) -> tuple[Floats, list[Strip]]:
+    """Take the median radius, climb and merge; give the profile and a strip for each summit."""
+    radii, graph = corridors.radii(center), _graph()
+    profile = median_radius(graph, radii)
+    summits, prominences = prominent_summits(graph, profile)
+    least = _WORTH_VERIFYING * sought.shortest
+    summits = summits[(profile[summits] > least) & (prominences > least / 2)]
+    near = list(graph[summits[np.argsort(-profile[summits], kind="stable")]])
+    for lead in leads:
+        angles = np.abs((BEARINGS - lead + math.pi) % math.tau - math.pi)
+        near.append(np.argsort(angles, kind="stable")[: np.sum(angles < _NEAR_LEAD)])
+    return profile, [corridors.strip(center, rows[radii[rows].argmax()]) for rows in near]
+
+
+def _verify(
+    samples: Samples,
+    center: Floats,
+    known: list[Strip],
+    proposed: list[Strip],
+    sought: Sought,
+    miss: float,
+) -> list[Strip]:
+    """Fit and judge each strip, best first, on the samples that no likely other covers."""
+    strips = list(known)
+    for strip in proposed:
+        if not _is_near(strip, [other.bearing for other in strips]):
+            strips.append(strip)
+    covers: dict[int, Mask] = {
+        i: footprint(samples, center, strip, sought) for i, strip in enumerate(known)
+    }
+    judged: list[Strip] = []
+    for i, strip in enumerate(strips):
+        covers.pop(i, None)
         taken = np.zeros(len(samples.x), bool)
-        for i, strip in enumerate(strips):
-            others = np.delete(covered, i, 0).sum(0) > 0
-            strip = fit_strip(samples, center, strip, others, radius, shape)
-            if any(abs(turn(strip.bearing, k.bearing)) < _APART for k in kept):
-                continue
-            e = weigh(samples, center, strip, taken, radius, shape)
-            c = confidence(e, strip, radius, shape)
-            if c > (0.5 if final else 0.1) or any(
-                abs(turn(b, strip.bearing)) < _APART for b in leads
-            ):
-                kept.append(
-                    strip._replace(length=max(e.length, shape.shortest * radius), confidence=c)
-                )
-                taken |= footprints(samples, center, [strip])[0]
-        strips = kept
-        if strips:
-            center, strips = meet(center, strips)
-    strips = [s._replace(bearing=s.bearing % (2 * np.pi)) for s in strips]
-    return Star(center if strips else np.zeros(2), sorted(strips), profile)
+        for cover in covers.values():
+            taken |= cover
+        strip = fit_strip(samples, center, strip, taken, sought, miss)
+        if not _is_near(strip, [other.bearing for other in judged if other.odds > _HOPELESS]):
+            judged.append(strip := judge_strip(samples, center, strip, taken, sought))
+            if strip.odds > 0:
+                covers[i] = footprint(samples, center, strip, sought)
+    return sorted(judged, key=lambda strip: -strip.odds)
 
 
-def _propose(corridors: Corridors, profile: Floats, floor: float) -> list[Strip]:
-    summits, prominences = prominent_summits(_graph(), profile)
-    summits = summits[(profile[summits] > floor / 2) & (prominences > floor / 3)]
-    strips = []
-    for summit in summits[np.argsort(-profile[summits], kind="stable")]:
-        near = _graph()[summit]
-        top = near[np.argmax(corridors.reach[near])]
-        strips.append(Strip(BEARINGS[top], 0.0, corridors.width[top], corridors.length[top]))
-    return strips
+def _is_near(strip: Strip, bearings: Sequence[float]) -> bool:
+    return any(angle_between(strip.bearing, bearing) < _APART for bearing in bearings)
 
 
 @cache
 def _graph() -> Graph:
-    return ((np.arange(len(BEARINGS))[:, None] + [0, -1, 1]) % len(BEARINGS)).astype(np.int32)
+    return neighbor_graph(np.column_stack([np.sin(BEARINGS), np.cos(BEARINGS)]), 3)

@@ -6,22 +6,12 @@ from mcda.arrays import Floats, Indices, Mask
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import STREET_CLASSES
 
+# Ground, bridge decks and, where a survey tells it apart, the road surface.
+GROUND_CLASSES = tuple(sorted({*STREET_CLASSES, 11}))
 # Pairs of a width and a height in metres: what is narrower and stands higher is not ground.
 _OBJECTS = ((5.0, 0.5), (13.0, 1.2), (41.0, 2.5))
 # A point this close to the ground lies on it.
 ON_GROUND = 0.3
-
-
-def of_classes(points: LidarPoints, classes: tuple[int, ...]) -> Mask:
-    """Which points have one of the classes."""
-    chosen = np.zeros(256, bool)
-    chosen[list(classes)] = True
-    return chosen[points.classification]
-
-
-def is_unclassified(points: LidarPoints) -> Mask:
-    """Which points were never classified (class 0) or were left unassigned (class 1)."""
-    return points.classification <= 1
 
 
 def grid_cells(coordinates: Floats, cell: float) -> Indices:
@@ -43,7 +33,7 @@ def heights_above_ground(points: LidarPoints, unit_m: float) -> Floats:
     rows -= rows.min()
     lowest = np.full((rows.max() + 1, columns.max() + 1), np.inf)
     cells = rows * lowest.shape[1] + columns
-    ground = of_classes(points, STREET_CLASSES)
+    ground = np.isin(np.arange(256), GROUND_CLASSES).take(points.classification)
     if ground.any():
         np.minimum.at(lowest.reshape(-1), cells[ground], points.z[ground])
     else:

@@ -1,34 +1,42 @@
 """One site, from points in memory: its centre, its arms and its kind."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 
-from mcda.strips.corridors import MAX_SHIFT
-from mcda.strips.model import Shape, Star, Strip
+from mcda.strips.model import MAX_SHIFT, Sought, Strip
 from mcda.strips.search import find_strips
+from mcda.strips.verify import follow
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.site_picture import SitePicture, draw_site
-from pipeline.analysis.surface import assign_roles, seeks_streets
-from pipeline.analysis.surface_cells import thin
-from pipeline.analysis.surface_readings import read_surface
+from pipeline.analysis.surface import Role, assign_roles, seeks_streets
+from pipeline.analysis.surface_cells import EMPTY, Cells, thin
+from pipeline.analysis.surface_readings import find_voids, read_surface
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import PointFilter
-from pipeline.results import NO_DATA, OK, Arm, Site
+from pipeline.results import NO_DATA, OK, PARTIAL, Arm, Site
 
 Box = tuple[float, float, float, float]
 
-_STREETS = Shape(narrowest=2.5, widest=16.0, shortest=0.7)
-_STRUCTURES = Shape(narrowest=0.5, widest=24.0, shortest=0.25)
-# Two arms run on from one another if they bend by less than this many degrees.
-_STRAIGHT = 20.0
-_SQUARE = 30.0
+# Arms are found within this many metres, beyond which few are straight, and then followed.
+_MAX_SEARCH = 40.0
+# Metres read beyond the radius: the centre may move, and a street should run on.
+_MARGIN = MAX_SHIFT + 2
+# Least and greatest widths in metres, and least length as a part of the radius.
+_STREETS, _STRUCTURES = (2.5, 20.0, 0.7), (0.5, 24.0, 0.3)
+# In degrees: two arms run on from one another if they bend by less than the first, and a third
+# makes a T if it is within the second of square to them.
+_STRAIGHT, _SQUARE = 20.0, 30.0
+_WATER = 9
+# A disc with more than this part void, and no sign of water, lies at the survey's edge.
+_MOSTLY_VOID = 0.5
 
 
 def site_window(request: SiteRequest, unit_m: float) -> Box:
     """The box, in the cloud's CRS, outside which no point affects a site."""
-    reach = _reach(request) / unit_m
+    reach = (request.radius + _MARGIN) / unit_m
     return request.x - reach, request.y - reach, request.x + reach, request.y + reach
 
 
@@ -49,24 +57,23 @@ def analyze_site(
     inside = (points.x >= xmin) & (points.x <= xmax) & (points.y >= ymin) & (points.y <= ymax)
     inside &= point_filter.usable(points)
     points = points if inside.all() else points[inside]
-    streets = seeks_streets(point_filter)
-    cells = thin(
-        points.x * unit_m,
-        points.y * unit_m,
-        assign_roles(points, point_filter, unit_m),
-        points.intensity,
-        np.array([request.x, request.y]) * unit_m,
-        _reach(request),
-        _cell_size(request.radius, streets),
-    )
-    if not cells.counts.any():
-        return _site(request, request.x, request.y, [], NO_DATA, "No points lie here."), None
-    readings = read_surface(cells, point_filter, streets, _reach(request))
-    shape = _STREETS if streets else _STRUCTURES
-    star = find_strips(readings, request.radius, shape, np.radians(leads).tolist())
-    x, y = np.round(star.center / unit_m + (request.x, request.y), 3).tolist()
-    site = _site(request, x, y, _arms(star), OK, "")
-    return site, draw_site(cells, request, unit_m, star.profile) if picture else None
+    sought, reach = _sought(request.radius, seeks_streets(point_filter)), request.radius + _MARGIN
+    place = np.array([request.x, request.y])
+    roles = assign_roles(points, point_filter, unit_m)
+    cells = thin(points, roles, unit_m, place * unit_m, reach, _cell_size(sought))
+
+    disc = cells.x**2 + cells.y**2 <= max(request.radius, MAX_SHIFT) ** 2
+    if (cells.role[disc] == EMPTY).all():
+        return _site(request, place, [], NO_DATA, "No points lie here."), None
+    samples = read_surface(cells, point_filter, sought, sought.radius + _MARGIN)
+    center, strips, profile = find_strips(samples, sought, [math.radians(lead) for lead in leads])
+    if strips and request.radius > sought.radius:
+        samples = read_surface(cells, point_filter, sought, reach)
+        further = sought._replace(radius=request.radius)
+        strips = [follow(samples, center, strip, further) for strip in strips]
+    arms = sorted(map(_arm, strips), key=lambda arm: arm.bearing)
+    site = _site(request, place + center / unit_m, arms, *_status(cells, disc, points))
+    return site, draw_site(cells, request, unit_m, profile) if picture else None
 
 
 def kind_of(bearings: Sequence[float]) -> str:
@@ -79,28 +86,40 @@ def kind_of(bearings: Sequence[float]) -> str:
     return {0: "none", 1: "dead end", 4: "cross"}.get(len(bearings), "more")
 
 
-def _reach(request: SiteRequest) -> float:
-    return request.radius + MAX_SHIFT + 2
+def _sought(radius: float, streets: bool) -> Sought:
+    narrowest, widest, shortest = _STREETS if streets else _STRUCTURES
+    radius = min(float(radius), _MAX_SEARCH)
+    # What is wider than the radius is no arm but a square.
+    return Sought(
+        radius, narrowest, max(min(widest, radius), narrowest), shortest * radius, streets
+    )
 
 
-def _cell_size(radius: float, streets: bool) -> float:
-    finest = 1.0 if streets and radius > 16 else 0.5
-    return max(finest, radius // 50 / 2)
+def _cell_size(sought: Sought) -> float:
+    """In metres: fine enough for the narrowest strip, and for bearings in a small disc."""
+    return 1.0 if sought.narrowest > 2 and sought.radius > 16 else 0.5
 
 
-def _arms(star: Star) -> list[Arm]:
-    return sorted(map(_arm, star.strips), key=lambda arm: arm.bearing)
+def _status(cells: Cells, disc: np.ndarray, points: LidarPoints) -> tuple[str, str]:
+    roles = cells.role[disc]
+    if np.mean(roles == EMPTY) > _MOSTLY_VOID and not (points.classification == _WATER).any():
+        void = find_voids(cells)[0][disc].mean()
+        if void > _MOSTLY_VOID:
+            return PARTIAL, f"Arms may be missing: {void:.0%} of the disc has no points."
+    return OK, "" if roles.min() <= Role.SHADED else "No points here pass the filter."
 
 
 def _arm(strip: Strip) -> Arm:
-    bearing = round(float(np.degrees(strip.bearing)) % 360, 2) % 360
-    measures = (round(float(v), 2) for v in (strip.length, strip.width, strip.confidence))
-    return Arm(bearing, *measures)
+    bearing = round(math.degrees(strip.bearing), 2) % 360
+    return Arm(
+        bearing, *(round(value, 2) for value in (strip.length, strip.width, strip.confidence))
+    )
 
 
 def _site(
-    request: SiteRequest, x: float, y: float, arms: list[Arm], status: str, note: str
+    request: SiteRequest, center: np.ndarray, arms: list[Arm], status: str, note: str
 ) -> Site:
+    x, y = np.round(center, 3).tolist() if arms else (request.x, request.y)
     kind = kind_of([arm.bearing for arm in arms])
     return Site(
         id=request.id,

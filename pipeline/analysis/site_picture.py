@@ -6,7 +6,7 @@ from msgspec import Struct
 from mcda.arrays import Floats
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.surface import Role
-from pipeline.analysis.surface_cells import Cells
+from pipeline.analysis.surface_cells import EMPTY, Cells
 
 # Codes of a picture's pixels. From SHADES upward: ground, from dark to pale.
 NOTHING, BUILDING, COVER, SHADES = 0, 1, 2, 8
@@ -33,16 +33,17 @@ class SitePicture(Struct, frozen=True, kw_only=True):
 
 def draw_site(cells: Cells, request: SiteRequest, unit_m: float, profile: Floats) -> SitePicture:
     """Picture a site's cells, with the surface sought shaded by its intensity."""
-    from scipy.ndimage import distance_transform_edt
-
     codes = np.where(cells.role == Role.BUILDING, BUILDING, COVER).astype(np.uint8)
     surface = (cells.role == Role.OPEN) | (cells.role == Role.SHADED)
     if surface.any():
         dark, pale = np.quantile(cells.intensity[surface], [0.02, 0.98])
         shades = np.interp(cells.intensity[surface], [dark - 0.5, pale + 0.5], [SHADES, 255])
         codes[surface] = shades
-    distances, nearest = distance_transform_edt(cells.role < 0, cells.size, return_indices=True)
-    codes = np.where(distances <= _SPREAD, codes[tuple(nearest)], np.uint8(NOTHING))
+    codes[cells.role == EMPTY] = NOTHING
+    for _ in range(round(_SPREAD / cells.size)):
+        padded = np.pad(codes, 1)
+        for beside in (padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2], padded[:-2, 1:-1]):
+            codes = np.where(codes == NOTHING, beside, codes)
     size = min(len(codes), _MAX_SIZE)
     picks = ((np.arange(size) + 0.5) * len(codes) / size).astype(int)
     return SitePicture(

@@ -1,28 +1,35 @@
 """Many sites of an archive, as tasks that each take the sites of one neighbourhood."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.analysis.site import Box, analyze_site, site_window
+from pipeline.analysis.site import analyze_site, site_window
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.site_picture import SitePicture
 from pipeline.archive.archive import Archive
+from pipeline.archive.manifest import enclose
 from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
-from pipeline.results import OK, PARTIAL, SKIPPED_TILE, Site
+from pipeline.results import OK, PARTIAL, SKIPPED_TILE, Site, Skipped
 
 Judged = tuple[Site, SitePicture | None]
 
+# A task's sites lie in one square of this many metres, so that it needs few tiles.
 _NEIGHBORHOOD = 500.0
+# Enough to hide a task's own cost, and few enough to share out evenly.
 _SITES_A_TASK = 64
-_SECONDS_A_SITE = 0.01
+_SECONDS_A_SITE = 0.008
 # Tiles' bounds stop short of one another by up to the spacing of their points, in metres.
 _SEAM = 2.0
 _WELL_COVERED = 0.95
+_NAMES_IN_A_NOTE = 3
+# Places spread evenly over the unit disc.
+_DISC = np.indices((21, 21)).reshape(2, -1) / 10 - 1
+_DISC = _DISC[:, np.hypot(*_DISC) <= 1]
 
 
 def analyze_sites(
@@ -33,35 +40,61 @@ def analyze_sites(
     pictures: bool = True,
 ) -> tuple[list[Site], list[SitePicture | None]]:
     """Analyse each site; give the sites and their pictures in the order of `requests`."""
-    batches = _batches(requests, archive.unit_m)
-    tasks = [_task(archive, [requests[i] for i in batch]) for batch in batches]
-    work = partial(_analyze_batch, point_filter=point_filter, pictures=pictures)
-    seconds = len(requests) * _SECONDS_A_SITE
-    judged: dict[int, Judged] = {}
-    results = cluster.map(work, tasks, label="Analysing sites", seconds=seconds)
-    for batch, result in zip(batches, results, strict=True):
-        judged.update(zip(batch, result, strict=True))
+    judged = dict(stream_sites(archive, requests, point_filter, cluster, pictures))
     ordered = [judged[i] for i in range(len(requests))]
     return [site for site, _ in ordered], [picture for _, picture in ordered]
 
 
+def stream_sites(
+    archive: Archive,
+    requests: Sequence[SiteRequest],
+    point_filter: PointFilter,
+    cluster: Cluster,
+    pictures: bool = True,
+) -> Iterator[tuple[int, Judged]]:
+    """Yield each site, with its index in `requests`, as its neighbourhood is finished.
+
+    A site's result depends on nothing but its request and the tiles under its window.
+    """
+    batches = _batches(requests, archive.unit_m)
+    tasks = [_task(archive, [requests[i] for i in batch]) for batch in batches]
+    work = partial(_analyze_batch, point_filter=point_filter, pictures=pictures)
+    seconds = len(requests) * _SECONDS_A_SITE
+    results = cluster.map(work, tasks, label="Analysing sites", seconds=seconds)
+    for batch, result in zip(batches, results, strict=True):
+        yield from zip(batch, result, strict=True)
+
+
 def with_coverage(site: Site, request: SiteRequest, archive: Archive) -> Site:
-    """Correct a site's status for tiles that were skipped, and for the edge of the survey."""
-    if skipped := archive.skipped_under(*site_window(request, archive.unit_m)):
-        names = ", ".join(sorted(tile.file for tile in skipped))
-        return replace(site, status=SKIPPED_TILE, note=f"Arms may be missing: skipped {names}.")
+    """Correct a site's status for the edge of the survey, and for tiles that were skipped."""
+    window = site_window(request, archive.unit_m)
     if site.status == OK and (covered := _covered(request, archive)) < _WELL_COVERED:
         note = f"Arms may be missing: the tiles cover {covered:.0%} of the disc."
-        return replace(site, status=PARTIAL, note=note)
+        site = replace(site, status=PARTIAL, note=note)
+    if skipped := archive.skipped_under(*window):
+        note = f"Arms may be missing: skipped {_names(skipped)}."
+        return replace(site, status=SKIPPED_TILE, note=note)
+    if site.status != OK and archive.unplaced:
+        note = f"Points are missing here, and may be those of {_names(archive.unplaced)}."
+        return replace(site, status=SKIPPED_TILE, note=note)
+    if site.status == OK and (stale := archive.stale_under(*window)):
+        return replace(site, note=f"Uses the points stored earlier from {_names(stale)}.")
     return site
+
+
+def _names(skipped: Sequence[Skipped]) -> str:
+    names = sorted(tile.file for tile in skipped)
+    more = len(names) - _NAMES_IN_A_NOTE
+    return ", ".join(names[:_NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _batches(requests: Sequence[SiteRequest], unit_m: float) -> list[list[int]]:
     """Group the sites by neighbourhood, in an order that keeps near ones together."""
     places = np.array([(r.x, r.y) for r in requests]).reshape(-1, 2) * unit_m
+    squares = (places // _NEIGHBORHOOD).tolist()
     groups = defaultdict(list)
     for i in np.lexsort((places[:, 0], places[:, 1] // (_NEIGHBORHOOD / 4))).tolist():
-        groups[tuple(places[i] // _NEIGHBORHOOD)].append(i)
+        groups[tuple(squares[i])].append(i)
     return [
         group[start : start + _SITES_A_TASK]
         for group in groups.values()
@@ -70,14 +103,14 @@ def _batches(requests: Sequence[SiteRequest], unit_m: float) -> list[list[int]]:
 
 
 def _task(archive: Archive, requests: list[SiteRequest]) -> tuple[Archive, list[SiteRequest]]:
-    windows = np.array([site_window(request, archive.unit_m) for request in requests])
-    box: Box = (*windows[:, :2].min(axis=0).tolist(), *windows[:, 2:].max(axis=0).tolist())
-    return archive.within(*box), requests
+    windows = [site_window(request, archive.unit_m) for request in requests]
+    return archive.within(*enclose(windows)), requests
 
 
 def _analyze_batch(
     task: tuple[Archive, list[SiteRequest]], *, point_filter: PointFilter, pictures: bool
 ) -> list[Judged]:
+    """Only one site's points are in memory at a time."""
     archive, requests = task
     judged = []
     for request in requests:
@@ -89,11 +122,8 @@ def _analyze_batch(
 
 def _covered(request: SiteRequest, archive: Archive) -> float:
     """The part of a site's disc that lies within the bounds of some tile."""
-    steps = np.linspace(-1, 1, 21)
-    east, north = np.meshgrid(steps, steps)
-    disc = np.hypot(east, north) <= 1
     radius, seam = request.radius / archive.unit_m, _SEAM / archive.unit_m
-    x, y = request.x + radius * east[disc], request.y + radius * north[disc]
+    x, y = request.x + radius * _DISC[0], request.y + radius * _DISC[1]
     covered = np.zeros(len(x), bool)
     for tile in archive.within(*site_window(request, archive.unit_m)).tiles:
         xmin, ymin, xmax, ymax = tile.bounds

@@ -1,24 +1,27 @@
 """Decide what each lidar point says about the surface sought: a street, a wing or a wall."""
 
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Mask
-from pipeline.analysis.ground import ON_GROUND, heights_above_ground, is_unclassified, of_classes
+from pipeline.analysis.ground import GROUND_CLASSES, ON_GROUND, heights_above_ground
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import STREET_CLASSES, PointFilter, within
 
-_HIGH_VEGETATION, _BUILDING, _ROAD = 5, 6, 11
-_GROUND_CLASSES = (*STREET_CLASSES, _ROAD)
-_OVERHEAD_CLASSES = (_HIGH_VEGETATION, 13, 14, 16)  # Trees and wires.
-_TALLEST_VEHICLE = 2.5
+TALLEST_VEHICLE = 2.5
+
+# Never classified, left unassigned, and set aside as overlap.
+_UNCLASSIFIED = [0, 1, 12]
+_BUILDING = 6
+# Trees, wires and the like; and ground that was set aside, which says nothing against its place.
+_SILENT = [5, 13, 14, 16, 19, 8, 20]
+# With this part of the points unclassified and no buildings, heights must tell what they are.
+_MUCH_UNCLASSIFIED = 0.2
 
 
 class Role(IntEnum):
-    """What a point says of its place."""
+    """What a point says of its place, from the most telling to the least."""
 
     OPEN = 0  # On the surface sought, if its intensity agrees.
     SHADED = 1  # The same, but from a split pulse, whose intensity says little.
@@ -33,48 +36,67 @@ def seeks_streets(point_filter: PointFilter) -> bool:
     if point_filter.height is not None and point_filter.height[0] > 0:
         return False
     classes = point_filter.classes
-    return classes is None or max(classes) <= 1 or not set(classes).isdisjoint(_GROUND_CLASSES)
-
-
-def surface_mask(points: LidarPoints, point_filter: PointFilter, unit_m: float) -> Mask:
-    """The points that pass a filter, whatever their intensity.
-
-    Where no ground is classified, the lowest surface stands in for it.
-    """
-    usable = point_filter.usable(points)
-    if not usable.all():
-        usable[usable] = surface_mask(points[usable], point_filter, unit_m)
-        return usable
-    chosen = replace(point_filter, intensity=None).mask(points)
-    if point_filter.height is not None:
-        chosen &= within(heights_above_ground(points, unit_m), point_filter.height)
-    elif _lacks_ground(points, point_filter):
-        chosen = replace(point_filter, intensity=None, classes=None).mask(points)
-        chosen &= is_unclassified(points) & (heights_above_ground(points, unit_m) < ON_GROUND)
-    return chosen
+    return classes is None or max(classes) <= 1 or not set(classes).isdisjoint(GROUND_CLASSES)
 
 
 def assign_roles(
     points: LidarPoints, point_filter: PointFilter, unit_m: float
 ) -> NDArray[np.uint8]:
-    """Give each of these usable points its `Role`."""
-    split = points.number_of_returns > 1
-    by_class = np.full(256, Role.OTHER, np.uint8)
-    by_class[list(_OVERHEAD_CLASSES)] = Role.COVER
-    by_class[_BUILDING] = Role.BUILDING
-    roles = by_class[points.classification]
+    """Give each of these usable points its `Role`, whatever its intensity.
+
+    Where no ground is classified, the lowest surface stands in for it.
+    """
+    split = (points.number_of_returns > 1).view(np.uint8)
+    kinds = points.classification + split * np.uint16(256)
+    chosen, refused = _tables(point_filter)
+    roles = chosen.take(kinds)
+    if point_filter.height is not None:
+        outside = ~within(heights_above_ground(points, unit_m), point_filter.height)
+        roles[outside] = refused.take(kinds[outside])
+    elif seeks_streets(point_filter):
+        _sort_unclassified(points, point_filter, unit_m, split, roles)
+    if point_filter.z is not None:
+        outside = ~within(points.z, point_filter.z) & (roles <= Role.SHADED)
+        roles[outside] = refused.take(kinds[outside])
+    return roles
+
+
+def _tables(point_filter: PointFilter) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Roles by splitting (row) and class: of points that pass the rest of a filter, and others."""
+    refused = np.full((2, 256), Role.OTHER, np.uint8)
+    refused[:, _SILENT] = Role.COVER
+    refused[:, _BUILDING] = Role.BUILDING
     if seeks_streets(point_filter):
-        unknown = is_unclassified(points)
-        roles[unknown] = Role.VEHICLE
-        if unknown.any() and not (roles == Role.BUILDING).any():
-            heights = heights_above_ground(points, unit_m)
-            roles[unknown & (heights > _TALLEST_VEHICLE)] = Role.BUILDING
-            roles[unknown & (heights < ON_GROUND)] = Role.COVER
-        roles[unknown & split] = Role.COVER
-    return np.where(surface_mask(points, point_filter, unit_m), split, roles)
-
-
-def _lacks_ground(points: LidarPoints, point_filter: PointFilter) -> bool:
+        refused[:, _UNCLASSIFIED] = [[Role.VEHICLE], [Role.COVER]]
     classes = point_filter.classes
-    wanted = classes is None or min(classes) <= 2
-    return wanted and seeks_streets(point_filter) and not of_classes(points, _GROUND_CLASSES).any()
+    if classes == STREET_CLASSES:
+        classes = GROUND_CLASSES
+    chosen = refused.copy()
+    chosen[:, slice(None) if classes is None else list(classes)] = [[Role.OPEN], [Role.SHADED]]
+    return chosen, refused
+
+
+def _sort_unclassified(
+    points: LidarPoints,
+    point_filter: PointFilter,
+    unit_m: float,
+    split: NDArray[np.uint8],
+    roles: NDArray[np.uint8],
+) -> None:
+    """Tell ground, vehicles, buildings and trees apart by height, where no class does."""
+    codes, classes = points.classification, point_filter.classes
+    unknown = (codes <= 1) | (codes == _UNCLASSIFIED[-1])
+    if np.count_nonzero(unknown) <= _MUCH_UNCLASSIFIED * len(codes):
+        return
+    has_ground = any((codes == code).any() for code in GROUND_CLASSES)
+    if has_ground and (codes == _BUILDING).any():
+        return
+    heights = heights_above_ground(points, unit_m)
+    found = np.where(heights > TALLEST_VEHICLE, np.uint8(Role.BUILDING), np.uint8(Role.VEHICLE))
+    found[split.view(bool)] = Role.COVER
+    # Many surveys classify only some of the ground, so the default takes the rest as well.
+    wanted = (
+        classes is None or min(classes) <= (1 if has_ground else 2) or classes == STREET_CLASSES
+    )
+    np.copyto(found, split if wanted else np.uint8(Role.COVER), where=heights < ON_GROUND)
+    np.copyto(roles, found, where=unknown & (roles > Role.SHADED) if has_ground else unknown)

@@ -8,82 +8,128 @@ from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices
 from pipeline.analysis.ground import grid_cells
-from pipeline.analysis.surface import Role
+from pipeline.analysis.surface import TALLEST_VEHICLE, Role
+from pipeline.archive.points import LidarPoints
 
-_ROLES = len(Role)
+Counts = NDArray[np.int32]
+
+EMPTY = len(Role)
+"""The role of a cell without points."""
+_SHADED = int(Role.SHADED)
+# What stands higher than this above the surface, in metres, is more than a kerb.
+_KERB = 0.2
 
 
 class Cells(NamedTuple):
     """Square rasters, row 0 to the south. Places are in metres from the site.
 
-    `role` is the most telling role in a cell, or -1 if it is empty. `x`, `y` and `intensity` are
-    means over the points of that role; `counts` has a layer for each role.
+    `role` is the most telling role in a cell. `x`, `y` and `intensity` are means over the points
+    of that role. `counts` has a layer for each role, and `obstacles` counts the points that stand
+    in the way on the surface: cars, hedges and fences.
     """
 
     size: float
-    role: Indices
+    middle: tuple[float, float]
+    role: NDArray[np.uint8]
     x: Floats
     y: Floats
     intensity: Floats
-    counts: Indices
-    middle: tuple[float, float]
+    counts: Counts
+    obstacles: Counts
 
 
 def thin(
-    x: Floats,
-    y: Floats,
+    points: LidarPoints,
     roles: NDArray[np.uint8],
-    intensity: NDArray[np.uint16],
+    unit_m: float,
     site: Floats,
     reach: float,
     size: float,
 ) -> Cells:
-    """Gather points, in metres, into the cells of `size` that lie within `reach` of `site`."""
+    """Gather points into the cells of `size` within `reach` of `site`, all three in metres."""
     half = int(reach / size) - 1
+    side = 2 * half + 1
     first = grid_cells(site, size) - half
+    x, y = points.x * unit_m, points.y * unit_m
     columns, rows = grid_cells(x, size) - first[0], grid_cells(y, size) - first[1]
-    corner = first * size
-    counts, role, means = _gather(
-        columns, rows, x - corner[0], y - corner[1], roles, intensity, 2 * half + 1, size
+    x -= first[0] * size
+    y -= first[1] * size
+
+    counts = np.zeros((len(Role), side, side), np.int32)
+    role = np.full((side, side), EMPTY, np.uint8)
+    level = np.full((side, side), np.inf)
+    _count(rows, columns, roles, points.z, counts, role, level)
+    sums, obstacles = np.zeros((4, side, side), np.int64), np.zeros((side, side), np.int32)
+    _sum(rows, columns, roles, x, y, points.z, points.intensity, role, level, sums, obstacles)
+
+    east, north = (first * size - site).tolist()
+    means, ticks = sums[1:] / np.maximum(sums[0], 1), (np.arange(side) + 0.5) * size
+    return Cells(
+        size=size,
+        middle=(east + ticks[half], north + ticks[half]),
+        role=role,
+        x=east + np.where(role == EMPTY, ticks, means[0] / 1000),
+        y=north + np.where(role == EMPTY, ticks[:, None], means[1] / 1000),
+        intensity=means[2],
+        counts=counts,
+        obstacles=obstacles,
     )
-    east, north = corner - site
-    middle = east + (half + 0.5) * size, north + (half + 0.5) * size
-    return Cells(size, role, means[0] + east, means[1] + north, means[2], counts, middle)
+
+
+def count_near(mask: NDArray[np.bool_], width: int) -> Counts:
+    """How many cells are set in the square about each, whose `width` is odd."""
+    side = len(mask)
+    running = np.zeros((side + width, side + width), np.int32)
+    start = width // 2 + 1
+    running[start : start + side, start : start + side] = mask
+    running = running.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
+    rows = running[width:] - running[:-width]
+    return rows[:, width:] - rows[:, :-width]
 
 
 @numba.njit(nogil=True, cache=True)
-def _gather(
-    columns: Indices,
+def _count(
     rows: Indices,
+    columns: Indices,
+    roles: NDArray[np.uint8],
+    z: Floats,
+    counts: Counts,
+    role: NDArray[np.uint8],
+    level: Floats,
+) -> None:
+    for i in range(len(rows)):
+        row, column = rows[i], columns[i]
+        if 0 <= row < len(role) and 0 <= column < len(role):
+            counts[roles[i], row, column] += 1
+            role[row, column] = min(role[row, column], roles[i])
+            if roles[i] <= _SHADED:
+                level[row, column] = min(level[row, column], z[i])
+
+
+@numba.njit(nogil=True, cache=True)
+def _sum(
+    rows: Indices,
+    columns: Indices,
+    roles: NDArray[np.uint8],
     x: Floats,
     y: Floats,
-    roles: NDArray[np.uint8],
+    z: Floats,
     intensity: NDArray[np.uint16],
-    count: int,
-    size: float,
-) -> tuple[Indices, Indices, Floats]:
-    # Whole numbers add up the same in any order of the points.
-    sums = np.zeros((count, count, _ROLES, 3), np.int64)
-    counts = np.zeros((_ROLES, count, count), np.int64)
-    for i in range(len(x)):
-        row, column, kind = rows[i], columns[i], roles[i]
-        if 0 <= row < count and 0 <= column < count:
-            counts[kind, row, column] += 1
-            sums[row, column, kind, 0] += int(x[i] * 1000 + 0.5)
-            sums[row, column, kind, 1] += int(y[i] * 1000 + 0.5)
-            sums[row, column, kind, 2] += intensity[i]
-    role = np.zeros((count, count), np.int64)
-    means = np.zeros((3, count, count))
-    for row in range(count):
-        for column in range(count):
-            role[row, column] = -1
-            means[0, row, column], means[1, row, column] = (column + 0.5) * size, (row + 0.5) * size
-            for layer in range(_ROLES):
-                points = counts[layer, row, column]
-                if points > 0:
-                    role[row, column] = layer
-                    means[0, row, column] = sums[row, column, layer, 0] / (1000 * points)
-                    means[1, row, column] = sums[row, column, layer, 1] / (1000 * points)
-                    means[2, row, column] = sums[row, column, layer, 2] / points
-                    break
-    return counts, role, means
+    role: NDArray[np.uint8],
+    level: Floats,
+    sums: Indices,
+    obstacles: Counts,
+) -> None:
+    for i in range(len(rows)):
+        row, column = rows[i], columns[i]
+        if 0 <= row < len(role) and 0 <= column < len(role):
+            if roles[i] == role[row, column]:
+                # Whole millimetres add up the same in any order of the points.
+                sums[0, row, column] += 1
+                sums[1, row, column] += int(x[i] * 1000 + 1000.5) - 1000
+                sums[2, row, column] += int(y[i] * 1000 + 1000.5) - 1000
+                sums[3, row, column] += intensity[i]
+            elif roles[i] > _SHADED:
+                # The half millimetre keeps rounding from deciding a height of exactly the limit.
+                height = z[i] - level[row, column] - 0.0005
+                obstacles[row, column] += _KERB < height < TALLEST_VEHICLE
