@@ -19,8 +19,10 @@ from mcda.errors import DataError
 
 Place = tuple[int, int]
 
-# NumPy copies chunks of fewer columns than this faster a column at a time.
-_NARROW = 5
+# NumPy copies chunks of fewer columns than this faster a column at a time, into rows that
+# stay in the processor's cache.
+_NARROW, _CACHED_BYTES, _FEWEST_ROWS = 5, 1 << 19, 1024
+_UNWRITTEN = b"mcda: unwritten."
 
 
 class _Encoding(NamedTuple):
@@ -31,11 +33,15 @@ class _Encoding(NamedTuple):
     order: Literal["C", "F"]
 
     def decode(self, data: Any, shape: Place) -> NDArray[Any]:
+        size = math.prod(shape) * self.dtype.itemsize
         for codec in self.codecs:
             # Blosc trusts the length in its header, and would read past the end of a short chunk.
-            if codec.codec_id == "blosc" and int.from_bytes(data[12:16], "little") != len(data):
+            if codec.codec_id == "blosc" and int.from_bytes(bytes(data[12:16]), "little") != len(
+                data
+            ):
                 raise ValueError("a chunk is cut short")
-            data = codec.decode(data)
+            is_last_zstd = codec.codec_id == "zstd" and codec is self.codecs[-1]
+            data = _unzstd(codec, data, size) if is_last_zstd else codec.decode(data)
         return np.frombuffer(data, self.dtype).reshape(shape, order=self.order)
 
 
@@ -65,25 +71,29 @@ class ZarrRows:
         array = self._array
         (rows, width), columns = array.chunks, array.shape[1]
         places = _places((rows, width), start, stop, columns)
-        chunks = []
+        out = np.empty((stop - start, columns), encoding.dtype) if len(places) > 1 else None
+        band = []
         for (row, column), data in zip(places, self._fetch(places), strict=True):
-            top = row * rows
+            top, left = row * rows, column * width
             if data is None:
                 raise self._absent(self._key((row, column)), top)
             chunk = encoding.decode(data, (rows, width))
-            chunks.append(chunk[max(start - top, 0) : stop - top, : columns - column * width])
-        return chunks[0] if len(chunks) == 1 else _join(chunks, (stop - start, columns))
+            band.append(chunk[max(start - top, 0) : stop - top, : columns - left])
+            if out is not None and left + width >= columns:
+                _place(band, out[max(top - start, 0) : top + rows - start])
+                band = []
+        return band[0] if out is None else out
 
-    def _fetch(self, places: list[Place]) -> Iterator[bytes | None]:
+    def _fetch(self, places: list[Place]) -> Iterator[NDArray[np.uint8] | None]:
         array = self._array
         if type(array.store) is not LocalStore:
             paths = (array.store_path / self._key(place) for place in places)
             for found in sync(_all(path.get(default_buffer_prototype()) for path in paths)):
-                yield None if found is None else found.to_bytes()
+                yield None if found is None else found.as_numpy_array()
             return
         for place in places:
             try:
-                yield Path(array.store.root, array.path, self._key(place)).read_bytes()
+                yield np.fromfile(Path(array.store.root, array.path, self._key(place)), np.uint8)
             except FileNotFoundError:
                 yield None
 
@@ -141,20 +151,27 @@ def _places(shape: tuple[int, int], start: int, stop: int, width: int) -> list[P
     return list(product(rows, range(-(-width // shape[1]))))
 
 
-def _join(chunks: list[NDArray[Any]], shape: Place) -> NDArray[Any]:
-    """The array that these chunks tile, row by row."""
-    out = np.empty(shape, chunks[0].dtype)
-    top = left = 0
-    for chunk in chunks:
-        rows, width = chunk.shape
-        target = out[top : top + rows, left : left + width]
-        if width < min(shape[1], _NARROW):
-            for column in range(width):
-                target[:, column] = chunk[:, column]
-        else:
-            target[:] = chunk
-        top, left = (top + rows, 0) if left + width == shape[1] else (top, left + width)
+def _unzstd(codec: Any, data: Any, size: int) -> NDArray[np.uint8]:
+    """Decode into NumPy's memory, whose huge pages cost half as much to fill as a `bytes`."""
+    out = np.empty(size, np.uint8)
+    # A chunk with too few values decodes without complaint, and leaves the end as it was.
+    out[-len(_UNWRITTEN) :] = memoryview(_UNWRITTEN)[-size:]
+    codec.decode(data, out)
+    if out[-len(_UNWRITTEN) :].tobytes() == _UNWRITTEN:
+        raise ValueError("a chunk holds too few values")
     return out
+
+
+def _place(band: list[NDArray[Any]], out: NDArray[Any]) -> None:
+    """Copy chunks that lie side by side into `out`."""
+    if band[0].shape[1] >= min(out.shape[1], _NARROW):
+        np.concatenate(band, axis=1, out=out)
+        return
+    columns = [column for chunk in band for column in chunk.T]
+    step = max(_CACHED_BYTES // out[0].nbytes, _FEWEST_ROWS)
+    for top in range(0, len(out), step):
+        for target, column in zip(out[top : top + step].T, columns, strict=True):
+            target[:] = column[top : top + step]
 
 
 def _plain_encoding(array: Any) -> _Encoding | None:

@@ -4,12 +4,14 @@ The shards are laid out here, since zarr's own writer costs more than decoding a
 """
 
 import zlib
+from itertools import islice
 from typing import Any
 
 import google_crc32c
 import msgspec
 import numpy as np
 
+from mcda.threads import thread_count, thread_map
 from pipeline.archive import files, layout
 from pipeline.archive.errors import writing
 from pipeline.archive.layout import CHUNK_POINTS, ROWS, Chunk, Packed, TileIndex
@@ -17,8 +19,10 @@ from pipeline.archive.manifest import Box, Content, Sealed
 from pipeline.archive.ordering import spatial_order
 from pipeline.archive.readers.reading import Reading
 from pipeline.archive.summary import Summary
-from pipeline.archive.thumbnail import draw_thumbnail, encode_thumbnails
+from pipeline.archive.thumbnail import Thumbnail, draw_thumbnail, encode_thumbnails
 
+# Each takes about 50 MB while it is sorted and compressed.
+_PARTS_AT_ONCE = 4
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 
 
@@ -30,15 +34,23 @@ def write_tile(
     chunks: list[Chunk] = []
     thumbnails = []
     chunk_points = chunks_a_part = 1
-    for number, part in enumerate(reading.parts()):
-        core = summary.add(part)
-        if number == 0:
-            chunk_points = min(CHUNK_POINTS, part.shape[1])
-            chunks_a_part = -(-part.shape[1] // chunk_points)
+
+    def write_part(job: tuple[int, Packed, Box]) -> tuple[list[Chunk], Thumbnail]:
+        number, part, core = job
         listed, pieces = _encode_part(part, number, core, chunk_points)
         save(folder, {layout.part_file(number): (*pieces, _shard_index(listed, chunks_a_part))})
-        chunks += listed
-        thumbnails.append(draw_thumbnail(part, core, reading.scale, reading.offset))
+        return listed, draw_thumbnail(part, core, reading.scale, reading.offset)
+
+    jobs = ((number, part, summary.add(part)) for number, part in enumerate(reading.parts()))
+    while group := list(islice(jobs, min(thread_count(), _PARTS_AT_ONCE))):
+        if not chunks:
+            n_points = group[0][1].shape[1]
+            chunk_points = min(CHUNK_POINTS, n_points)
+            chunks_a_part = -(-n_points // chunk_points)
+        for listed, thumbnail in thread_map(write_part, group):
+            chunks += listed
+            thumbnails.append(thumbnail)
+        group.clear()
     index = TileIndex(
         content=summary.content(key),
         dtype=reading.dtype,

@@ -72,6 +72,14 @@ def test_a_chunk_absent_from_its_shard_is_an_error(tmp_path, layout):
         ZarrRows(write(tmp_path, layout, rows))(0, 103)
 
 
+def test_a_chunk_of_another_shape_is_an_error(tmp_path):
+    array = write(tmp_path, "default")
+    for rows in (ROWS[:19], ROWS[:21]):
+        second_chunk(tmp_path, array).write_bytes(numcodecs.Zstd().encode(rows))
+        with pytest.raises(DataError, match="Rows 20 to 40"):
+            ZarrRows(array)(20, 40)
+
+
 def test_an_array_in_memory():
     array = zarr.create_array({}, shape=(30, 5), chunks=(10, 5), dtype="f8")
     array[:20] = ROWS[:20]

@@ -84,12 +84,13 @@ class Columns:
 
     def axes(self) -> list[int]:
         """The columns of x, y and z."""
-        if self.headings is None and len(numbers := self.coordinates()) >= len(_AXES):
+        is_unnamed = all(not heading or heading.isdecimal() for heading in self.headings or ())
+        if is_unnamed and len(numbers := self.coordinates()) >= len(_AXES):
             return numbers[: len(_AXES)]
         if absent := [axis for axis in _AXES if axis not in self.places]:
             own = ", ".join(self.headings[:12]) if self.headings else self._table.width
             raise NotPoints(
-                f"it has no {' or '.join(absent)} column (its columns: {own}); "
+                f"it has no column named {' or '.join(absent)} (its columns: {own}); "
                 "name them in order with --columns"
             )
         return [self.places[axis] for axis in _AXES]

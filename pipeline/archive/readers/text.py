@@ -18,6 +18,7 @@ from pipeline.delimited import parse_number
 MAX_LINE_CHARACTERS = 64_000_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 400, 1 << 18, 4
 _BATCH_CHARACTERS = 1 << 23
+_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
 def open_text(path: str) -> Table:
@@ -57,9 +58,19 @@ def _batches(path: str, layout: TextLayout, columns: list[int]) -> Iterator[Floa
         first = 1 + sum(1 for _ in islice(iter(file.readline, ""), layout.skip))
         while block := file.read(_BATCH_CHARACTERS):
             block += _read_line(file)
+            _refuse_total(block, first, layout)
             rows = _parse_clean(block, layout, columns)
             yield _parse_by_line(block, first, layout, columns) if rows is None else rows
             first += block.count("\n")
+
+
+def _refuse_total(block: str, first: int, layout: TextLayout) -> None:
+    """Under a column of labels, a spreadsheet's row of totals would pass for one more point."""
+    if layout.text:
+        above, separator, last = block.rstrip(f"\n {layout.delimiter}").rpartition("\n")
+        if _TOTALS.intersection(c.lower().strip(":") for c in split_line(last, layout.delimiter)):
+            line = first + above.count("\n") + len(separator)
+            raise UnreadableFile(f"line {line} is a row of totals, not a point; remove it")
 
 
 def _parse_clean(block: str, layout: TextLayout, columns: list[int]) -> Floats | None:
@@ -120,6 +131,8 @@ def _parse_cell(cell: str, mark: str | None, line: int) -> float:
             pass
     if cell.lower() in MISSING:
         return math.nan
+    if cell.lower() in ("true", "false"):
+        return float(cell.lower() == "true")
     try:
         return parse_number(cell, mark)
     except ValueError as error:

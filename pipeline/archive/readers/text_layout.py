@@ -10,7 +10,8 @@ from pipeline.archive.readers.columns import meaning_of
 from pipeline.delimited import DELIMITERS, decimal_mark, parse_number
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
-_COMMENT = re.compile(r"\s*(#(?!N/A)|//|%)+\s*")
+# A spreadsheet's error, such as #N/A or #DIV/0!, starts no comment.
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)+\s*")
 _HAS_DIGIT = re.compile(r"\d")
 # Enough columns to tell a delimiter and a decimal mark by.
 _SAMPLE_CHARACTERS, _SAMPLE_COLUMNS = 1000, 100
@@ -43,6 +44,8 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def find_layout(lines: list[str]) -> TextLayout:
+    if lines and lines[0].lower().startswith("ncols"):
+        raise NotPoints("it is an ASCII grid, not a list of points; export it as XYZ")
     delimiter = max(DELIMITERS, key=lambda delimiter: _fit(lines, delimiter))
     rows = {n: cells for n, line in enumerate(lines) if (cells := split_line(line, delimiter))}
     kinds = {number: _kinds(cells) for number, cells in rows.items()}
@@ -51,7 +54,8 @@ def find_layout(lines: list[str]) -> TextLayout:
         raise NotPoints("it has no rows of numbers")
     # Titles come first, so the later rows are the surer guide.
     typical = numeric[len(numeric) // 2 :]
-    width = Counter(map(len, reversed(typical))).most_common(1)[0][0]
+    widths = Counter(map(len, typical))
+    width = max(widths, key=lambda width: (widths[width], width))
     by_column = list(zip(*(pattern for pattern in typical if len(pattern) == width), strict=True))
     text = {c for c, column in enumerate(by_column) if column.count("w") > column.count("n")}
     data = [number for number, pattern in kinds.items() if _is_data(pattern, width, text)]
