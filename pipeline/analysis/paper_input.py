@@ -43,7 +43,7 @@ def open_paper_cloud(parameters: str) -> OpenedCloud:
 
 def _read_recipe(parameters: str) -> _Recipe:
     pairs = (part.partition("=") for part in parameters.lower().split(",") if part.strip())
-    values = {name.strip().replace("-", "_"): value.strip() for name, _, value in pairs}
+    values = {name.strip().replace("-", "_"): _as_value(value) for name, _, value in pairs}
     try:
         return msgspec.convert(values, _Recipe, strict=False)
     except msgspec.ValidationError as error:
@@ -52,6 +52,13 @@ def _read_recipe(parameters: str) -> _Recipe:
             f"paper:{parameters} is not understood ({cause}); give any of "
             f"{', '.join(_Recipe.__struct_fields__)}, as in paper:axes=4,tails=student."
         ) from None
+
+
+def _as_value(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip()
 
 
 def _draw_rows(source: PaperDistribution, rows: int, start: int, stop: int) -> Floats:

@@ -13,6 +13,7 @@ from msgspec import Struct
 import mcda
 from mcda.arrays import Floats
 from pipeline.errors import UsageError
+from pipeline.filters import PointFilter
 from pipeline.results import FORMAT_VERSION, Skipped
 
 if TYPE_CHECKING:
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
     from mcda.spokes.star import Spoke, Star
     from pipeline.archive.cloud import OpenedCloud
     from pipeline.cluster import Cluster
-    from pipeline.filters import PointFilter
 
 # Roughly, for one core and all the passes. It only decides whether to start processes.
 _VALUES_A_SECOND = 30e6
+_ALWAYS_STATED = ("center", "method", "random_state", "significance")
 
 
 class Reach(Struct, kw_only=True):
@@ -89,6 +90,7 @@ def analyze_cloud(
     with cluster.computing("Finding spokes", cloud.n_points * cloud.n_features / _VALUES_A_SECOND):
         star = find_spokes(cloud, settings)
     radii = star.median_radius(asked) * metres if len(asked) else ()
+    filters = point_filter.describe().items() - PointFilter().describe().items()
     result = CloudResult(
         crs=opened.crs_name,
         unit_m=opened.unit_m,
@@ -98,7 +100,7 @@ def analyze_cloud(
         n_empty=int(star.n_empty),
         n_sampled=int(star.n_sampled),
         n_features=cloud.n_features,
-        settings=_describe(settings) | point_filter.describe(),
+        settings=_describe(settings) | dict(sorted(filters)),
         center=star.center.tolist(),
         spokes=[_record_spoke(spoke, metres) for spoke in star.spokes],
         clutter=[
@@ -151,8 +153,13 @@ def _record_spoke(spoke: Spoke, metres: float) -> CloudSpoke:
 
 
 def _describe(settings: Settings) -> dict[str, str]:
-    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    return {name: _as_typed(value) for name, value in values.items() if value is not None}
+    """The options that are not at their defaults, and those that a reader always wants."""
+    given = {}
+    for field in fields(settings):
+        text = _as_typed(getattr(settings, field.name))
+        if field.name in _ALWAYS_STATED or text != _as_typed(field.default):
+            given[field.name] = text
+    return given
 
 
 def _as_typed(value: Any) -> str:

@@ -47,6 +47,9 @@ def command(job: options.Job, settings: Settings, radius_at: tuple[tuple[float, 
 def _print_result(result: CloudResult) -> None:
     from pipeline.outputs.cloud_tables import direction_table, spoke_table, summarize
 
-    for table in (spoke_table(result), direction_table(result)):
-        print_table(table.headings, table.rows)
+    spokes, others = spoke_table(result), direction_table(result)
+    print_table(*spokes)
+    if spokes.rows and others.rows:
+        click.echo()
+    print_table(*others)
     say(summarize(result))

@@ -75,7 +75,7 @@ def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedClou
         except DataError as error:
             # The mathematics knows of rows, and not of the files that they came from.
             more = f" and {len(job.inputs) - 1} more" if job.inputs[1:] else ""
-            raise InputError(f"{job.inputs[0]}{more}: {error}") from error
+            raise InputError(f"{job.inputs[0].rstrip(':')}{more}: {error}") from error
 
 
 def _open_cloud(

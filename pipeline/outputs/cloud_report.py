@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Indices, Mask
 from pipeline.analysis.whole_cloud import CloudResult
 from pipeline.outputs import CLOUD_FILES, figures
 from pipeline.outputs.cloud_tables import direction_table, format_center, spoke_table
@@ -24,8 +25,27 @@ if TYPE_CHECKING:
 MAX_SPOKES_DRAWN = 24
 MAX_SPOKES_LISTED = 200
 MAX_PLANES = 6
+# A profile costs the square of its points, and is smooth enough with the paper's number.
+_PROFILE_POINTS = 8000
 # A profile has fewer angles in very many dimensions, to bound the array of its directions.
 _MOST_ANGLES, _FEWEST_ANGLES, _MAX_VALUES = 180, 12, 1 << 23
+# A direction is empty this far from every point, in turns and in the points' mean spacing.
+_EMPTY_TURN, _EMPTY_SPACINGS = 4 / 360, 4
+
+
+class _Scene(NamedTuple):
+    """What the figures draw: some points, from the centre, with the spoke that each belongs to."""
+
+    offsets: Floats
+    labels: Indices
+    spokes: list[Ray]
+    clutter: list[Ray]
+    unit: str
+
+    @property
+    def rays(self) -> list[Ray]:
+        """Clutter can be so far that to frame it would shrink the spokes to a dot."""
+        return self.spokes + [ray._replace(framed=False) for ray in self.clutter]
 
 
 def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
@@ -35,57 +55,72 @@ def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
 
 
 def _render_report(result: CloudResult, star: Star) -> bytes:
-    count = min(len(star.sample), figures.MAX_DOTS)
-    points = star.sample[np.linspace(0, len(star.sample) - 1, count).astype(int)]
-    metres = result.unit_m or 1.0
-    offsets = (points - star.center) * metres
-    labels = star.label(points)
-    labels = np.where(labels < MAX_SPOKES_DRAWN, labels, -1)
-    spokes = [
-        Ray(str(number), np.array(spoke.direction), spoke.radius, figures.color_of(number))
-        for number, spoke in enumerate(result.spokes[:MAX_SPOKES_DRAWN])
+    scene = _set_scene(result, star)
+    coordinate_planes = figures.coordinate_planes(result.n_features)
+    planes = list(islice(_spoke_planes(scene, coordinate_planes), MAX_PLANES))
+    profiles = _measure_profiles(planes, star) * (result.unit_m or 1.0)
+    titles = {plane.title for plane in planes}
+    views = [
+        figures.draw_cloud(scene.offsets, plane, scene.rays, scene.labels, unit=scene.unit)
+        for plane in coordinate_planes
+        if plane.title not in titles
     ]
-    rays = spokes + [
-        Ray(f"c{number}", np.array(group.direction), group.radius, figures.GREY, dashed=True)
-        for number, group in enumerate(result.clutter[:MAX_SPOKES_DRAWN])
-    ]
-    plain = figures.coordinate_planes(result.n_features)
-    if result.n_features > 2:
-        planes = list(islice(_spoke_planes(spokes, offsets), MAX_PLANES))
-    else:
-        planes, plain = plain, []
-    sections = [
-        (figures.draw_cloud(offsets, plane, rays, labels, radii), _draw_profile(plane, radii, rays))
-        for plane, radii in zip(planes, _measure_profiles(planes, star) * metres, strict=True)
-    ]
+    is_flat = result.n_features == 2
     return render_page(
         "cloud.html",
         result=result,
         center=format_center(result),
         spokes=spoke_table(result),
         others=direction_table(result),
-        colors=[ray.color for ray in spokes],
+        colors=[ray.color for ray in scene.spokes],
         max_listed=MAX_SPOKES_LISTED,
-        n_drawn=count,
-        turntable=figures.draw_turntable(offsets, rays, labels) if result.n_features > 2 else "",
-        views=[figures.draw_cloud(offsets, plane, rays, labels) for plane in plain],
-        sections=sections,
+        n_drawn=len(scene.offsets),
+        turntable=""
+        if is_flat
+        else figures.draw_turntable(scene.offsets, scene.rays, scene.labels),
+        sections=[_draw_section(scene, *each) for each in zip(planes, profiles, strict=True)],
+        views=[*views, _draw_afar(scene, coordinate_planes)] if scene.clutter else views,
     )
 
 
-def _spoke_planes(spokes: list[Ray], offsets: Floats) -> Iterator[Plane]:
-    """Planes that between them hold every spoke at its true length, the longest first."""
-    if not spokes:
-        yield figures.plane_through("The plane in which the points spread most", [], offsets)
-    waiting = spokes
+def _set_scene(result: CloudResult, star: Star) -> _Scene:
+    points = _thin(star.sample, figures.MAX_DOTS)
+    labels = star.label(points)
+    return _Scene(
+        offsets=(points - star.center) * (result.unit_m or 1.0),
+        labels=np.where(labels < MAX_SPOKES_DRAWN, labels, -1),
+        spokes=[
+            Ray(str(number), np.array(spoke.direction), spoke.radius, figures.color_of(number))
+            for number, spoke in enumerate(result.spokes[:MAX_SPOKES_DRAWN])
+        ],
+        clutter=[
+            Ray(f"c{number}", np.array(group.direction), group.radius, figures.GREY, dashed=True)
+            for number, group in enumerate(result.clutter[:MAX_SPOKES_DRAWN])
+        ],
+        unit="m" if result.unit_m else "",
+    )
+
+
+def _thin(points: Floats, most: int) -> Floats:
+    return points[np.linspace(0, len(points) - 1, min(len(points), most)).astype(int)]
+
+
+def _spoke_planes(scene: _Scene, familiar: list[Plane]) -> Iterator[Plane]:
+    """Planes that between them hold every spoke, the longest first; `familiar` ones if they do."""
+    waiting = scene.spokes
+    if not waiting:
+        title = "The plane in which the points spread most"
+        yield familiar[0] if familiar else figures.plane_through(title, [], scene.offsets)
     while waiting:
-        first = waiting[0]
-        across = (s for s in (*waiting, *spokes) if abs(s.direction @ first.direction) < IN_PLANE)
+        first, others = waiting[0], (*waiting, *scene.spokes)
+        across = (ray for ray in others if abs(ray.direction @ first.direction) < IN_PLANE)
         pair = [first, *islice(across, 1)]
-        names = " and ".join(spoke.label for spoke in pair)
-        title = f"The plane of spokes {names}" if pair[1:] else f"A plane through spoke {names}"
-        plane = figures.plane_through(title, [spoke.direction for spoke in pair], offsets)
-        waiting = [spoke for spoke in waiting if not _lies_in(spoke, plane)]
+        plane = next((each for each in familiar if all(_lies_in(r, each) for r in pair)), None)
+        if plane is None:
+            names = " and ".join(ray.label for ray in pair)
+            title = f"The plane of spokes {names}" if pair[1:] else f"A plane through spoke {names}"
+            plane = figures.plane_through(title, [ray.direction for ray in pair], scene.offsets)
+        waiting = [ray for ray in waiting if not _lies_in(ray, plane)]
         yield plane
 
 
@@ -99,13 +134,39 @@ def _measure_profiles(planes: list[Plane], star: Star) -> Floats:
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     directions = np.concatenate([circle @ plane.axes for plane in planes])
-    return star.median_radius(directions).reshape(len(planes), count)
+    thinned = replace(star, sample=_thin(star.sample, _PROFILE_POINTS))
+    return thinned.median_radius(directions).reshape(len(planes), count)
 
 
-def _draw_profile(plane: Plane, profile: Floats, rays: list[Ray]) -> Markup:
+def _draw_section(scene: _Scene, plane: Plane, profile: Floats) -> tuple[Markup, Markup]:
+    """A plane and its profile, without the other spokes, which would hide its own."""
+    own = [number for number, ray in enumerate(scene.spokes) if _lies_in(ray, plane)]
+    is_shown = np.isin(scene.labels, [-1, *own])
+    # A spoke may be too rare to have a point among those drawn.
+    is_shown |= not is_shown.any()
+    rays = [ray for ray in scene.rays if _lies_in(ray, plane)]
+    profile = np.where(_is_occupied(scene.offsets @ plane.axes.T, len(profile)), profile, 0)
+    offsets, labels = scene.offsets[is_shown], scene.labels[is_shown]
     marks = [
         (ray, round(math.degrees(math.atan2(*(plane.axes @ ray.direction)[::-1])), 1) % 360)
         for ray in rays
-        if _lies_in(ray, plane)
     ]
-    return figures.draw_profile("Median radius, anticlockwise from the right", profile, marks)
+    title = "Median radius, anticlockwise from the right"
+    return (
+        figures.draw_cloud(offsets, plane, rays, labels, profile, scene.unit),
+        figures.draw_profile(title, profile, marks),
+    )
+
+
+def _is_occupied(points: Floats, n_angles: int) -> Mask:
+    """Which angles have a point near. The others' medians are borrowed from far round the plane."""
+    turns = np.arctan2(points[:, 1], points[:, 0]) / (2 * np.pi)
+    apart = np.abs((turns - np.arange(n_angles)[:, None] / n_angles + 0.5) % 1 - 0.5)
+    return apart.min(axis=1) <= max(_EMPTY_TURN, _EMPTY_SPACINGS / len(points))
+
+
+def _draw_afar(scene: _Scene, familiar: list[Plane]) -> Markup:
+    directions = [ray.direction for ray in scene.clutter + scene.spokes]
+    plane = familiar[0] if familiar else figures.plane_through("", directions, scene.offsets)
+    plane = plane._replace(title="From afar, with the clutter")
+    return figures.draw_cloud(scene.offsets, plane, scene.clutter, scene.labels, unit=scene.unit)

@@ -23,7 +23,10 @@ _FLAT = 1e-6
 
 
 class Ray(NamedTuple):
-    """A line from the centre along the unit vector `direction`, in the cloud's units."""
+    """A line from the centre along the unit vector `direction`, in the cloud's units.
+
+    One that is not `framed` takes no part in choosing a figure's scale, and is cut at its edge.
+    """
 
     label: str
     direction: Floats
@@ -31,6 +34,7 @@ class Ray(NamedTuple):
     color: str
     dashed: bool = False
     two_sided: bool = False
+    framed: bool = True
 
 
 class Plane(NamedTuple):
@@ -77,7 +81,8 @@ def _span(directions: Sequence[Floats], offsets: Floats, count: int) -> Floats:
 
 def _widest_direction(offsets: Floats, taken: list[Floats]) -> Floats:
     """By power iteration on the points' signs, which outliers cannot sway."""
-    guess = np.random.default_rng(0).normal(size=offsets.shape[1])
+    # The same guess for each axis would vanish where no point pulls it away.
+    guess = np.random.default_rng(len(taken)).normal(size=offsets.shape[1])
     known = np.nan_to_num(offsets) if np.isnan(offsets).any() else offsets
     sizes = np.maximum(known.max(axis=1), -known.min(axis=1))
     weights = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
@@ -94,6 +99,7 @@ def draw_cloud(
     rays: Sequence[Ray],
     labels: Indices | None = None,
     profile: Floats | None = None,
+    unit: str = "",
 ) -> Markup:
     """A figure of points, given from the centre, and of `rays`, projected on `plane`.
 
@@ -103,8 +109,7 @@ def draw_cloud(
     step = -(-len(offsets) // MAX_DOTS)
     points = np.nan_to_num(offsets[::step]) @ plane.axes.T
     labels = np.full(len(points), -1) if labels is None else labels[::step]
-    tips = np.array([plane.axes @ ray.direction * ray.length for ray in rays]).reshape(-1, 2)
-    reach = _choose_reach(points, tips, profile)
+    reach, tips = _frame(points, plane.axes, rays, profile)
     scale = _REACH / reach
     is_shown = np.abs(points).max(axis=1) * scale < _SIZE / 2
     bar = _round_down(reach / 2)
@@ -120,7 +125,7 @@ def draw_cloud(
         ],
         rays=[(ray, *_place_ray(tip * scale)) for ray, tip in zip(rays, tips, strict=True)],
         outline="" if profile is None else _outline(profile * scale),
-        bar=(f"{bar:g}", round(bar * scale)),
+        bar=(f"{bar:g} {unit}", round(bar * scale)),
     )
     return Markup(figure.decode())
 
@@ -131,8 +136,8 @@ def draw_turntable(offsets: Floats, rays: Sequence[Ray], labels: Indices) -> Mar
     directions = [ray.direction for ray in rays]
     axes = np.eye(3) if is_whole else _span(_distinct(directions), offsets, 3)
     points = offsets @ axes.T
-    tips = np.array([axes @ ray.direction * ray.length for ray in rays]).reshape(-1, 3)
-    scale = _REACH / _choose_reach(points, tips, None)
+    reach, tips = _frame(points, axes, rays)
+    scale = _REACH / reach
     is_near = np.abs(points).max(axis=1) * scale < _SIZE
     scene = {
         "size": _SIZE,
@@ -146,7 +151,13 @@ def draw_turntable(offsets: Floats, rays: Sequence[Ray], labels: Indices) -> Mar
             for ray, tip in zip(rays, tips, strict=True)
         ],
     }
-    title = "The cloud in space" if is_whole else "The three dimensions that show the most"
+    title = (
+        "The cloud in space"
+        if is_whole
+        else "The space of the longest spokes"
+        if rays
+        else "The widest space"
+    )
     return Markup(render_page("turntable_figure.html", title=title, scene=scene).decode())
 
 
@@ -176,14 +187,22 @@ def draw_profile(title: str, profile: Floats, marks: Sequence[tuple[Ray, float]]
     return Markup(figure.decode())
 
 
-def _choose_reach(points: Floats, tips: Floats, profile: Floats | None) -> float:
-    """Show the rays and most of the points: a heavy tail must not shrink the rest to a dot."""
+def _frame(
+    points: Floats, axes: Floats, rays: Sequence[Ray], profile: Floats | None = None
+) -> tuple[float, Floats]:
+    """How far a figure reaches, and where its rays end.
+
+    It shows the rays and most of the points: a heavy tail must not shrink the rest to a dot.
+    """
+    tips = np.array([axes @ ray.direction * ray.length for ray in rays]).reshape(-1, len(axes))
+    lengths = np.hypot.reduce(tips, axis=1)
     distances = np.abs(points).max(axis=1)
     median, most = np.quantile(distances, [0.5, 0.99])
-    longest = np.hypot.reduce(tips, axis=1).max(initial=0)
+    longest = lengths.max(initial=0, where=np.array([ray.framed for ray in rays], bool))
     outline = 0 if profile is None else np.nan_to_num(profile).max()
-    bulk = min(most, 2.5 * max(longest, 2 * median))
-    return float(max(longest, outline, bulk) or distances.max() or 1)
+    bulk = min(most, 2 * max(longest, 2 * median))
+    reach = float(max(longest, outline, bulk) or distances.max() or 1)
+    return reach, tips * (reach / np.maximum(lengths, reach))[:, None]
 
 
 def _round_down(value: float) -> float:

@@ -31,7 +31,7 @@ def describe_findings(
     archive: Archive, point_filter: PointFilter, sites: list[Site], links: list[Link]
 ) -> SitesResult:
     """The result of analysing `archive`, with all that its reader should be told."""
-    warnings = [*archive.warnings, *archive.left_out(point_filter)]
+    warnings = list(archive.warnings)
     if find_projection(archive.crs) is None:
         warnings.append(NO_CRS)
     if sites and all(site.status == NO_DATA for site in sites):
@@ -40,7 +40,8 @@ def describe_findings(
         crs=archive.crs_name,
         unit_m=archive.unit_m,
         n_points=archive.n_points,
-        settings=point_filter.describe(),
+        # Nearly every survey has some noise, so its count is no cause for a warning.
+        settings=point_filter.describe() | {"note": n for n in archive.left_out(point_filter)},
         sites=sites,
         links=links,
         skipped=list(archive.skipped),

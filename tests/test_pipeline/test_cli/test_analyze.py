@@ -147,7 +147,6 @@ def test_a_bad_tile_is_skipped_with_status_3(tile_in_feet, tmp_path):
 @pytest.mark.parametrize(
     ("points", "cause"),
     [
-        (np.empty((0, 3)), "no points"),
         (np.arange(9.0)[:, None], "two or more dimensions"),
         (np.ones(9), "shape (9,)"),
         (np.ones((4, 3, 2)), "shape (4, 3, 2)"),
@@ -163,11 +162,12 @@ def test_a_cloud_that_cannot_be_analysed_is_refused_by_name(tmp_path, points, ca
 def test_mistakes_leave_nothing_behind(tile_in_feet, tmp_path):
     for arguments, status, cause in [
         ([tmp_path / "absent.zarr"], 1, "absent.zarr"),
+        ([saved(tmp_path, np.empty((0, 3)))], 1, "no points"),
         ([tile_in_feet, "--classes", "9"], 1, "classes present: 2, 6"),
         ([tile_in_feet, "--z", "900:"], 1, "leave none"),
         (["paper:", "--center", "1,2"], 2, "3 finite numbers"),
         (["paper:", "--center", "middle"], 2, "geometric, coordinate, vertex"),
-        (["paper:", "--method", "quadratic"], 2, "dimension"),
+        (["paper:", "--method", "quadratic"], 1, "2 dimensions"),
         (["paper:", "--n-neighbors", "0"], 2, "--n-neighbors"),
         (["paper:", "--significance", "2"], 2, "--significance"),
         (["paper:", "--seed", "-1"], 2, "--random-state"),

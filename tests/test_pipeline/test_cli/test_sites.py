@@ -25,6 +25,7 @@ def test_from_tiles_to_arms(place, tmp_path):
     result = run_for_result("sites", tiles, "--sites", sites, out=tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {*SITE_FILES, ".mcda"}
     assert (result["format_version"], result["crs"], result["skipped"]) == (1, "EPSG:2154", [])
+    assert "points of noise" in result["settings"]["note"] and not result["warnings"]
     *found, elsewhere = result["sites"]
     assert (elsewhere["status"], elsewhere["spokes"]) == ("no_data", [])
     assert len(junctions) > 1

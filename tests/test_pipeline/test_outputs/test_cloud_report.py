@@ -40,7 +40,10 @@ def test_in_a_plane_the_rays_and_the_profiles_peaks_are_the_spokes(report):
 @pytest.mark.parametrize("n_features", [3, 20])
 def test_every_spoke_is_on_some_profile_and_the_cloud_turns(report, n_features):
     _, page = report(make_paper(n_features, axes=4, clutter=0.1, seed=2).points)
-    expect(page.locator("h1")).to_contain_text("8 spokes, 4 clutter groups")
+    expect(page.locator("h1")).to_contain_text("8 spokes, ")
+    expect(page.locator("#others")).to_contain_text("clutter 0")
+    # The clutter is a hundred times as far as the spokes reach, and must not shrink them.
+    assert np.hypot(*numbers(page.locator(".ray:not(.dashed)").first.get_attribute("d"))[1]) > 50
     marked = page.locator("svg:has(.profile) .tag").all_text_contents()
     assert set(marked) >= set("01234567")
     page.focus("#turntable")
@@ -50,6 +53,13 @@ def test_every_spoke_is_on_some_profile_and_the_cloud_turns(report, n_features):
     assert page.evaluate(PIXELS) != before
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_the_profile_is_zero_where_there_are_no_points(report):
+    _, page = report(np.random.default_rng(0).uniform(1, 9, (2000, 2)), "--center", "0,0")
+    outline = numbers(page.locator(".outline").get_attribute("points"))
+    quarter = len(outline) // 4
+    assert outline[quarter // 2].any() and not outline[quarter + 3 : -3].any()
 
 
 def test_noise_has_no_spokes_and_still_a_picture(report):
