@@ -41,7 +41,8 @@ def best_of_three(find: Callable[[], Floats]) -> tuple[float, Floats]:
 def by_geomad(X: Floats) -> tuple[float, Floats]:
     from geomad import nangeomedian_pcm
 
-    pixel = np.ascontiguousarray(X.T)[None, None]
+    # geomad fails on float64, and the conversion is not timed.
+    pixel = np.ascontiguousarray(X.T, np.float32)[None, None]
     return best_of_three(lambda: nangeomedian_pcm(pixel, num_threads=thread_count()).ravel())
 
 

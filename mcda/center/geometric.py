@@ -31,6 +31,9 @@ TOLERANCE = 1e-7
 # The Hessian costs n²/2 products a point. It is worth more where a pass must read the points.
 NEWTON_FEATURES_IN_MEMORY, NEWTON_FEATURES_CHUNKED = 16, 128
 SAMPLE_VALUES = 1 << 21
+# Evenly spaced rows are the quickest to gather. A prime rarely falls in step with their order,
+# and a poor sample only costs a pass.
+SAMPLE_STRIDE = 37
 GUESS_ROWS = 255
 LEAST_SAMPLED_VALUES = 1 << 17
 
@@ -147,7 +150,8 @@ def find_median(cloud: Cloud, tol: float = TOLERANCE) -> MedianSearch:
     if not isinstance(cloud, MemoryCloud):
         start = sample_median(draw_sample(cloud, rows, seed=0), tol)
     elif cloud.n_points * cloud.n_features > LEAST_SAMPLED_VALUES and cloud.n_points > 4096:
-        start = sample_median(draw_sample(cloud, min(rows, cloud.n_points // 32), seed=0), 1e-3)
+        stride = SAMPLE_STRIDE * -(-cloud.n_points // (SAMPLE_STRIDE * rows))
+        start = sample_median(np.array(cloud.points[::stride], np.float64, order="C"), 1e-3)
     else:
         start = _guess(cloud.points)
     search = MedianSearch(cloud, *start, tol=tol)

@@ -101,6 +101,9 @@ def _sum_by_tiles(
     for first in range(0, len(points), TILE_ROWS):
         rows = points[first : first + TILE_ROWS]
         count = len(rows)
+        record = max(totals[NEAREST] * totals[NEAREST], LEAST_SQUARE)
+        if n == 3 and _add_plain_triples(rows, center, zoom, record, totals, force, moments):
+            continue
         for i in range(count):
             squares[i] = 0.0
         for j in range(n):
@@ -112,7 +115,6 @@ def _sum_by_tiles(
                 squares[i] += tile[j, i] * tile[j, i]
 
         distance, weight, notable = 0.0, 0.0, 0
-        record = max(totals[NEAREST] * totals[NEAREST], LEAST_SQUARE)
         for i in range(count):
             plain = (squares[i] > LEAST_SQUARE) & (squares[i] < GREATEST_SQUARE)
             notable += (squares[i] < record) | (not plain)
@@ -148,6 +150,48 @@ def _sum_by_tiles(
                 for i in range(count):
                     total += weighted[i] * tile[k, i]
                 moments[j, k] += total
+
+
+@_vectorised
+def _add_plain_triples(
+    rows: Floats,
+    center: Floats,
+    zoom: float,
+    record: float,
+    totals: Floats,
+    force: Floats,
+    moments: Floats,
+) -> bool:
+    """In three dimensions every sum fits a register, and a pass keeps pace with the memory.
+
+    Adds nothing, and returns False, if a row is odd or its squared distance is within `record`.
+    """
+    values = rows.reshape(rows.size)
+    cx, cy, cz = center[0], center[1], center[2]
+    distance = weight = fx = fy = fz = xx = yx = yy = zx = zy = zz = 0.0
+    plain = 0
+    for i in range(len(rows)):
+        x = (values[3 * i] - cx) * zoom
+        y = (values[3 * i + 1] - cy) * zoom
+        z = (values[3 * i + 2] - cz) * zoom
+        square = x * x + y * y + z * z
+        plain += (square > record) & (square < GREATEST_SQUARE)
+        length = np.sqrt(square)
+        inverse = 1 / length
+        x, y, z = x * inverse, y * inverse, z * inverse
+        distance, weight, fx, fy, fz = distance + length, weight + inverse, fx + x, fy + y, fz + z
+        wx, wy, wz = x * inverse, y * inverse, z * inverse
+        xx, yx, yy = xx + wx * x, yx + wy * x, yy + wy * y
+        zx, zy, zz = zx + wz * x, zy + wz * y, zz + wz * z
+    if plain < len(rows):
+        return False
+    totals[DISTANCE] += distance
+    totals[WEIGHT] += weight
+    for j, total in enumerate((fx, fy, fz)):
+        force[j] += total
+    for slot, total in enumerate((xx, 0.0, 0.0, yx, yy, 0.0, zx, zy, zz)):
+        moments[slot // 3, slot % 3] += total
+    return True
 
 
 @_vectorised

@@ -49,7 +49,7 @@ def orient(components: NDArray[Any]) -> NDArray[Any]:
     return components * phase(largest).conj()[:, None]
 
 
-def rescale(points: NDArray[Any]) -> tuple[NDArray[Any], float]:
-    """Divide by a power of two, which is exact, so that squares neither overflow nor vanish."""
-    unit = 2.0 ** max(int(np.frexp(np.abs(points).max())[1]) - 1, -1000)
+def rescale(points: NDArray[Any], exponent: int = 0) -> tuple[NDArray[Any], float]:
+    """Divide by a power of two, which is exact, so that the largest value is near 2^`exponent`."""
+    unit = 2.0 ** max(int(np.frexp(np.abs(points).max())[1]) - 1 - exponent, -1000)
     return np.ascontiguousarray(points / unit), unit

@@ -8,6 +8,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.lad import fit_lad
 from mcda.pca.basis import rescale, triangle
+from mcda.pca.spectrum import RANK_TOLERANCE
 from mcda.threads import thread_map
 
 
@@ -31,7 +32,7 @@ def descend(offsets: Floats, count: int) -> Descent:
     basis = carried = projection = np.eye(points.shape[1])
     normals = []
     for width in range(points.shape[1], 1, -1):
-        flatten = _best_hyperplane(points)
+        flatten = _best_hyperplane(points, turned=bool(normals))
         points = points @ flatten
         axes = np.linalg.svd(triangle(points))[2].T
         normals.append(basis @ axes[:, -1])
@@ -42,14 +43,19 @@ def descend(offsets: Floats, count: int) -> Descent:
     return Descent(np.array([basis[:, 0], *reversed(normals)]), projection)
 
 
-def _best_hyperplane(points: Floats) -> Floats:
+def _best_hyperplane(points: Floats, turned: bool) -> Floats:
     """The matrix that moves points along one axis onto the hyperplane nearest to them in ℓ1."""
+    flatten, sizes = np.eye(points.shape[1]), np.abs(points)
+    # Points of low rank, once `turned` to their axes, have only rounding error in the last column.
+    # A regression would take that for a signal, and give it huge coefficients.
+    if turned and (sizes[:, -1] <= RANK_TOLERANCE * sizes.sum(axis=1)).all():
+        flatten[-1, -1] = 0.0
+        return flatten
     columns = range(points.shape[1])
     normals = list(thread_map(partial(_regress, points=points), columns))
     distances = np.array([np.abs(points @ normal).sum() for normal in normals])
     # The first of those that differ only by rounding.
-    column = (distances <= distances.min() + 1e-14 * np.abs(points).sum(axis=0)).argmax()
-    flatten = np.eye(points.shape[1])
+    column = (distances <= distances.min() + 1e-14 * sizes.sum(axis=0)).argmax()
     flatten[:, column] -= normals[column]
     return flatten
 

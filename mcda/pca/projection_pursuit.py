@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from mcda import norms
 from mcda.arrays import Floats, Indices
 from mcda.pca.basis import extend, rescale, triangle
 from mcda.pca.scales import Scale
@@ -13,6 +14,10 @@ from mcda.threads import thread_map
 MAX_UPDATES = 5
 MAX_HALVINGS = 5
 BATCH_VALUES = 1 << 18
+# The farthest point is put near 2^400: its square is in range, and so is a far smaller bulk.
+HEADROOM = 400
+# Candidates within this angle of one line differ only by rounding.
+SAME_LINE = 1e-9
 # Fixed, so that the answer does not depend on the number of threads.
 N_SHARES = 16
 
@@ -28,13 +33,13 @@ def pursuit_seconds(n_points: int, n_features: int, count: int, scale: Scale) ->
 
 def pursue(offsets: Floats, count: int, scale: Scale, update: bool) -> tuple[Floats, Floats]:
     """`count` components of centred points, as rows, and their scales, the largest first."""
-    points, unit = rescale(offsets)
-    lengths = np.linalg.norm(points, axis=1)
+    points, unit = rescale(offsets, HEADROOM)
+    lengths = norms.lengths(points)
     # Shorter than this, a point lies at the centre, or along components already found.
     shortest = np.maximum(1e-8 * np.median(lengths), 1e-13 * lengths)
     basis, statistics = np.empty((points.shape[1], 0)), []
     for _ in range(count):
-        lengths = np.linalg.norm(points, axis=1)
+        lengths = norms.lengths(points)
         usable = lengths > shortest
         direction = np.zeros(points.shape[1])
         if usable.any() and basis.shape[1] < len(basis) - 1:
@@ -52,6 +57,9 @@ def pursue(offsets: Floats, count: int, scale: Scale, update: bool) -> tuple[Flo
 
 
 def _widest(points: Floats, candidates: Floats, scale: Scale) -> int:
+    last = candidates[-1]
+    if np.abs(candidates - np.outer(candidates @ last, last)).max() < SAME_LINE:
+        return len(candidates) - 1  # Flat data leave one line, and no screen can split the tie.
     if scale.screen is None:
         # Sums of squares are those of the points' triangular factor.
         factor = triangle(points - points.mean(axis=0))

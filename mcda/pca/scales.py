@@ -14,6 +14,8 @@ from mcda.arrays import Floats, Mask
 
 # Croux and Rousseeuw's corrections of Qn for 2 to 9 values.
 SMALL_QN_FACTORS = (0.400, 0.993, 0.514, 0.845, 0.612, 0.859, 0.670, 0.874)
+# A smaller MAD counts as zero: the screen could not widen a bracket that had underflowed.
+LEAST_FLOOR = 1e-300
 
 
 class Scale(NamedTuple):
@@ -84,7 +86,9 @@ def _screen_mad(projections: Floats, floors: Floats) -> Mask:
     possible = np.ones(len(projections), np.bool_)
     majority = projections.shape[1] // 2 + 1
     for row in range(len(projections)):
-        values, floor = projections[row], floors[row] * (1 - 1e-12)
+        if floors[row] <= 0:
+            continue
+        values, floor = projections[row], max(floors[row] * (1 - 1e-12), LEAST_FLOOR)
         # The points are centred, so the search starts from zero and widens only if it must.
         low, high = -floor / 16, floor / 16
         while -1e3 * floor < low and _count_between(values, low, np.inf) < majority:

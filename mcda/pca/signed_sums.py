@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Mask
 from mcda.clouds import Block, Cloud, MemoryCloud
-from mcda.pca.basis import Basis, phase
+from mcda.pca.basis import Basis
 
 # The band aims at this many values, or this share of the points, and is dropped at four times that.
 BAND_VALUES = 1 << 20
@@ -87,13 +87,32 @@ def _join(first: Gathered, second: Gathered, *, limit: float) -> Gathered:
 
 
 def _pull(block: Block, *, center: NDArray[Any], basis: Basis, nudge: Floats) -> NDArray[Any]:
-    if np.iscomplexobj(block.points):
-        offsets = block.points - center
-        scores = offsets.conj() @ basis
-        if (tied := scores == 0).any():
-            scores[tied] = (offsets.conj() @ nudge)[tied]
-        return offsets.T @ phase(scores)
-    return _signed_sums(block.points, center, basis.T.copy(), nudge.T.copy()).T
+    add_up = _phased_sums if np.iscomplexobj(block.points) else _signed_sums
+    return add_up(block.points, center, basis.T.copy(), nudge.T.copy()).T
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+def _phased_sums(
+    points: NDArray[Any], center: NDArray[Any], components: Basis, nudges: Floats
+) -> NDArray[Any]:
+    """Σ phase(xᴴq) x for each component q of complex points."""
+    sums, offset = np.zeros(components.shape, np.complex128), np.empty_like(center)
+    for i in range(len(points)):
+        for j in range(len(center)):
+            offset[j] = points[i, j] - center[j]
+        for k in range(len(components)):
+            score = 0j
+            for j in range(len(center)):
+                score += offset[j].conjugate() * components[k, j]
+            for j in range(len(center) if score == 0 else 0):
+                score += offset[j].conjugate() * nudges[k, j]
+            # `abs` is slow, and needed only where the square leaves the range of floats.
+            square = score.real**2 + score.imag**2
+            size = np.sqrt(square) if 1e-280 < square < 1e280 else abs(score)
+            turn = complex(score.real / size, score.imag / size) if size else 1 + 0j
+            for j in range(len(center)):
+                sums[k, j] += offset[j] * turn
+    return sums
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.clouds import Cloud, is_chunked
+from mcda.clouds import Cloud, MemoryCloud, is_chunked
 from mcda.errors import ParameterError
 from mcda.pca.basis import Basis, Solution, polar, rescale
 from mcda.pca.bit_flipping import flip_bits
@@ -31,6 +31,8 @@ CHEAP_SECONDS = 2.0
 MAX_STARTS = 24
 # Random starts take this many steps, and only the best third go on.
 TRIAL_STEPS = 50
+# With this many columns a point, it pays to solve in the space that the points span.
+WIDE = 2
 
 
 class Answer(NamedTuple):
@@ -63,11 +65,14 @@ class Search:
     ) -> None:
         self.cloud, self.center, self.count, self.max_steps = cloud, center, count, max_steps
         self.spectrum = find_spectrum(cloud, center)
-        self._random = np.random.default_rng(seed)
+        self._seed, self._random = seed, np.random.default_rng(seed)
+        self._span = max(cloud.n_points, count)
         self._work = cloud.n_points * cloud.n_features * count
 
     def run(self, solver: str, n_starts: int | None, init: str) -> Answer:
         """Solve with `solver`, from `n_starts` starts if it is a local one."""
+        if not is_chunked(self.cloud) and self.cloud.n_features > WIDE * self._span:
+            return self._run_within_span(solver, n_starts, init)
         if solver == "auto":
             return self._choose(n_starts)
         if solver in EXACT_SOLVERS:
@@ -94,6 +99,16 @@ class Search:
             "fixed_point": self._iterate,
         }[solver]
         return self._bounded(self._climb(climb, starts)[0], solver)
+
+    def _run_within_span(self, solver: str, n_starts: int | None, init: str) -> Answer:
+        axes = self.spectrum.leading(self._span)
+        cloud = MemoryCloud(load_offsets(self.cloud, self.center) @ axes.conj())
+        origin = np.zeros(self._span, self.center.dtype)
+        search = Search(cloud, origin, self.count, self.max_steps, self._seed)
+        answer = search.run(solver, n_starts, init)
+        return answer._replace(
+            solution=answer.solution._replace(basis=axes @ answer.solution.basis)
+        )
 
     def _choose(self, n_starts: int | None) -> Answer:
         loadable = not is_chunked(self.cloud) and self._work <= 1 << 25

@@ -34,9 +34,15 @@ class Spectrum(NamedTuple):
 
 def find_spectrum(cloud: Cloud, center: NDArray[Any]) -> Spectrum:
     """Decompose the cloud by QR factors, which keep the digits that a covariance would lose."""
-    _, values, axes = np.linalg.svd(
-        cloud.reduce(partial(_factor, center=center), _stack), full_matrices=False
-    )
+    factor = cloud.reduce(partial(_factor, center=center), _stack)
+    # No sum of scores exceeds the factor's largest entry by more than this.
+    growth = 4 * cloud.n_features**2 * cloud.n_points**0.5
+    if not np.abs(factor).max() < np.finfo(float).max / growth:
+        raise DataError(
+            "The points are so far apart that their sums overflow; remove any placeholder values"
+            " near 1e308, or divide the points by a constant."
+        )
+    _, values, axes = np.linalg.svd(factor, full_matrices=False)
     return Spectrum(values, axes.T)
 
 

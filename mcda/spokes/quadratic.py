@@ -12,6 +12,8 @@ from mcda.spokes.polar import to_polar
 
 # The final fit's window, as a multiple of the climb's. The source leaves it open.
 WIDER = 2
+# Angles closer than this differ only by rounding.
+SAME_ANGLE = 1e-12
 
 
 def quadratic_spokes(centered: Floats, settings: PaperSettings) -> tuple[Floats, Floats]:
@@ -82,10 +84,12 @@ class _Profile:
         return np.array([x, y]) / np.hypot(x, y)
 
     def place_of(self, angle: float) -> int:
-        """The position of the point that is nearest to an angle of the first turn."""
+        """The position of the point nearest to an angle of the first turn: the middle of a tie."""
         above = int(np.searchsorted(self.angles, angle))
         below_is_nearer = angle - self.angles[above - 1] < self.angles[above] - angle
-        return int(above - below_is_nearer) % self.size
+        nearest = self.angles[above - below_is_nearer]
+        first, stop = np.searchsorted(self.angles, [nearest - SAME_ANGLE, nearest + SAME_ANGLE])
+        return int(first + stop) // 2 % self.size
 
     def window(self, place: int, widen: int = 1) -> slice:
         middle, most = place + self.size, (self.size - 1) // 2
@@ -119,7 +123,7 @@ class _Profile:
         window, middle = self.window(place, widen), self.angles[place + self.size]
         offsets, radii = self.angles[window] - middle, self.radii[window]
         span, typical = np.abs(offsets).max(), float(np.median(radii))
-        if span < 1e-12:
+        if span < SAME_ANGLE:
             return _Peak(typical, middle, self.place_of(middle), True)
         offsets = offsets / span
         bend, slope, level = parabola = fit_lad(np.vander(offsets, 3), radii / typical)

@@ -36,3 +36,11 @@ def test_degenerate_points_give_a_whole_orthonormal_basis(kind):
         np.testing.assert_allclose(model.components_ @ model.components_.T, np.eye(4), atol=1e-12)
         restored = model.inverse_transform(model.transform(X))
         np.testing.assert_allclose(restored, X, atol=1e-12 * np.abs(X).max())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_more_columns_than_points_give_a_tame_projection(seed):
+    X = np.random.default_rng(seed).standard_normal((5, 60))
+    model = L1PCAStar(5).fit(X)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-9)
+    assert np.abs(model.projection_).max() < 1e3

@@ -6,6 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mcda import L1PCA
 from mcda.clouds import MemoryCloud
+from mcda.errors import DataError
 from mcda.pca.fixed_point import iterate
 from mcda.threads import limit_threads
 from tests import naive_pca
@@ -132,3 +133,20 @@ def test_complex_dask_arrays_give_the_answer_in_memory():
     expected = L1PCA(1, "fixed_point").fit(X)
     model = L1PCA(1).fit(da.from_array(X, chunks=(110, 3)))
     np.testing.assert_allclose(model.components_, expected.components_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("solver", "kind"),
+    [*((solver, float) for solver in ("auto", *LOCAL_SOLVERS[:3])), ("fixed_point", complex)],
+)
+def test_many_columns_give_the_answer_of_the_points_span(solver, kind):
+    X = stretched(9, 6).view(kind)
+    turn = np.linalg.qr(stretched(80, 6, seed=1).view(kind))[0].T
+    expected, model = L1PCA(2, solver, None).fit(X), L1PCA(2, solver, None).fit(X @ turn)
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-10)
+    assert np.abs(model.transform(X @ turn)).sum() == pytest.approx(model.objective_, rel=1e-10)
+
+
+def test_sums_that_would_overflow_are_refused():
+    with pytest.raises(DataError, match="overflow"):
+        L1PCA().fit(2e307 * np.random.default_rng(0).standard_normal((100, 3)))

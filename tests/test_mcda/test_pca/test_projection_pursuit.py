@@ -63,3 +63,31 @@ def test_agrees_with_pcapp(name, shape, count):
     model = ProjectionPursuitPCA(count, name, center=expected.center).fit(X)
     np.testing.assert_allclose(model.scales_, expected.scales, rtol=1e-9)
     assert axis_gap(model.components_, expected.components) < 1e-9
+
+
+@pytest.mark.parametrize("name", ["mad", "qn"])
+def test_a_majority_at_the_centre_has_no_scale(name):
+    X = np.random.default_rng(0).standard_normal((600, 3))
+    X[100:] = 0
+    np.testing.assert_array_equal(ProjectionPursuitPCA(2, name).fit(X).scales_, 0)
+
+
+@pytest.mark.parametrize("name", ["mad", "qn"])
+@pytest.mark.parametrize("placeholder", [-3.4e38, 1e200, -1.7e308])
+def test_outliers_may_lie_anywhere(name, placeholder):
+    X = np.random.default_rng(0).standard_normal((500, 3)) * [10, 2, 1]
+    # Spread out, since Qn counts the gaps between outliers, which rounding would close.
+    spread = np.linspace(0.5, 1, 20)
+    X[:20, 2] = np.copysign(1e12, placeholder) * spread
+    expected = ProjectionPursuitPCA(2, name).fit(X)
+    X[:20, 2] = placeholder * spread
+    model = ProjectionPursuitPCA(2, name).fit(X)
+    assert model.components_[0, 0] > 0.99
+    np.testing.assert_allclose(model.scales_, expected.scales_, rtol=1e-6)
+
+
+def test_flat_points_give_the_answer_of_their_plane():
+    rng = np.random.default_rng(0)
+    X, plane = rng.standard_t(3, (400, 2)) * [3, 1], np.linalg.qr(rng.standard_normal((5, 2)))[0].T
+    expected, model = ProjectionPursuitPCA().fit(X), ProjectionPursuitPCA().fit(X @ plane)
+    assert axis_gap(model.components_, expected.components_ @ plane) < 1e-6

@@ -155,3 +155,10 @@ def test_degenerate_clouds(find):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ParameterError, match=next(iter(settings))):
         paper_spokes(cloud(3), PaperSettings(**settings))
+
+
+@pytest.mark.parametrize("find", [paper_spokes, quadratic_spokes])
+@pytest.mark.parametrize("line", [[1.0, 0], [0, 1.0], [0.6, 0.8]])
+def test_both_ends_of_an_exact_line_are_found(find, line):
+    X = np.random.default_rng(0).standard_normal((300, 1)) * line
+    assert angles(find(X, PaperSettings())[0], np.array([line, np.negative(line)])).max() < 1e-6
