@@ -6,11 +6,9 @@ The array takes 23 bytes a point in DIR, and is deleted afterwards. The command'
 from the shell: start-up, workers and report. The bare read has as many threads as it has workers.
 """
 
-import argparse
 import json
 import resource
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +16,7 @@ import numpy as np
 import zarr
 
 from benchmarks.commands import run_command
+from benchmarks.measure import parser, report, timed
 from mcda.datasets import PaperDistribution
 
 CHUNK_ROWS = 1_000_000
@@ -37,24 +36,22 @@ def write_array(path: Path, n_chunks: int) -> zarr.Array:
     return array
 
 
-def time_read(array: zarr.Array) -> float:
-    start = time.perf_counter()
+def read_array(array: zarr.Array) -> None:
     with ThreadPoolExecutor(WORKERS) as threads:
         list(threads.map(lambda chunk: len(array.blocks[chunk]), range(array.nchunks)))
-    return time.perf_counter() - start
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", dest="points", action="store_const", const=2e7, default=2e8)
-    parser.add_argument("--points", type=float, default=2e8)
-    parser.add_argument("--folder")
-    options = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--points", type=float, default=2e8)
+    arguments.add_argument("--folder")
+    options = arguments.parse_args()
+    n_chunks = 20 if options.quick else max(round(options.points / CHUNK_ROWS), 1)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         path, out = Path(name, "cloud.zarr"), Path(name, "out")
         run_command("analyze", "paper:axes=4,tails=student,n_points=1000000", "--out", out)
-        array = write_array(path, max(round(options.points / CHUNK_ROWS), 1))
-        read = time_read(array)
+        array = write_array(path, n_chunks)
+        read, _ = timed(lambda: read_array(array))
         (one, _), (two, cpu) = (
             run_command(
                 "analyze", path, "--out", out / str(n), "--workers", n, "--memory-limit=1GB"
@@ -65,16 +62,19 @@ def main() -> None:
     found = np.array([spoke["direction"] for spoke in json.loads(second)["spokes"]]).reshape(-1, 3)
     angle = np.arccos(np.minimum((found @ SOURCE.directions.T).max(axis=0, initial=-1), 1)).max()
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(f"{array.shape[0]:,} points: read {read:.1f} s, analyze {two:.1f} s ({cpu:.1f} s of CPU)")
-    for label, figure, target in [
-        ("against the bare read", f"{two / read:.1f}×", "≤ 6× at 2e8 points, ≤ 4× at 1e9"),
-        ("two workers against one", f"{one / two:.2f}×", "≥ 1.7×"),
-        ("largest process", f"{peak:.2f} GB", "< 1 GB"),
-        ("spokes", str(len(found)), "8"),
-        ("worst angle", f"{angle:.1e} rad", "≤ 0.02"),
-        ("same bytes on one and two", str(first == second), "True"),
-    ]:
-        print(f"  {label:<26} {figure:>12}  target {target}")
+    limit, faster = 4 if array.shape[0] >= 1e9 else 6, one / two
+    times = f"{two / read:.1f}×: {two:.1f} s ({cpu:.1f} s of CPU), and {read:.1f} s to read"
+    report(
+        f"analyze, {array.shape[0]:,} points, to the read",
+        times,
+        f"≤ {limit}×",
+        two <= limit * read,
+    )
+    report("  two workers against one", f"{faster:.2f}×", "≥ 1.7×", faster >= 1.7)
+    report("  largest process", f"{peak:.2f} GB", "< 1 GB", peak < 1)
+    report("  spokes", str(len(found)), "8", len(found) == 8)
+    report("  worst angle", f"{angle:.1e} rad", "≤ 0.02 rad", angle <= 0.02)
+    report("  the same bytes on one worker and two", str(first == second), "True", first == second)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """The command as its user waits for it: start-up, a first run, a small job and a large report.
 
-python -m benchmarks.commands [--quick]
+    python -m benchmarks.commands [--quick]
+
+`--quick` leaves out the run on an empty numba cache.
 """
 
-import argparse
 import os
 import resource
 import shutil
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks.measure import parser, report, timed
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.sites import analyze_sites
 from pipeline.archive.opening import open_archive
@@ -44,8 +46,7 @@ def warm_median(*arguments: object) -> tuple[float, float]:
 
 def show(name: str, seconds: tuple[float, float], target: float) -> None:
     wall, cpu = seconds
-    verdict = "met" if wall <= target else "MISSED"
-    print(f"{name:<52} {wall:6.2f} s ({cpu:5.2f} s of CPU)  target {target:g} s  {verdict}")
+    report(name, f"{wall:.2f} s ({cpu:.2f} s of CPU)", f"≤ {target:g} s", wall <= target)
 
 
 def time_small_job(folder: Path) -> None:
@@ -80,23 +81,23 @@ def write_large_report(folder: Path) -> Path:
         np.tile(layer, (4, 4))[:1024, :1024] for layer in (overview.height, overview.intensity)
     )
     overview = type(overview)((west, south, west + reach, south + reach), *layers)
-    start = time.perf_counter()
-    files = render_site_files(describe_findings(archive, streets, sites, []), pictures, overview)
-    seconds, size = time.perf_counter() - start, len(files["report.html"]) / 1e6
-    print(
-        f"{f'{N_SITES:,} sites: writing all five files':<52} {seconds:6.2f} s; report {size:.1f} MB"
+    result = describe_findings(archive, streets, sites, [])
+    seconds, files = timed(lambda: render_site_files(result, pictures, overview))
+    size = len(files["report.html"]) / 1e6
+    report(
+        f"{N_SITES:,} sites: making all five files", f"{seconds:.2f} s; a report of {size:.1f} MB"
     )
     (folder / "report.html").write_bytes(files["report.html"])
     return folder / "report.html"
 
 
-def time_browser(report: Path, chromium: str) -> None:
+def time_browser(path: Path, chromium: str) -> None:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         steps = {
-            "opening the report": (lambda: page.goto(report.as_uri()), "#site-name:not(:empty)"),
+            "opening the report": (lambda: page.goto(path.as_uri()), "#site-name:not(:empty)"),
             "sorting by name": (lambda: page.click("[data-sort=id]"), "#sites [title=j0]"),
             "searching": (lambda: page.fill("#search", "j9999"), "#site-name[title=j9999]"),
         }
@@ -104,13 +105,11 @@ def time_browser(report: Path, chromium: str) -> None:
             start = time.perf_counter()
             act()
             page.wait_for_selector(outcome)
-            print(f"{f'{N_SITES:,} sites: {name}':<52} {time.perf_counter() - start:6.2f} s")
+            report(f"{N_SITES:,} sites: {name}", f"{time.perf_counter() - start:.2f} s")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="leave out the empty numba cache")
-    is_quick = parser.parse_args().quick
+    is_quick = parser(__doc__).parse_args().quick
     show("mcda --help", warm_median("--help"), 0.3)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -118,9 +117,9 @@ def main() -> None:
             cold = run_command("demo", "--out", folder / "demo", NUMBA_CACHE_DIR=f"{name}/numba")
             show("mcda demo on an empty numba cache", cold, 30)
         time_small_job(folder)
-        report = write_large_report(folder)
+        path = write_large_report(folder)
         if chromium := shutil.which("chromium"):
-            time_browser(report, chromium)
+            time_browser(path, chromium)
         else:
             print("Opening the report was not timed: no chromium on PATH.")
 

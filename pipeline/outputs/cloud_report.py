@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -145,24 +144,20 @@ def _draw_section(scene: _Scene, plane: Plane, profile: Floats) -> tuple[Markup,
     # A spoke may be too rare to have a point among those drawn.
     is_shown |= not is_shown.any()
     rays = [ray for ray in scene.rays if _lies_in(ray, plane)]
-    profile = np.where(_is_occupied(scene.offsets @ plane.axes.T, len(profile)), profile, 0)
+    profile = np.where(
+        _is_occupied(figures.turns_round(plane, scene.offsets), len(profile)), profile, 0
+    )
     offsets, labels = scene.offsets[is_shown], scene.labels[is_shown]
-    marks = [
-        (ray, round(math.degrees(math.atan2(*(plane.axes @ ray.direction)[::-1])), 1) % 360)
-        for ray in rays
-    ]
-    title = "Median radius, anticlockwise from the right"
     return (
         figures.draw_cloud(offsets, plane, rays, labels, profile, scene.unit),
-        figures.draw_profile(title, profile, marks),
+        figures.draw_profile(offsets, plane, rays, profile),
     )
 
 
-def _is_occupied(points: Floats, n_angles: int) -> Mask:
+def _is_occupied(turns: Floats, n_angles: int) -> Mask:
     """Which angles have a point near. The others' medians are borrowed from far round the plane."""
-    turns = np.arctan2(points[:, 1], points[:, 0]) / (2 * np.pi)
     apart = np.abs((turns - np.arange(n_angles)[:, None] / n_angles + 0.5) % 1 - 0.5)
-    return apart.min(axis=1) <= max(_EMPTY_TURN, _EMPTY_SPACINGS / len(points))
+    return apart.min(axis=1) <= max(_EMPTY_TURN, _EMPTY_SPACINGS / len(turns))
 
 
 def _draw_afar(scene: _Scene, familiar: list[Plane]) -> Markup:

@@ -20,6 +20,7 @@ IN_PLANE = np.cos(np.radians(10))
 
 _SIZE, _REACH = 400, 176  # of the square, and of its longest ray, in pixels
 _FLAT = 1e-6
+_CROWD_BINS = 90
 
 
 class Ray(NamedTuple):
@@ -171,20 +172,29 @@ def _distinct(directions: Sequence[Floats]) -> list[Floats]:
     return kept
 
 
-def draw_profile(title: str, profile: Floats, marks: Sequence[tuple[Ray, float]]) -> Markup:
-    """A chart of radii at equal angles round a plane, with rays marked at angles in degrees."""
+def draw_profile(offsets: Floats, plane: Plane, rays: Sequence[Ray], profile: Floats) -> Markup:
+    """The `profile` of `draw_cloud` unrolled, over the number of points at each angle."""
+    counts = np.histogram(turns_round(plane, offsets), _CROWD_BINS, (0, 1))[0]
+    steps = np.linspace(0, 340, _CROWD_BINS + 1)[1:]
+    turns = turns_round(plane, np.reshape([ray.direction for ray in rays], (-1, offsets.shape[1])))
     radii = np.nan_to_num(np.append(profile, profile[0]))
     unit = _round_down(max(radii.max(), 1e-300) / 2)
     top = unit * max(np.ceil(radii.max() / unit), 1)
     curve = np.column_stack([np.linspace(0, 340, len(radii)), 90 * radii / top])
     figure = render_page(
         "profile_figure.html",
-        title=title,
+        crowd=_path(np.column_stack([steps, 90 * counts / counts.max()]), "V{1}H{0}"),
         top=f"{top:.3g}",
         curve=_path(curve, "L{},{}"),
-        marks=[(ray, round(angle / 360 * 340, 1)) for ray, angle in marks],
+        marks=zip(rays, (turns * 340).round().tolist(), strict=True),
     )
     return Markup(figure.decode())
+
+
+def turns_round(plane: Plane, offsets: Floats) -> Floats:
+    """Each point's angle in the plane, anticlockwise from the right, from 0 to 1."""
+    right, up = plane.axes @ offsets.T
+    return (np.arctan2(up, right) / (2 * np.pi)).round(3) % 1
 
 
 def _frame(

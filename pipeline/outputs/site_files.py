@@ -36,12 +36,15 @@ def describe_findings(
         warnings.append(NO_CRS)
     if sites and all(site.status == NO_DATA for site in sites):
         warnings.append("No site has points about it; check that the sites are in the cloud's CRS.")
+    settings = point_filter.describe()
+    # Nearly every survey has some noise, so its count is no cause for a warning.
+    if remarks := archive.left_out(point_filter):
+        settings["note"] = "; ".join(remarks)
     return SitesResult(
         crs=archive.crs_name,
         unit_m=archive.unit_m,
         n_points=archive.n_points,
-        # Nearly every survey has some noise, so its count is no cause for a warning.
-        settings=point_filter.describe() | {"note": n for n in archive.left_out(point_filter)},
+        settings=settings,
         sites=sites,
         links=links,
         skipped=list(archive.skipped),

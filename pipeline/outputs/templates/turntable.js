@@ -33,7 +33,7 @@ function draw() {
   Object.assign(pen, { lineCap: "round", textAlign: "center", textBaseline: "middle", font: "700 13px system-ui, sans-serif" });
   const dot = scene.dots.reduce((count, [, points]) => count + points.length, 0) > 500 ? 1.6 : 4;
   for (const [fillStyle, points] of scene.dots) {
-    Object.assign(pen, { fillStyle, globalAlpha: 0.4 });
+    Object.assign(pen, { fillStyle, globalAlpha: 0.55 });
     for (const [x, y] of points.map(project)) pen.fillRect(x - dot / 2, y - dot / 2, dot, dot);
   }
   pen.globalAlpha = 1;

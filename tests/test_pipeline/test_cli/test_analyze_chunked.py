@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import tracemalloc
 
 import numpy as np
 import pytest
 import zarr
 
+from mcda.clouds.zarr_rows import ZarrRows
 from mcda.datasets import PaperDistribution
 from pipeline.archive.cloud import MEMORY_VALUES
 from pipeline.outputs import CLOUD_FILES
@@ -54,14 +54,14 @@ def test_two_workers_give_the_same_bytes(array, on_one_worker, tmp_path):
     assert_same_files(tmp_path, on_one_worker)
 
 
-def test_a_real_scheduler_gives_the_same_bytes_and_does_the_reading(array, on_one_worker, tmp_path):
+def test_a_real_scheduler_gives_the_same_bytes_and_reads_them(
+    array, on_one_worker, tmp_path, monkeypatch
+):
+    # The workers import the reader afresh, so only a read in this process would fail.
+    monkeypatch.delattr(ZarrRows, "__call__")
     with dask_processes(tmp_path, workers=2) as cluster:
-        tracemalloc.start()
         run_for_result("analyze", array, *cluster.options(), out=tmp_path / "out")
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
     assert_same_files(tmp_path / "out", on_one_worker)
-    print(peak)
 
 
 def test_another_chunking_gives_the_same_answer(array, on_one_worker, tmp_path):
