@@ -1,26 +1,28 @@
 """`geometric_median` beside geomad and R's pcaPP::l1median_NLM: wall time and objective.
 
-python benchmarks/geometric_median.py [--quick]
+    python -m benchmarks.geometric_median [--quick]
+
+geomad works in float32 and stops at a coarser tolerance. It starts from the mean, which on
+isotropic points is all but the answer.
 """
 
-import argparse
 import math
 import subprocess
 import tempfile
-import time
-import timeit
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measure import parser, report, timed
 from mcda import geometric_median
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
 from mcda.threads import thread_count
 
-# Rows, columns, and how many times as fast as the faster peer we must be.
+# Rows, columns, and how many times as fast as each peer we must be.
 CASES = [(10**6, 3, 10), (10**5, 100, 3), (10**7, 3, 10)]
+REPEATS = 5
 R_PROGRAM = """
 given <- commandArgs(TRUE); size <- as.numeric(given[2:3]); library(pcaPP)
 X <- matrix(readBin(given[1], "double", prod(size)), size[1])
@@ -29,21 +31,12 @@ cat(sprintf("%.17g", c(seconds, found$par)))
 """
 
 
-def best_of_three(find: Callable[[], Floats]) -> tuple[float, Floats]:
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        center = find()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), center
-
-
 def by_geomad(X: Floats) -> tuple[float, Floats]:
     from geomad import nangeomedian_pcm
 
-    # geomad fails on float64, and the conversion is not timed.
+    # It fails on float64. Converting to its type and layout is not timed.
     pixel = np.ascontiguousarray(X.T, np.float32)[None, None]
-    return best_of_three(lambda: nangeomedian_pcm(pixel, num_threads=thread_count()).ravel())
+    return timed(lambda: nangeomedian_pcm(pixel, num_threads=thread_count()).ravel(), REPEATS)
 
 
 def by_pcapp(X: Floats) -> tuple[float, Floats]:
@@ -56,33 +49,46 @@ def by_pcapp(X: Floats) -> tuple[float, Floats]:
 
 
 def compare(name: str, X: Floats, target: int) -> None:
-    seconds, center = best_of_three(lambda: geometric_median(X))
+    seconds, center = timed(partial(geometric_median, X), REPEATS)
     distances = np.linalg.norm(X - center, axis=1)
-    print(f"{name} {len(X):,} × {X.shape[1]}: {seconds:.4f} s")
-    for peer, run in (("geomad", by_geomad), ("pcaPP::l1median_NLM", by_pcapp)):
+    for peer, run in (("geomad", by_geomad), ("pcaPP", by_pcapp)):
+        what = f"{name}, {len(X):,}×{X.shape[1]}: {peer}"
         try:
             theirs, found = run(X)
         except (ImportError, FileNotFoundError, subprocess.CalledProcessError) as error:
-            print(f"  {peer:<20} not run ({type(error).__name__})")
+            report(what, f"not run ({type(error).__name__})")
             continue
         excess = math.fsum(np.linalg.norm(X - found, axis=1) - distances) / distances.sum()
+        figures = f"{seconds:.4f} s against {theirs:.3f}: {theirs / seconds:.1f}×"
         is_met = theirs >= target * seconds and excess > -1e-15
-        print(
-            f"  {peer:<20} {theirs:6.3f} s: {theirs / seconds:5.1f}× (target {target}×);"
-            f" its objective exceeds ours by {excess:8.1e}  {'met' if is_met else 'MISSED'}",
-            flush=True,
-        )
+        report(what, f"{figures}; its objective {excess:+.0e}", f"≥ {target}×, no worse", is_met)
+
+
+def time_other_shapes(size: int) -> None:
+    """Inputs that leave the fastest path, beside the plain one and a bare sum."""
+    rng = np.random.default_rng(0)
+    X = make_paper(3, 4, "student", 0.1, size).points
+    shapes = {
+        "float64": X,
+        "float32": X.astype(np.float32),
+        "Fortran order": np.asfortranarray(X),
+        "map coordinates": X * [100, 100, 1] + 6e6,
+        "a fifth missing": np.where(rng.random(X.shape) < 0.2, np.nan, X),
+    }
+    reading = timed(X.sum, REPEATS)[0]
+    for name, points in shapes.items():
+        seconds = timed(partial(geometric_median, points), REPEATS)[0]
+        report(f"{name}, {size:,}×3", f"{seconds:.4f} s: {seconds / reading:.1f}× a bare sum")
+    report("2,000×3", f"{1e6 * timed(partial(geometric_median, X[:2000]), 200)[0]:.0f} µs")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="leave out 10⁷ points")
-    for size, n, target in CASES[: 2 if parser.parse_args().quick else None]:
-        compare("Isotropic", np.random.default_rng(0).standard_normal((size, n)), target)
+    is_quick = parser(__doc__).parse_args().quick
+    for size, n, target in CASES[: 2 if is_quick else None]:
         compare("Student t, clutter", make_paper(n, 4, "student", 0.1, size).points, target)
-    small = make_paper(3, 4, n_points=2000).points
-    seconds = min(timeit.repeat(lambda: geometric_median(small), number=1, repeat=200))
-    print(f"2,000 × 3: {1e6 * seconds:.0f} µs a call")
+        compare("Gaussian axes", make_paper(n, 4, n_points=size).points, target)
+        compare("Isotropic", np.random.default_rng(0).standard_normal((size, n)), target)
+    time_other_shapes(10**6)
 
 
 if __name__ == "__main__":

@@ -1,47 +1,32 @@
 """The L1-PCA family beside its peers: agreement, speed, and memory on a Zarr array.
 
-    python benchmarks/l1_pca.py [--quick] [--zarr-points 1e8]
+    python -m benchmarks.l1_pca [--quick] [--zarr-points 1e8]
 
 Times are wall times with compiled code. Rows that need R's pcaPP or the outside reference answers
 (in MCDA_TEST_DATA) say so when those are missing.
 """
 
-import argparse
 import os
 import re
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import zarr
 
+from benchmarks import measure
+from benchmarks.measure import report, timed
 from mcda import L1PCA, L1PCAStar, ProjectionPursuitPCA
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
-
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests import naive_pca, reference_pca  # noqa: E402
-from tests.degenerate import KINDS, draw_exact_problem  # noqa: E402
+from tests import naive_pca, reference_pca
+from tests.degenerate import KINDS, draw_exact_problem
 
 # Rows, columns, components, and the rows that the authors' code was found to manage in 10 s.
 EXACT_SIZES = [(10**7, 2, 1, 15_000), (5000, 3, 1, 310), (400, 4, 1, 76), (250, 3, 2, 47)]
-
-
-def report(what: str, found: str, target: str, is_met: bool) -> None:
-    print(f"{what:<44} {found:<62} {target:<18} {'met' if is_met else 'MISSED'}", flush=True)
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
 
 
 def report_speed(what: str, ours: float, peer: str, theirs: float, gap: float, ratio: int) -> None:
@@ -62,7 +47,9 @@ def compile_kernels() -> None:
 
 
 def reference_answers() -> None:
-    folder = Path(os.environ.get("MCDA_TEST_DATA", ROOT.parent / "shared")) / "reference"
+    folder = (
+        Path(os.environ.get("MCDA_TEST_DATA", Path(__file__).parents[2] / "shared")) / "reference"
+    )
     if not folder.is_dir():
         print(f"No reference answers in {folder}; set MCDA_TEST_DATA.")
         return
@@ -89,8 +76,8 @@ def exact_agreement(n_seeds: int) -> None:
 
 def bit_flipping(n_points: int) -> None:
     X = gaussian(n_points, 20)
-    model, ours = timed(L1PCA(3, "bit_flipping", None).fit, X)
-    objective, theirs = timed(naive_pca.bit_flipping, X, 3)
+    ours, model = timed(partial(L1PCA(3, "bit_flipping", None).fit, X))
+    theirs, objective = timed(partial(naive_pca.bit_flipping, X, 3))
     gap = abs(model.objective_ / objective - 1)
     report_speed(f"Bit flipping, {n_points}×20, K = 3", ours, "NumPy", theirs, gap, 20)
 
@@ -98,7 +85,7 @@ def bit_flipping(n_points: int) -> None:
 def exact_sizes(shrink: int) -> None:
     for n_points, n_features, count, authors in EXACT_SIZES:
         X = gaussian(n_points // shrink, n_features)
-        model, seconds = timed(L1PCA(count, "polynomial").fit, X)
+        seconds, model = timed(partial(L1PCA(count, "polynomial").fit, X))
         found = f"{seconds:.2f} s; the authors' code reaches {authors:,} points in 10 s"
         what = f"Exact, {len(X):,}×{n_features}, K = {count}"
         report(what, found, "10 s", model.certified_ and seconds <= 10)
@@ -111,7 +98,7 @@ def projection_pursuit(n_points: int) -> None:
     for n_features in (3, 10, 50):
         X = make_paper(n_features).points[:n_points]
         peer = naive_pca.pcaproj(X, 2, "mad")
-        ours = timed(ProjectionPursuitPCA().fit, X)[1]
+        ours = timed(partial(ProjectionPursuitPCA().fit, X))[0]
         # pcaPP's own centre is good to only a few digits, so the answers are compared about it.
         model = ProjectionPursuitPCA(center=peer.center).fit(X)
         gap = reference_pca.axis_gap(model.components_, peer.components)
@@ -122,8 +109,8 @@ def projection_pursuit(n_points: int) -> None:
 def l1pca_star(n_points: int) -> None:
     for n_features in (3, 10):
         X = make_paper(n_features).points[:n_points]
-        model, ours = timed(L1PCAStar(n_features).fit, X)
-        (components, _), theirs = timed(naive_pca.l1pca_star, X)
+        ours, model = timed(partial(L1PCAStar(n_features).fit, X))
+        theirs, (components, _) = timed(partial(naive_pca.l1pca_star, X))
         gap = reference_pca.axis_gap(model.components_, components)
         report_speed(f"L1PCAStar, {len(X)}×{n_features}", ours, "SciPy", theirs, gap, 3)
 
@@ -131,7 +118,7 @@ def l1pca_star(n_points: int) -> None:
 def fit_store(path: Path, load: bool) -> tuple[Floats, float, float]:
     """The components, the seconds taken, and this process's peak memory in MB."""
     store = zarr.open_array(path)
-    model, seconds = timed(L1PCA(1, "fixed_point").fit, store[:] if load else store)
+    seconds, model = timed(partial(L1PCA(1, "fixed_point").fit, store[:] if load else store))
     peak = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
     return model.components_, seconds, int(peak) / 1024
 
@@ -161,9 +148,8 @@ def zarr_fixed_point(n_points: int, chunk: int = 250_000) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="smaller sizes than the targets'")
-    parser.add_argument("--zarr-points", type=float, default=0, help="rows of the Zarr run")
+    parser = measure.parser(__doc__.splitlines()[0])
+    parser.add_argument("--zarr-points", type=float, default=1e8, help="rows of the Zarr run")
     options = parser.parse_args()
     shrink = 4 if options.quick else 1
     compile_kernels()
@@ -173,7 +159,7 @@ def main() -> None:
     exact_sizes(shrink)
     projection_pursuit(8000 // shrink)
     l1pca_star(8000 // shrink)
-    if options.zarr_points:
+    if not options.quick:
         zarr_fixed_point(int(options.zarr_points))
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli import options
+from pipeline.cli import method_options, options
 from pipeline.cli.messages import finish, say
 from pipeline.cli.running import open_job_cloud, print_table
 
 if TYPE_CHECKING:
+    from mcda.spokes.settings import Settings
     from pipeline.analysis.compare import Comparison
 
 
@@ -29,18 +30,24 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="Leave out projection pursuit or L1-PCA* if it would take longer on one core.",
 )
+@method_options.method
 @options.cloud_job
-def command(job: options.Job, components: int | None, time_limit: float) -> None:
+def command(
+    job: options.Job, settings: Settings, components: int | None, time_limit: float
+) -> None:
     """Run MCDA beside four kinds of PCA on one cloud.
 
     INPUT is lidar, a table or an array: a file, folder, glob, .vpc or Zarr store, local or a URL.
     Each method sees every point that passes the filters, or is left out with the reason.
+    The options from --center to --random-state are MCDA's, as in `mcda analyze`.
     """
     with open_job_cloud(job) as (folder, cluster, opened):
         from pipeline.analysis.compare import compare_methods
         from pipeline.outputs.compare_report import render_comparison
 
-        result, star = compare_methods(opened, job.point_filter, cluster, components, time_limit)
+        result, star = compare_methods(
+            opened, cluster, settings, job.point_filter, components, time_limit
+        )
     folder.publish(render_comparison(result, star))
     _print_methods(result)
     say(f"Report: {folder.locate('report.html')}")
