@@ -119,22 +119,15 @@ class Archive:
     def only(self, tiles: Iterable[Tile], gaps: Sequence[Gap] = ()) -> Archive:
         return replace(self, tiles=list(tiles), gaps=gaps, warnings=(), changes=Plan())
 
-    def read_window(
-        self,
-        xmin: float,
-        ymin: float,
-        xmax: float,
-        ymax: float,
-        classes: Sequence[int] | None = None,
-    ) -> LidarPoints:
-        """Every point in the window, edges included, of `classes` or of all, in no set order.
+    def read_window(self, xmin: float, ymin: float, xmax: float, ymax: float) -> LidarPoints:
+        """Every point in the window, edges included, in no set order.
 
         A damaged tile is rebuilt from its file; `LostTile` is raised if that cannot be done.
         """
         from pipeline.archive.windows import read_window
 
         box = (xmin, ymin, xmax, ymax)
-        parts = [read_window(self, tile, box, classes) for tile in self._tiles_under(box)]
+        parts = [read_window(self, tile, box) for tile in self._tiles_under(box)]
         return LidarPoints.concatenate(parts)
 
     def occupied_blocks(self, size: float) -> list[tuple[int, int]]:

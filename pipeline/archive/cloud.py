@@ -68,7 +68,7 @@ def open_cloud(
                 yield _table_cloud(tables, listing, cluster, reference, is_filtered)
                 return
         archive = stack.enter_context(open_archive(listing, cluster, None, crs, scratch, columns))
-        yield _lidar_cloud(archive, cluster, point_filter)
+        yield _lidar_cloud(listing, archive, cluster, point_filter)
 
 
 def _stage(
@@ -100,7 +100,7 @@ def _table_cloud(
     skipped += [Skipped(table.name, table.failure) for table in tables if table.failure]
     tables = [table for table in tables if any(piece.n_rows for piece in table.pieces)]
     if not tables:
-        raise nothing_readable(skipped)
+        raise nothing_readable(listing, skipped)
     _require_alike(tables)
     if is_filtered:
         raise UsageError(
@@ -123,13 +123,15 @@ def _require_alike(tables: list[Staged]) -> None:
             )
 
 
-def _lidar_cloud(archive: Archive, cluster: Cluster, point_filter: PointFilter) -> OpenedCloud:
+def _lidar_cloud(
+    listing: Listing, archive: Archive, cluster: Cluster, point_filter: PointFilter
+) -> OpenedCloud:
     def count(archive: Archive) -> list[list[int]]:
         return map_tiles(partial(_count, point_filter), archive, cluster, "Filtering points")
 
     archive, counts = run_on_intact(archive, cluster, count)
     if not archive.tiles:
-        raise nothing_readable(archive.skipped)
+        raise nothing_readable(listing, archive.skipped)
     pieces = [
         Matrix(partial(_rows, archive.only([tile]), part, point_filter), kept, kept)
         for tile, parts in zip(archive.tiles, counts, strict=True)

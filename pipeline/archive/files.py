@@ -111,16 +111,17 @@ def write(location: str, *pieces: bytes, durable: bool = False) -> None:
         with filesystem(location) as (system, path):
             system.pipe_file(path, b"".join(pieces))
         return
-    partial = Path(f"{location}.{uuid.uuid4().hex}.partial")
+    partial = f"{location}.{uuid.uuid4().hex}.partial"
     try:
         with open(partial, "wb") as file:
             file.writelines(pieces)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(location)
+        os.replace(partial, location)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.unlink(partial)
         raise
 
 

@@ -6,6 +6,7 @@ and float64 for every other format, so that nothing is rounded.
 
 from typing import Any
 
+import google_crc32c
 import numpy as np
 from msgspec import Struct
 from numcodecs import blosc
@@ -24,21 +25,19 @@ CHUNK_POINTS = 1 << 13
 INDEX_FILE = "zarr.json"
 THUMBNAIL_FILE = "thumbnail"
 WITHHELD_BIT = 1 << 16
-LAST_CLASS_BIT = 62
 
 Packed = NDArray[Any]
 Triple = tuple[float, float, float]
 
 
 class Chunk(Struct, array_like=True, frozen=True):
-    """`box` is in stored units. `classes` holds the `class_bits` of the classes present."""
+    """Where a chunk lies in its shard, and the box of its points in stored units."""
 
     part: int
     start: int
     length: int
-    crc32: int
+    crc32c: int
     count: int
-    classes: int
     box: Box
 
 
@@ -57,9 +56,8 @@ def part_file(part: int) -> str:
     return f"c.0.{part}"
 
 
-def class_bits(classes: Any) -> int:
-    """One bit for each class. The rare high classes share the last."""
-    return sum({1 << min(int(code), LAST_CLASS_BIT) for code in classes})
+def checksum(data: bytes) -> int:
+    return google_crc32c.value(data)
 
 
 def compress(chunk: Packed) -> bytes:

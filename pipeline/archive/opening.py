@@ -49,7 +49,7 @@ def open_archive(
     if (ready := listing.only_store()) and location in (None, ready):
         listing.require_inputs()
         cluster.require_paths([f"{ready}/{MARKER_FILE}"])
-        yield _require_points(read_archive(ready, crs))
+        yield _require_points(listing, read_archive(ready, crs))
         return
     if listing.missing and not (location and files.names_in(location)):
         listing.require_inputs()
@@ -59,7 +59,8 @@ def open_archive(
         opened = stack.enter_context(open_store(location))
         with opened.removed_if_refused():
             manifest, changes = update_store(opened, listing, cluster, crs, columns, keep_others)
-            archive = _require_points(_assemble(location, manifest, None, listing.sources))
+            archive = _assemble(location, manifest, None, listing.sources)
+            _require_points(listing, archive)
         cluster.require_paths([f"{location}/{MARKER_FILE}"])
         yield replace(archive, changes=changes)
 
@@ -145,14 +146,15 @@ def _gap(entry: Entry, frame: Frame) -> Gap | None:
     return Gap(Skipped(entry.name, entry.failure), [entry.claimed] if entry.claimed else [])
 
 
-def _require_points(archive: Archive) -> Archive:
+def _require_points(listing: Listing, archive: Archive) -> Archive:
     if not archive.tiles:
-        raise nothing_readable(archive.skipped)
+        raise nothing_readable(listing, archive.skipped)
     return archive
 
 
-def nothing_readable(skipped: Sequence[Skipped]) -> InputError:
+def nothing_readable(listing: Listing, skipped: Sequence[Skipped]) -> InputError:
     if not skipped:
-        return InputError("The inputs are empty: they hold no points.")
+        names = name_some([*listing.sources, *map(redact, listing.stores)])
+        return InputError(f"Cannot use {names}: it is empty; give an input that holds points.")
     others = f" Nor can {len(skipped) - 1:,} more; see mcda check." if len(skipped) > 1 else ""
     return InputError(f"Cannot use {skipped[0].file}: {skipped[0].reason}.{others}")

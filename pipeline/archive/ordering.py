@@ -1,4 +1,4 @@
-"""An order of points in which each run of them covers a compact patch of one layer."""
+"""An order of points in which each run of them covers a compact patch."""
 
 from functools import cache
 
@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Indices
-from pipeline.archive.layout import Packed, flags_of
+from pipeline.archive.layout import Packed
 from pipeline.archive.manifest import Box
-from pipeline.filters import STREET_CLASSES
 
 _BITS = 7
 _SIDE = 1 << _BITS
 _SAMPLE = 2048
 # Small enough that the temporary arrays stay in the processor's cache.
-_STEP = 1 << 15
+_STEP = 1 << 16
 
 
 def core_box(packed: Packed, box: Box) -> Box:
@@ -33,33 +32,34 @@ def core_box(packed: Packed, box: Box) -> Box:
 
 def grid_cells(packed: Packed, box: Box, cell: float, shape: tuple[int, int]) -> NDArray[np.int32]:
     """Each point's cell, row by row, in a grid from the box's corner; strays go to its edge."""
-    column, row = (
-        ((packed[axis] - float(box[axis])) * (1 / cell)).clip(0, side - 1).astype(np.int32)
-        for axis, side in enumerate(shape[::-1])
-    )
-    return row * shape[1] + column
+    places = []
+    for axis, side in enumerate(shape[::-1]):
+        place = packed[axis].astype(np.float64)
+        place -= box[axis]
+        place *= 1 / cell
+        places.append(place.clip(0, side - 1, out=place).astype(np.int32))
+    column, row = places
+    row *= shape[1]
+    row += column
+    return row
 
 
 def spatial_order(packed: Packed, box: Box) -> Indices:
-    """The street classes along a Hilbert curve, then all others back along it."""
+    """The points along a Hilbert curve."""
     cell = max(box[2] - box[0], box[3] - box[1]) / _SIDE or 1.0
-    curve, layer = _tables()
     keys = np.empty(packed.shape[1], np.uint16)
     for start in range(0, len(keys), _STEP):
-        step = packed[:, start : start + _STEP]
-        along = curve.take(grid_cells(step, box, cell, (_SIDE, _SIDE)))
-        keys[start : start + _STEP] = along ^ layer.take(flags_of(step) & 255)
+        cells = grid_cells(packed[:, start : start + _STEP], box, cell, (_SIDE, _SIDE))
+        _curve().take(cells, out=keys[start : start + _STEP], mode="wrap")
     # For 16-bit keys this is a radix sort.
     return np.argsort(keys, kind="stable")
 
 
 @cache
-def _tables() -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
-    """Each cell's place on the curve, and for each class the bits that reverse it."""
+def _curve() -> NDArray[np.uint16]:
+    """Each cell's place on the curve."""
     curve = np.zeros((1, 1), np.uint16)
     for _ in range(_BITS):
         n = curve.size
         curve = np.block([[curve.T, 4 * n - 1 - curve.T[:, ::-1]], [curve + n, curve + 2 * n]])
-    layer = np.full(256, 0xFFFF, np.uint16)
-    layer[list(STREET_CLASSES)] = 0
-    return curve.ravel(), layer
+    return curve.ravel()

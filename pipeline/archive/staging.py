@@ -1,7 +1,6 @@
 """Tables of any width made ready for many passes: arrays stay in place, others are parsed once."""
 
 import uuid
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,6 +11,7 @@ from mcda.arrays import Floats
 from pipeline.archive import files
 from pipeline.archive.errors import UnreadableFile, cause_of
 from pipeline.archive.keys import readable
+from pipeline.archive.layout import checksum
 from pipeline.archive.readers.choice import read_table
 from pipeline.archive.readers.columns import Columns
 from pipeline.archive.readers.reading import Matrix, Table
@@ -38,11 +38,11 @@ class Staged:
 class _SavedRows:
     location: str
     width: int
-    crc32: int
+    crc32c: int
 
     def __call__(self, start: int, stop: int) -> Floats:
         data = files.read(self.location)
-        if zlib.crc32(data) != self.crc32:
+        if checksum(data) != self.crc32c:
             raise InputError(f"The temporary file {self.location} was damaged; run again.")
         return np.frombuffer(data).reshape(-1, self.width)[start:stop]
 
@@ -99,5 +99,5 @@ def _stage(
 def _save(batch: Floats, folder: str) -> Matrix:
     name, data = uuid.uuid4().hex, batch.tobytes()
     save(folder, {name: (data,)})
-    read = _SavedRows(f"{folder}/{name}", batch.shape[1], zlib.crc32(data))
+    read = _SavedRows(f"{folder}/{name}", batch.shape[1], checksum(data))
     return Matrix(read, len(batch), len(batch))

@@ -1,13 +1,12 @@
 """Small rasters made at ingest, from which an overview is drawn without reading points."""
 
 import math
-import zlib
 
 import msgspec
 import numpy as np
 
 from pipeline.archive.errors import DamagedTile
-from pipeline.archive.layout import WITHHELD_BIT, Packed, Triple, flags_of, intensity_of
+from pipeline.archive.layout import WITHHELD_BIT, Packed, Triple, checksum, flags_of, intensity_of
 from pipeline.archive.manifest import Box
 from pipeline.archive.ordering import grid_cells
 from pipeline.filters import NOISE_CLASSES
@@ -65,4 +64,4 @@ def decode_thumbnails(data: bytes, key: str) -> list[Thumbnail]:
 
 
 def _check(body: bytes, key: str) -> bytes:
-    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(4, "little")
+    return checksum(key.encode() + body).to_bytes(4, "little")

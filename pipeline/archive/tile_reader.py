@@ -1,6 +1,5 @@
 """Reading a stored tile's chunks, each checked against its digest."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -27,14 +26,11 @@ class StoredTile:
         self.folder = folder
         self.index = _read_index(folder)
         self._boxes = np.array([chunk.box for chunk in self.index.chunks], float).reshape(-1, 4).T
-        self._classes = np.array([chunk.classes for chunk in self.index.chunks], np.int64)
 
-    def chunks_under(self, box: Box, classes: Sequence[int] | None) -> list[Chunk]:
-        """The chunks that may hold points of these classes in `box`, which is in stored units."""
+    def chunks_under(self, box: Box) -> list[Chunk]:
+        """The chunks that may hold points in `box`, which is in stored units."""
         west, south, east, north = self._boxes
         wanted = (west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1])
-        if classes is not None:
-            wanted &= self._classes & layout.class_bits(classes) != 0
         return [self.index.chunks[number] for number in np.flatnonzero(wanted)]
 
     def read(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Chunk, Packed]]:
@@ -48,7 +44,7 @@ class StoredTile:
                 ranges = [(chunk.start, chunk.length) for chunk in wanted]
                 found = files.read_ranges(f"{self.folder}/{name}", ranges)
             for chunk, data in zip(wanted, found, strict=True):
-                if len(data) != chunk.length or zlib.crc32(data) != chunk.crc32:
+                if len(data) != chunk.length or layout.checksum(data) != chunk.crc32c:
                     raise DamagedTile(f"its stored chunk {name} does not match its digest")
                 yield chunk, data
 

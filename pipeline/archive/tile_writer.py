@@ -3,11 +3,9 @@
 The shards are laid out here, since zarr's own writer costs more than decoding a small tile.
 """
 
-import zlib
 from itertools import islice
 from typing import Any
 
-import google_crc32c
 import msgspec
 import numpy as np
 
@@ -78,15 +76,14 @@ def _encode_part(
     order = spatial_order(part, core)
     chunks, pieces, start = [], [], 0
     for first in range(0, len(order), chunk_points):
-        chunk = part.take(order[first : first + chunk_points], axis=1, mode="clip")
+        # No index wraps; this mode is only the fastest.
+        chunk = part.take(order[first : first + chunk_points], axis=1, mode="wrap")
         count = chunk.shape[1]
         box = (*chunk[:2].min(axis=1).tolist(), *chunk[:2].max(axis=1).tolist())
-        codes = np.minimum(layout.flags_of(chunk).astype(np.uint8), layout.LAST_CLASS_BIT)
-        classes = int(np.bitwise_or.reduce(np.uint64(1) << codes))
         if count < chunk_points:
             chunk = np.hstack([chunk, np.zeros((ROWS, chunk_points - count), chunk.dtype)])
         data = layout.compress(chunk)
-        chunks.append(Chunk(number, start, len(data), zlib.crc32(data), count, classes, box))
+        chunks.append(Chunk(number, start, len(data), layout.checksum(data), count, box))
         pieces.append(data)
         start += len(data)
     return chunks, pieces
@@ -97,7 +94,7 @@ def _shard_index(chunks: list[Chunk], chunks_a_part: int) -> bytes:
     table = np.full((chunks_a_part, 2), -1, "<i8")
     table[: len(chunks)] = [(chunk.start, chunk.length) for chunk in chunks]
     data = table.tobytes()
-    return data + google_crc32c.value(data).to_bytes(4, "little")
+    return data + layout.checksum(data).to_bytes(4, "little")
 
 
 def _metadata(index: TileIndex, chunks_a_part: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Reading points from a stored tile, in the archive's coordinates."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial, reduce
 
 import numpy as np
@@ -9,12 +9,9 @@ import numpy as np
 from mcda.arrays import Floats
 from pipeline.archive.archive import Archive, Tile
 from pipeline.archive.layout import (
-    LAST_CLASS_BIT,
     ROWS,
     Chunk,
     Packed,
-    class_bits,
-    flags_of,
     unpack,
 )
 from pipeline.archive.manifest import Box
@@ -23,10 +20,8 @@ from pipeline.archive.repair import read_intact
 from pipeline.archive.tile_reader import StoredTile
 
 
-def read_window(
-    archive: Archive, tile: Tile, box: Box, classes: Sequence[int] | None
-) -> LidarPoints:
-    return read_intact(archive, tile, partial(_window, tile=tile, box=box, classes=classes))
+def read_window(archive: Archive, tile: Tile, box: Box) -> LidarPoints:
+    return read_intact(archive, tile, partial(_window, tile=tile, box=box))
 
 
 def read_part(archive: Archive, tile: Tile, part: int) -> LidarPoints:
@@ -62,21 +57,16 @@ def blocks_of(archive: Archive, tile: Tile, size: float) -> set[tuple[int, int]]
     return read_intact(archive, tile, gather)
 
 
-def _window(stored: StoredTile, tile: Tile, box: Box, classes: Sequence[int] | None) -> LidarPoints:
+def _window(stored: StoredTile, tile: Tile, box: Box) -> LidarPoints:
     west, south, east, north = limits = _stored_box(stored, tile, box)
-    is_wanted = np.zeros(256, bool)
-    is_wanted[list(classes or ())] = True
-    others = ~class_bits(code for code in classes or () if code < LAST_CLASS_BIT)
     pieces = []
-    for chunk, packed in stored.read(stored.chunks_under(limits, classes)):
+    for chunk, packed in stored.read(stored.chunks_under(limits)):
         x, y = packed[:2]
         # Only the edges of the window that cross this chunk need testing.
         tests = [x >= west] if chunk.box[0] < west else []
         tests += [y >= south] if chunk.box[1] < south else []
         tests += [x <= east] if chunk.box[2] > east else []
         tests += [y <= north] if chunk.box[3] > north else []
-        if classes is not None and chunk.classes & others:
-            tests.append(is_wanted.take(flags_of(packed) & 255))
         pieces.append(packed.compress(reduce(np.logical_and, tests), axis=1) if tests else packed)
     points = _unpack(pieces, stored, tile)
     return points if stored.index.dtype == "int32" else _cropped(points, box)

@@ -18,7 +18,7 @@ from pipeline.archive.readers.laz import LazRecords, Records
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
 # The records of one step stay in the processor's cache while their fields are picked out.
-_STEP_BYTES = 1 << 19
+_STEP_BYTES = 1 << 20
 # Points this part of a header's extent beyond it are more than rounding, and may be damage.
 _FAR_OUTSIDE = 0.01
 # More than the Earth's, even in feet.

@@ -95,12 +95,11 @@ def test_a_window_is_a_crop_of_all_the_points(tmp_path, seed):
     with opened(tmp_path) as archive:
         whole = archive.read_window(*EVERYWHERE)
         assert_same_points(whole, points)
-        for classes in (None, [2], [6, 17], [200]):
+        for _ in range(5):
             # The edges pass exactly through points.
             x, y = (np.sort(rng.choice(axis, 2)) for axis in (whole.x, whole.y))
             inside = (whole.x >= x[0]) & (whole.x <= x[1]) & (whole.y >= y[0]) & (whole.y <= y[1])
-            inside &= classes is None or np.isin(whole.classification, classes)
-            assert_same_points(archive.read_window(x[0], y[0], x[1], y[1], classes), whole[inside])
+            assert_same_points(archive.read_window(x[0], y[0], x[1], y[1]), whole[inside])
         blocks = set(zip(whole.x // 30, whole.y // 30, strict=True))
         assert blocks <= set(archive.occupied_blocks(30)) and len(archive.occupied_blocks(30)) < 40
 
