@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.analysis.site import Box, site_window
+from pipeline.analysis.site import site_window
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.site_picture import SitePicture
-from pipeline.analysis.sites import analyze_sites, with_coverage
+from pipeline.analysis.sites import Judged, stream_sites, with_coverage
 from pipeline.archive.archive import Archive
+from pipeline.archive.manifest import Box
 from pipeline.cluster import Cluster
 from pipeline.nightly.answers import Answers, digest_of
 from pipeline.nightly.job import Job
 from pipeline.results import Link, Site
-
-Judged = tuple[Site, SitePicture | None]
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,7 @@ def list_questions(job: Job, archive: Archive) -> list[Question]:
     for subject, window in subjects:
         part = archive.within(*window)
         # A site is told of skipped files afterwards, so they are no part of its answer.
-        gaps = [] if job.site_list else part.gaps
-        key = digest_of(method, subject, [tile.digest for tile in part.tiles], gaps)
+        key = digest_of(method, subject, [tile.digest for tile in part.tiles])
         questions.append(Question(subject, window, key))
     return questions
 
@@ -72,8 +70,7 @@ def _find_sites(
 ) -> Findings:
     def compute(indices: list[int]) -> Iterator[tuple[int, Judged]]:
         chosen = [requests[i] for i in indices]
-        found = analyze_sites(archive.only(archive.tiles), chosen, job.point_filter, cluster)
-        return enumerate(zip(*found, strict=True))
+        return stream_sites(archive.only(archive.tiles), chosen, job.point_filter, cluster)
 
     judged = answers.obtain(keys, Judged, compute)
     sites = [
@@ -97,5 +94,5 @@ def _find_junctions(
         chosen = [blocks[i] for i in indices]
         return enumerate(discover_blocks(archive, chosen, job.point_filter, cluster))
 
-    sites, links, pictures = join_blocks(answers.obtain(keys, BlockResult, compute), archive.unit_m)
+    sites, links, pictures = join_blocks(answers.obtain(keys, BlockResult, compute), archive)
     return Findings(sites, links, pictures, keys)

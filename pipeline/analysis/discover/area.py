@@ -10,7 +10,9 @@ from scipy.spatial import KDTree
 from pipeline.analysis.discover.blocks import BLOCK_SIZE, Block, BlockResult
 from pipeline.analysis.discover.links import link_sites
 from pipeline.analysis.discover.search import search_block
+from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.site_picture import SitePicture
+from pipeline.analysis.sites import with_coverage
 from pipeline.archive.archive import Archive
 from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
@@ -34,7 +36,7 @@ def discover_sites(
 ) -> Discovery:
     """Find an archive's junctions, their arms, and the links between them."""
     results = discover_blocks(archive, plan_blocks(archive), point_filter, cluster, pictures)
-    return join_blocks(results, archive.unit_m)
+    return join_blocks(results, archive)
 
 
 def plan_blocks(archive: Archive) -> list[Block]:
@@ -57,8 +59,12 @@ def discover_blocks(
     return cluster.map(work, tasks, label="Finding junctions", seconds=seconds)
 
 
-def join_blocks(results: Iterable[BlockResult], unit_m: float) -> Discovery:
-    """Make one graph of all the blocks' results, in whatever order they come. Reads no points."""
+def join_blocks(results: Iterable[BlockResult], archive: Archive) -> Discovery:
+    """Make one graph of all the blocks' results, in whatever order they come. Reads no points.
+
+    The blocks know nothing of skipped files or of the survey's edge; statuses are set here.
+    """
+    unit_m = archive.unit_m
     ordered = sorted(results, key=lambda result: result.block)
     found = [
         (site, picture, result.block)
@@ -67,7 +73,10 @@ def join_blocks(results: Iterable[BlockResult], unit_m: float) -> Discovery:
     ]
     kept = _distinct([site for site, _, _ in found], [block for _, _, block in found], unit_m)
     kept.sort(key=lambda index: found[index][0].id)
-    sites = [found[index][0] for index in kept]
+    sites = [
+        with_coverage(site, SiteRequest(site.id, site.x, site.y, site.radius), archive)
+        for site in (found[index][0] for index in kept)
+    ]
     return Discovery(sites, link_sites(sites, ordered, unit_m), [found[index][1] for index in kept])
 
 

@@ -26,11 +26,12 @@ _MOSTLY = 0.55
 class Likeness(NamedTuple):
     """How like the surface sought each cell is, from 0 to 1, and the weight of that opinion.
 
-    `passable` says how well a corridor could cross the cell, and `fill` is the share of the
-    surveyed cells that hold a point.
+    `readings` has a layer for each way of reading the points; a corridor may show in any.
+    `passable` says how well one could cross the cell, and `fill` is the share of the surveyed
+    cells that hold a point.
     """
 
-    value: Raster
+    readings: Raster
     weight: Raster
     passable: Raster
     fill: float
@@ -40,19 +41,19 @@ def corridor_evidence(likeness: Likeness, stretch: float, axes: int = AXES) -> R
     """For each axis and cell, by how much the best strip there beats its worse flank and chance."""
     half_length = int(stretch / CELL / 2)
     pad = _RIM + half_length + 1
-    layers = np.stack([likeness.value * likeness.weight, likeness.weight], dtype=np.float32)
-    layers = np.pad(layers, ((0, 0), (pad, pad), (pad, pad)))
-    evidence = np.full((axes, *likeness.value.shape), -np.inf, np.float32)
+    layers = np.concatenate([likeness.readings * likeness.weight, [likeness.weight]])
+    # Mirrored, or open ground along the edge would have an empty flank and pass for a corridor.
+    layers = np.pad(layers, ((0, 0), (pad, pad), (pad, pad)), mode="symmetric")
+    evidence = np.full((axes, *likeness.weight.shape), -np.inf, np.float32)
     for axis, best in enumerate(evidence):
         along = np.exp(1j * np.pi * axis / axes)
-        total, weight = _summed(_summed(layers, along, half_length), 1j * along, 1)
-        lanes = (total + UNKNOWN * _UNKNOWN_WEIGHT) / (weight + _UNKNOWN_WEIGHT)
+        sums = _summed(_summed(layers, along, half_length), 1j * along, 1)
+        lanes = (sums[:-1] + UNKNOWN * _UNKNOWN_WEIGHT) / (sums[-1] + _UNKNOWN_WEIGHT)
         for offsets, flank in _PROFILES:
             inside = [_shifted(lanes, 1j * along * offset, _RIM) for offset in offsets]
             left, right = (_shifted(lanes, side * along * flank, _RIM) for side in (1j, -1j))
-            np.maximum(best, _contrast(inside, np.maximum(left, right)), out=best)
-    evidence -= _CHANCE / likeness.fill**0.4
-    return evidence
+            np.maximum(best, _contrast(inside, np.maximum(left, right)).max(axis=0), out=best)
+    return evidence - np.float32(_CHANCE / likeness.fill**0.4)
 
 
 def _contrast(inside: list[Raster], flank: Raster) -> Raster:

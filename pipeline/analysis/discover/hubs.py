@@ -11,7 +11,7 @@ from pipeline.analysis.discover.grid import CELL, Places
 from pipeline.analysis.discover.ways import HEADINGS, Ways
 
 # The worth of a way that counts as an arm: see `Quarry`.
-_ARM = 0.47
+_ARM = 0.55
 # Two arms set out at least this many headings, or 45°, apart.
 _APART = 4
 _MOST_ARMS = 6
@@ -19,7 +19,7 @@ _MOST_ARMS = 6
 _FOLLOWED, _SIGHTED = 13, 4
 # In cells. Ways this close are in one street, and hubs this close are one junction.
 _SAME_STREET = 7.5 / CELL
-ONE_JUNCTION = 12.0 / CELL
+ONE_JUNCTION = 12.5 / CELL
 # Further than this from a junction, no cell sees it as its own.
 _SHADOW = 45.0 / CELL
 # A hub's place is a mean over the cells about it; one counts 1/e for this much less worth.

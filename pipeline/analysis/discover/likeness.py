@@ -20,8 +20,11 @@ _VOTES = {
     Role.COVER: (0.3, 0.2),
 }
 # Grass returns two to three times as much as asphalt. Likeness fades between these multiples of
-# the streets' own intensity, which leaves room for worn asphalt, brick, and uneven flight lines.
-_STILL_STREET, _NO_STREET = 1.3, 2.7
+# the streets' own intensity: leniently, for worn or brick streets among lawns and houses, and
+# strictly, for asphalt among pavements and bare fields.
+_FADES = ((1.6, 3.2), (1.1, 2.0))
+# Some sensors' scales do not start at zero. The weakest return is at most a tenth of a pale one.
+_WEAKEST = 0.1
 # Ground that returns less than this share of what pale ground does is water.
 _WET = 0.04
 # The contrast of a corridor plain enough to learn from, and the cells needed: about 10 m of street.
@@ -40,9 +43,11 @@ def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     if isinstance(point_filter.intensity, tuple):
         return _street(tally, within(intensity, point_filter.intensity).astype(np.float32))
     if point_filter.intensity is None or not is_open.any() or not np.ptp(intensity[is_open]):
-        return _street(tally, np.ones_like(intensity))
-    intensity -= tally.black
-    pale = _rounded(float(np.quantile(intensity[is_open], 0.95)))
+        return _street(tally, np.ones(intensity.shape, np.float32))
+    pale = float(np.quantile(intensity[is_open], 0.95))
+    zero = max((tally.weakest - _WEAKEST * pale) / (1 - _WEAKEST), 0)
+    intensity -= zero
+    pale = _rounded(pale - zero)
     dry = intensity >= _WET * pale
     rough = _street(tally, dry * np.maximum(_fade(intensity, pale / 2, pale), UNKNOWN))
     plain = corridor_evidence(rough, STREETS.stretch, AXES // 2).max(axis=0) > _PLAIN
@@ -50,7 +55,7 @@ def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     if len(examples) < _FEWEST_EXAMPLES:
         return rough
     dark = _rounded(float(np.median(examples)))
-    return _street(tally, dry * _fade(intensity, _STILL_STREET * dark, _NO_STREET * dark))
+    return _street(tally, *(dry * _fade(intensity, a * dark, b * dark) for a, b in _FADES))
 
 
 def structure_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
@@ -63,16 +68,17 @@ def structure_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     chosen |= ndimage.binary_dilation(chosen & ~bulk)
     weight = ((tally.occupied | chosen) + fill * void).astype(np.float32)
     value = chosen.astype(np.float32)
-    return Likeness(value, weight, _smoothed(value, weight), fill)
+    return Likeness(value[None], weight, _smoothed(value, weight), fill)
 
 
 def _mean_intensity(tally: Tally) -> Raster:
     return tally.intensity / np.maximum(tally.counts[Role.OPEN], 1)
 
 
-def _street(tally: Tally, open_value: Raster) -> Likeness:
+def _street(tally: Tally, *open_values: Raster) -> Likeness:
+    """Let each cell's points vote, with a reading for each of `open_values`, most lenient first."""
     n_open = tally.counts[Role.OPEN]
-    total, value = n_open.copy(), n_open * open_value
+    total, value = n_open.copy(), n_open * np.array(open_values, np.float32)
     for role, (say, opinion) in _VOTES.items():
         total += say * tally.counts[role]
         value += say * opinion * tally.counts[role]
@@ -80,7 +86,7 @@ def _street(tally: Tally, open_value: Raster) -> Likeness:
     weight = (np.minimum(total, 1) + fill * void).astype(np.float32)
     total[total == 0] = 1
     # Pale ground is no sign of a street, but a street may be paved with it for a stretch.
-    passable = _smoothed(np.maximum(value, UNKNOWN * n_open) / total, weight)
+    passable = _smoothed(np.maximum(value[0], UNKNOWN * n_open) / total, weight)
     return Likeness(value / total, weight, passable, fill)
 
 

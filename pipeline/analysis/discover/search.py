@@ -15,7 +15,7 @@ from pipeline.analysis.discover.terrain import read_terrain
 from pipeline.analysis.discover.ways import Ways
 from pipeline.analysis.site import analyze_site, site_window
 from pipeline.analysis.site_list import SiteRequest
-from pipeline.analysis.sites import Judged, with_coverage
+from pipeline.analysis.sites import Judged
 from pipeline.analysis.surface import seeks_streets
 from pipeline.archive.archive import Archive
 from pipeline.filters import PointFilter
@@ -70,8 +70,7 @@ def _measure(
     leads = np.round(90 - np.angle(hub.sights - hub.place, deg=True)) % 360
     points = archive.read_window(*site_window(request, unit_m))
     site, drawn = analyze_site(points, request, point_filter, unit_m, picture, leads.tolist())
-    site = replace(site, id=f"E{site.x * unit_m:.0f}N{site.y * unit_m:.0f}")
-    return with_coverage(site, request, archive), drawn
+    return replace(site, id=f"E{site.x * unit_m:.0f}N{site.y * unit_m:.0f}"), drawn
 
 
 def _clipped(path: Places, block: Block) -> list[Places]:

@@ -24,14 +24,14 @@ class Tally(NamedTuple):
     """Rasters whose south-west `corner` is in metres.
 
     `counts` has a layer for each `Role`. `intensity` and `elevation`, in metres, are sums over
-    the open surface. `black` is the sensor's zero: the weakest return of any kind.
+    the open surface. `weakest` is the least intensity of any point.
     """
 
     corner: complex
     counts: Raster
     intensity: Raster
     elevation: Raster
-    black: float
+    weakest: float
 
     @property
     def occupied(self) -> Mask:
@@ -54,20 +54,22 @@ def tally_block(archive: Archive, block: Block, point_filter: PointFilter) -> Ta
     corner, unit_m = block.corner - BUFFER * (1 + 1j), archive.unit_m
     side, width = round((BLOCK_SIZE + 2 * BUFFER) / CELL), _PIECE * CELL
     layers = np.zeros((len(Role) + 2, side, side), np.float32)
-    blacks = []
+    minima = []
     for i, j in product(range(0, side, _PIECE), repeat=2):
         start = corner + CELL * complex(i, j)
         x, y = start.real - _EARLY, start.imag - _EARLY
-        points = archive.read_window(*(edge / unit_m for edge in (x, y, x + width, y + width)))
+        points = archive.read_window(
+            x / unit_m, y / unit_m, (x + width) / unit_m, (y + width) / unit_m
+        )
         usable = point_filter.usable(points)
         if usable.any():
             points = points if usable.all() else points[usable]
             piece = _tally_piece(points, point_filter, unit_m, start)
             layers[:, i : i + _PIECE, j : j + _PIECE] = piece
-            blacks.append(float(points.intensity.min()))
-    if not blacks:
+            minima.append(float(points.intensity.min()))
+    if not minima:
         return None
-    return Tally(corner, layers[:-2], layers[-2], layers[-1] / 100, min(blacks)).cropped()
+    return Tally(corner, layers[:-2], layers[-2], layers[-1] / 100, min(minima)).cropped()
 
 
 def _tally_piece(

@@ -7,6 +7,7 @@ The best ways from all cells are found together, by dynamic programming.
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from mcda.arrays import Indices
 from pipeline.analysis.discover.corridors import AXES, Likeness, corridor_evidence
@@ -120,7 +121,7 @@ class Ways:
         moves = np.round(cells * _DIRECTIONS)
         return (moves.real * self._columns + moves.imag).astype(np.int64)
 
-    def _flat(self, raster: Raster, rim_value: float) -> Raster:
+    def _flat(self, raster: NDArray[np.floating], rim_value: float) -> Raster:
         return np.pad(raster.astype(np.float32), self._rim, constant_values=rim_value).ravel()
 
 
