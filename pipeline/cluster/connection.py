@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
+from itertools import islice, takewhile
 from typing import Any
 
 from dask.core import flatten
@@ -18,6 +20,8 @@ from pipeline.errors import ClusterError
 POLL_SECONDS = 0.5
 # Results come back in order, so this is how far the other cores can run ahead of a slow task.
 TASKS_A_CORE = 16
+# A fetch costs the client a millisecond, whether of one result or of many.
+RESULTS_A_FETCH = 64
 _UNFINISHED = {"waiting", "queued", "no-worker", "processing"}
 
 
@@ -42,10 +46,10 @@ class Connection:
                     batch = [unsent.popleft() for _ in range(min(room, len(unsent)))]
                     graph = {task.key: task for task in batch}
                     flying.extend(self._submit(graph, list(graph)))
-                result = self._result(flying[0])
-                flying.popleft()
-                advance(1)
-                yield result
+                for result in self._first_results(flying):
+                    flying.popleft()
+                    advance(1)
+                    yield result
         finally:
             _release(flying)
 
@@ -63,8 +67,10 @@ class Connection:
                 advance(len(graph) - unfinished - done)
                 done = len(graph) - unfinished
 
+        results: list[Any] = []
         try:
-            results = [self._result(future, count_finished) for future in futures]
+            while len(results) < len(futures):
+                results += self._first_results(futures[len(results) :], count_finished)
         finally:
             _release(futures)
         advance(len(graph) - done)
@@ -75,21 +81,25 @@ class Connection:
             raise self._lost()
         return self._client.get(dict(graph), keys, sync=False)
 
-    def _result(self, future: Future, on_poll: Callable[[], None] = lambda: None) -> Any:
+    def _first_results(
+        self, futures: Sequence[Future], on_poll: Callable[[], None] = lambda: None
+    ) -> list[Any]:
+        """Wait for the first result, and fetch with it those behind it that are ready."""
+        first = futures[0]
         try:
             while True:
                 with suppress(TimeoutError):
-                    future.exception(timeout=POLL_SECONDS)
+                    first.exception(timeout=POLL_SECONDS)
                 if time.monotonic() - self._watched >= POLL_SECONDS:
                     self._await_workers()
                     on_poll()
-                if future.status == "error":
-                    return future.result()
+                if first.status in ("error", "cancelled"):
+                    return [first.result()]
                 # A result can be lost with its worker while it is fetched, and is computed again.
                 # If the scheduler is what was lost, the next poll says so.
-                if future.done():
+                if ready := list(takewhile(_is_finished, islice(futures, RESULTS_A_FETCH))):
                     with suppress(OSError):
-                        return future.result(timeout=self._timeout)
+                        return self._fetch(ready)
         except CancelledError:
             raise self._lost() from None
         except KilledWorker as error:
@@ -97,6 +107,10 @@ class Connection:
                 f"{error.allowed_failures + 1} workers in turn died on the same task, probably "
                 "for lack of memory; give each worker more, or use fewer workers"
             ) from None
+
+    def _fetch(self, futures: list[Future]) -> list[Any]:
+        gather = partial(self._client.gather, futures, asynchronous=True)
+        return self._client.sync(gather, callback_timeout=self._timeout)
 
     def _await_workers(self) -> None:
         """Return once the scheduler has answered that it has workers, and they are fit."""
@@ -131,6 +145,10 @@ class Connection:
         return ClusterError(
             f"{self._name} stopped answering; check that it is running, then run the command again"
         )
+
+
+def _is_finished(future: Future) -> bool:
+    return future.status == "finished"
 
 
 def _release(futures: Iterable[Future]) -> None:

@@ -53,10 +53,10 @@ class Answers:
     def obtain(
         self,
         keys: Sequence[str],
-        kind: type[Answer],
+        kind: Any,
         compute: Callable[[list[int]], Iterable[tuple[int, Answer]]],
     ) -> list[Answer]:
-        """Each key's answer.
+        """Each key's answer, of the type `kind`.
 
         `compute` is given the indices of the keys that are not known. It yields, in any order,
         a position in that list and the answer for it.

@@ -54,6 +54,7 @@ class _Night:
         self._runs.check_publishable()
         job = Job.of(config)
         with (
+            self._log.capturing(),
             open_cluster(config.execution()) as cluster,
             open_archive(
                 job.listing, cluster, config.store, config.crs_name(), columns=config.column_names()
@@ -88,8 +89,8 @@ class _Night:
         summary.fail(error, cause)
         if summary.run and not self._runs.published_as(summary.run):
             self._runs.discard_results(summary)
-            self._record("finished", "error", status=summary.status, error=cause)
             self._runs.prune(self._config.keep_runs)
+            self._record("finished", "error", status=summary.status, error=cause)
 
     def _unchanged_files(self, job: Job, archive: Archive) -> dict[str, bytes] | None:
         """The last run's files, if this run would write the same."""
@@ -149,13 +150,13 @@ class _Night:
 
     def _note_result(self, result: SitesResult, changes: Changes) -> None:
         summary = self._summary
-        summary.skipped, summary.warnings = result.skipped, result.warnings
+        summary.skipped, summary.warnings = result.skipped, result.warnings + self._log.warnings
         summary.tiles.skipped = len(result.skipped)
         summary.sites = dict(Counter(site.status for site in result.sites))
         summary.changes = dict(Counter(f"{c.subject}_{c.change}" for c in changes.changes))
         for item in result.skipped:
             self._log.add("tile_skipped", "warning", file=item.file, reason=item.reason)
-        for warning in result.warnings:
+        for warning in summary.warnings:
             self._log.add("warning", "warning", message=warning)
 
     def _record(self, event: str, level: str = "info", **details: object) -> None:
@@ -169,4 +170,6 @@ def _is_hidden(archive: Archive, site: Site) -> bool:
         return False
     reach = site.radius / archive.unit_m
     window = site.x - reach, site.y - reach, site.x + reach, site.y + reach
-    return site.status == SKIPPED_TILE or bool(archive.skipped_under(*window))
+    if site.status == SKIPPED_TILE or archive.skipped_under(*window):
+        return True
+    return bool(archive.unplaced) and not archive.within(site.x, site.y, site.x, site.y).tiles

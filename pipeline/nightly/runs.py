@@ -73,7 +73,10 @@ class Runs:
         """Name a new run, close the books of killed ones, and give those that have results."""
         with writing(self.root):
             history = self.history()
-            number = int(next(iter(history), "0").partition("-")[0]) + 1
+            number = 1
+            if newest := next(iter(history), None):
+                self._delete(newest, ())
+                number += int(newest.partition("-")[0])
             summary.run = f"{number:06d}-{summary.started:%Y%m%dT%H%M%SZ}"
             # Completes a publication that a kill cut short; a fault is met again, and recorded.
             with suppress(OutputError):
@@ -126,7 +129,6 @@ class Runs:
     def _close_killed(self, run: Summary) -> Summary:
         if published := self.published_as(run.run):
             run = published
-            self._delete(run.run, ())
         else:
             run.status, run.error = "interrupted", "The run was killed, or could not write."
             self.discard_results(run)

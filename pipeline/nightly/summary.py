@@ -1,6 +1,9 @@
 """What a run did, for monitors: `run.json` and `log.jsonl`."""
 
+import logging
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -90,11 +93,26 @@ class Summary(Struct, kw_only=True):
         return msgspec.json.format(_encode(self)) + b"\n"
 
 
-class Log:
-    """A run's events, one JSON object a line."""
+class Log(logging.Handler):
+    """A run's events, one JSON object a line. `warnings` holds those that were captured."""
 
     def __init__(self) -> None:
+        super().__init__(logging.WARNING)
         self._lines: list[bytes] = []
+        self.warnings: list[str] = []
+
+    @contextmanager
+    def capturing(self) -> Iterator[None]:
+        """Gather what the pipeline logs in this process, such as the tiles that it rebuilds."""
+        logger = logging.getLogger("pipeline")
+        logger.addHandler(self)
+        try:
+            yield
+        finally:
+            logger.removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.warnings.append(record.getMessage())
 
     def add(self, event: str, level: str = "info", **details: Any) -> None:
         self._lines.append(

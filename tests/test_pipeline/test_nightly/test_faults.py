@@ -62,12 +62,24 @@ def test_nothing_vanishes_with_an_unreadable_tile_or_folder(job, sites):
     assert job.night()["changes"] == {} and arms(job) == before
 
 
+@pytest.mark.parametrize("sites", ["sites.csv", None])
+def test_nothing_vanishes_when_tiles_give_way_to_an_empty_upload(job, sites):
+    job.configure(sites=sites)
+    job.night()
+    for path in job.tiles.glob("tile_[01]_*"):
+        path.unlink()
+    (job.tiles / "west.laz").touch()
+    assert "junction_vanished" not in job.night(status=3)["changes"]
+    (job.tiles / "west.laz").unlink()
+    assert job.night()["changes"]["junction_vanished"] > 0
+
+
 def test_a_damaged_store_is_rebuilt_or_said_to_be_lost(job):
     job.night()
     for chunk in job.store.glob("tiles/*/c.*"):
         chunk.write_bytes(bytes(chunk.stat().st_size))
     job.configure(radius=24)
-    job.night()
+    assert any("Rebuilt" in warning for warning in job.night()["warnings"])
     assert job.results() == job.from_scratch("--radius", 24)
 
     for chunk in job.store.glob("tiles/*/c.*"):

@@ -64,7 +64,8 @@ def test_a_wrong_bucket_or_keys_in_its_url_are_one_line_without_secrets(job, s3,
     assert "hunter2" not in job.outcome.output
 
 
-def test_a_signed_links_token_is_written_nowhere(job):
+def test_a_signed_links_token_is_written_nowhere(job, monkeypatch):
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *_: None)
     handler = partial(SimpleHTTPRequestHandler, directory=job.tiles)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
