@@ -34,7 +34,9 @@ def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
     """The wall and CPU seconds of `mcda` in a process of its own."""
     command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(command, env=os.environ | environment, capture_output=True, check=True)
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stderr)
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

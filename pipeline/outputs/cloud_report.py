@@ -144,18 +144,19 @@ def _draw_section(scene: _Scene, plane: Plane, profile: Floats) -> tuple[Markup,
     # A spoke may be too rare to have a point among those drawn.
     is_shown |= not is_shown.any()
     rays = [ray for ray in scene.rays if _lies_in(ray, plane)]
-    profile = np.where(
-        _is_occupied(figures.turns_round(plane, scene.offsets), len(profile)), profile, 0
-    )
     offsets, labels = scene.offsets[is_shown], scene.labels[is_shown]
+    profile = np.where(_is_occupied(plane, offsets, len(profile)), profile, 0)
     return (
         figures.draw_cloud(offsets, plane, rays, labels, profile, scene.unit),
         figures.draw_profile(offsets, plane, rays, profile),
     )
 
 
-def _is_occupied(turns: Floats, n_angles: int) -> Mask:
+def _is_occupied(plane: Plane, offsets: Floats, n_angles: int) -> Mask:
     """Which angles have a point near. The others' medians are borrowed from far round the plane."""
+    distances = np.hypot(*plane.axes @ offsets.T)
+    # Points that project beside the centre have any angle.
+    turns = figures.turns_round(plane, offsets[distances >= np.median(distances) / 10])
     apart = np.abs((turns - np.arange(n_angles)[:, None] / n_angles + 0.5) % 1 - 0.5)
     return apart.min(axis=1) <= max(_EMPTY_TURN, _EMPTY_SPACINGS / len(turns))
 

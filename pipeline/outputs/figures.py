@@ -83,7 +83,7 @@ def _span(directions: Sequence[Floats], offsets: Floats, count: int) -> Floats:
 def _widest_direction(offsets: Floats, taken: list[Floats]) -> Floats:
     """By power iteration on the points' signs, which outliers cannot sway."""
     # The same guess for each axis would vanish where no point pulls it away.
-    guess = np.random.default_rng(len(taken)).normal(size=offsets.shape[1])
+    guess: Floats = np.random.default_rng(len(taken)).normal(size=offsets.shape[1:])
     known = np.nan_to_num(offsets) if np.isnan(offsets).any() else offsets
     sizes = np.maximum(known.max(axis=1), -known.min(axis=1))
     weights = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
@@ -166,8 +166,8 @@ def _distinct(directions: Sequence[Floats]) -> list[Floats]:
     """Those well out of the span of the earlier ones. An axis's second end adds only its error."""
     kept: list[Floats] = []
     for direction in directions:
-        spanned = np.linalg.qr(np.transpose(kept))[0].T @ direction if kept else 0.0
-        if len(kept) < 3 and np.linalg.norm(spanned) < IN_PLANE:
+        basis = np.linalg.qr(np.reshape(kept, (-1, len(direction))).T)[0]
+        if len(kept) < 3 and np.linalg.norm(direction @ basis) < IN_PLANE:
             kept.append(direction)
     return kept
 

@@ -12,6 +12,8 @@ import numpy as np
 from pipeline.analysis.site_picture import SHADES, SitePicture
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from mcda.arrays import Floats
     from pipeline.archive.overview import Overview
 
@@ -90,7 +92,7 @@ def _sunlight(height: Floats, cell_m: float) -> Floats:
     return 0.5 + np.arctan(rise / cell_m) / np.pi
 
 
-def _ranks(values: Floats) -> Floats:
+def _ranks(values: NDArray[np.float32]) -> Floats:
     """Values spread evenly from 0 to 1, since intensity has no fixed scale."""
     known = values[np.isfinite(values)]
     levels = np.unique(np.quantile(known, np.linspace(0, 1, 17))) if known.size else known

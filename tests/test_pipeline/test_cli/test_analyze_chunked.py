@@ -54,6 +54,11 @@ def test_two_workers_give_the_same_bytes(array, on_one_worker, tmp_path):
     assert_same_files(tmp_path, on_one_worker)
 
 
+def test_worker_processes_give_the_same_bytes(array, on_one_worker, tmp_path):
+    run_for_result("analyze", array, "--workers", 2, "--memory-limit", "1GB", out=tmp_path)
+    assert_same_files(tmp_path, on_one_worker)
+
+
 def test_a_real_scheduler_gives_the_same_bytes_and_reads_them(
     array, on_one_worker, tmp_path, monkeypatch
 ):
