@@ -13,7 +13,6 @@ import msgspec
 from msgspec import Meta
 
 from pipeline.cluster import Execution
-from pipeline.credentials import redact
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
 
@@ -164,11 +163,6 @@ def _anchor(config: Config, folder: Path) -> Config:
 def _locate(path: str, folder: Path, may_be_glob: bool = False) -> str:
     if re.search(r"[\x00-\x1f]", path):
         raise UsageError(f"a path holds a control character; {_WINDOWS_PATHS}")
-    if path.startswith(("s3://", "s3a://")) and redact(path) != path:
-        raise UsageError(
-            f"the URL {redact(path)} holds keys, which S3 does not take; "
-            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
-        )
     if "://" in path:
         return path
     try:

@@ -84,14 +84,14 @@ class Cluster:
 
         total = 0
 
-        def get(graph: Any, keys: Any, **_: Any) -> Any:
+        def get(graph: Any, keys: Any) -> Any:
             nonlocal total
             tasks = graph if isinstance(graph, Mapping) else graph.__dask_graph__()
             advance = self._counter(report, total + len(tasks), done=total)
             total += len(tasks)
             return self._backend(seconds).get(tasks, keys, advance)
 
-        with show_progress(label) as report, dask.config.set(scheduler=get):
+        with show_progress(label) as report, dask.config.set(scheduler=_ForThisProcess(get)):
             yield
 
     def _counter(self, report: Report, total: int, done: int = 0) -> Callable[[int], None]:
@@ -128,6 +128,19 @@ def open_cluster(execution: Execution | None = None) -> Iterator[Cluster]:
     execution = execution or Execution()
     with ExitStack() as resources, limit_threads(execution.workers or thread_count()):
         yield Cluster(execution, resources)
+
+
+class _ForThisProcess:
+    """A scheduler that is None when unpickled: Dask copies its settings to workers it starts."""
+
+    def __init__(self, get: Callable[..., Any]) -> None:
+        self._get = get
+
+    def __call__(self, graph: Any, keys: Any, **_: Any) -> Any:
+        return self._get(graph, keys)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
 
 
 class _Call:

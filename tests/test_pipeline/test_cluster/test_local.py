@@ -111,6 +111,16 @@ def test_a_killed_worker_is_survived(processes, tmp_path):
     assert (tmp_path / "died").exists()
 
 
+def test_workers_start_and_are_replaced_in_the_middle_of_a_pass(tmp_path):
+    cloud = DaskCloud(da.ones((8, 2), chunks=(2, 2)))
+    items = ["", str(tmp_path / "died"), ""]
+    execution = Execution(workers=1, cluster_timeout=120)
+    with open_cluster(execution) as cluster, cluster.computing("Dying", LONG):
+        assert cloud.map(die_once, items) == items
+        assert cloud.reduce(sum_block, operator.add).tolist() == [8, 8]
+    assert cluster.kind == "processes" and (tmp_path / "died").exists()
+
+
 def test_a_task_beyond_the_memory_limit_is_an_error():
     execution = Execution(workers=1, memory_limit="300MB", cluster_timeout=120)
     with (

@@ -60,7 +60,7 @@ def test_a_wrong_bucket_or_keys_in_its_url_are_one_line_without_secrets(job, s3,
     assert not s3[1].exists("no-such-bucket")
 
     job.configure(**{key: "s3://someone:hunter2/x@bucket/a"})
-    assert "AWS_SECRET_ACCESS_KEY" in job.night(status=2)["error"]
+    assert "AWS_SECRET_ACCESS_KEY" in job.night(status=1)["error"]
     assert "hunter2" not in job.outcome.output
 
 
