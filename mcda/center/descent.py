@@ -14,7 +14,8 @@ from collections.abc import Generator
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.center.pull import COINCIDENT, DISTANCE, EMPTY, INCOMPLETE, NEAREST, ROWS, WEIGHT, Pull
+from mcda.center.pull import Pull
+from mcda.center.sums import COINCIDENT, DISTANCE, EMPTY, INCOMPLETE, NEAREST, ROWS, WEIGHT
 
 REMEMBERED_STEPS = 5
 MAX_STEPS = 200

@@ -1,15 +1,13 @@
 """What every centre does with complex, missing and infinite entries."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Mask
-from mcda.clouds import Block, Cloud, MemoryCloud
-from mcda.clouds.cloud import Item, T
+from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud
 from mcda.errors import DataError
 
 
@@ -25,7 +23,7 @@ def over_reals(locate: Callable[[Cloud], Floats], cloud: Cloud) -> NDArray[Any]:
     if isinstance(cloud, MemoryCloud):
         reals: Cloud = MemoryCloud(as_reals(cloud.points.astype(np.complex128, copy=False)))
     else:
-        reals = _RealCloud(cloud)
+        reals = MappedCloud(cloud, _block_as_reals, 2 * cloud.n_features)
     return locate(reals).view(np.complex128)
 
 
@@ -52,19 +50,5 @@ def refuse_empty_columns(observed: Mask) -> None:
         )
 
 
-class _RealCloud:
-    is_complex = False
-
-    def __init__(self, cloud: Cloud) -> None:
-        self.n_points, self.n_features = cloud.n_points, 2 * cloud.n_features
-        self._cloud = cloud
-
-    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        return self._cloud.reduce(partial(_on_reals, kernel), merge)
-
-    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
-        return self._cloud.map(function, items)
-
-
-def _on_reals(kernel: Callable[[Block], T], block: Block) -> T:
-    return kernel(Block(as_reals(block.points), block.first_row))
+def _block_as_reals(block: Block) -> Floats:
+    return as_reals(block.points)

@@ -12,17 +12,8 @@ from mcda.arrays import Floats
 from mcda.center.coordinate import column_medians, coordinate_median
 from mcda.center.descent import ROUNDING, Probe, descend
 from mcda.center.entries import infinite_row_error, over_reals, refuse_empty_columns
-from mcda.center.pull import (
-    COINCIDENT,
-    EMPTY,
-    INCOMPLETE,
-    INFINITE_ROW,
-    WEIGHT,
-    Pull,
-    RowFilter,
-    add_pulls,
-    measure_pull,
-)
+from mcda.center.pull import Pull, RowFilter, add_pulls, measure_pull
+from mcda.center.sums import COINCIDENT, EMPTY, INCOMPLETE, INFINITE_ROW, WEIGHT
 from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_sample
 from mcda.clouds.cloud import T
 from mcda.errors import ParameterError

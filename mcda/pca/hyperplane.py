@@ -30,7 +30,7 @@ def descend(offsets: Floats, count: int) -> Descent:
     """Drop one dimension of the centred points at a time, noting the way down to `count`."""
     points = rescale(offsets)[0]
     basis = carried = projection = np.eye(points.shape[1])
-    normals = []
+    normals: list[Floats] = []
     for width in range(points.shape[1], 1, -1):
         flatten = _best_hyperplane(points, turned=bool(normals))
         points = points @ flatten

@@ -24,8 +24,9 @@ SCORES_AT_ONCE = 1 << 17
 # Beyond this, float32 scores are too rough to shorten the list.
 SINGLE_PRECISION_FEATURES = 256
 # Crossovers from benchmarks/neighbors.py. A tree wins beyond these many directions a neighbour.
-TREE_FROM = {1: 0, 2: 500, 3: 500, 4: 1000, 5: 2000, 6: 4000, 7: 8000}
-DESCENT_FROM, DESCENT_MAX_NEIGHBORS = 250_000, 60
+TREE_FROM = {1: 0, 2: 300, 3: 300, 4: 450, 5: 700, 6: 1200, 7: 2000}
+# pynndescent wins from this many directions, once the two seconds of loading it are counted.
+DESCENT_FROM, DESCENT_MAX_NEIGHBORS = 120_000, 60
 
 logger = logging.getLogger(__name__)
 # numba's fallback thread pool aborts the process when two threads enter it at once.
@@ -64,11 +65,6 @@ def choose_search(size: int, n_features: int, k: int, neighbors: str, norm: Norm
         return neighbors
     large = size >= DESCENT_FROM and k <= DESCENT_MAX_NEIGHBORS and n_features not in TREE_FROM
     return "pynndescent" if large and not callable(norm) else "exact"
-
-
-def nearest_directions(directions: Floats, queries: Floats, k: int, norm: Norm = 2) -> Graph:
-    """List the rows of the `k` directions nearest to each query, nearest first."""
-    return NeighborSearch(directions, norm).nearest(queries, k)
 
 
 class NeighborSearch:

@@ -66,6 +66,7 @@ class Comparison(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     version: str = mcda.__version__
     crs: str | None
+    unit_m: float | None
     n_points: int
     n_used: int
     settings: dict[str, str]
@@ -86,13 +87,12 @@ def compare_methods(
     cluster: Cluster,
     settings: Settings,
     point_filter: PointFilter,
-    n_components: int | None,
+    count: int,
     time_limit: float,
 ) -> tuple[Comparison, Star]:
     """Fit each method to every point, or say why it cannot be. MCDA, with `settings`, is first."""
     cloud = opened.cloud
-    count = n_components or min(2, cloud.n_features)
-    if count > cloud.n_features:
+    if count > cloud.n_features > 1:  # MCDA refuses a single column, and says why.
         raise UsageError(
             f"--components {count} is more than the cloud's {cloud.n_features} dimensions; "
             f"ask for at most {cloud.n_features}."
@@ -108,6 +108,7 @@ def compare_methods(
     found = [method for method in methods if method.directions]
     return Comparison(
         crs=analysis.crs,
+        unit_m=analysis.unit_m,
         n_points=analysis.n_points,
         n_used=analysis.n_used,
         settings=analysis.settings | {"components": str(count), "time_limit": f"{time_limit:g}"},

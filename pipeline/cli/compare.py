@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 @click.option(
     "--components",
     type=click.IntRange(min=1),
+    default=2,
+    show_default=True,
     metavar="K",
-    help="Components to ask of each PCA method.  [default: 2]",
+    help="Components to ask of each PCA method.",
 )
 @click.option(
     "--time-limit",
@@ -32,9 +34,7 @@ if TYPE_CHECKING:
 )
 @method_options.method
 @options.cloud_job
-def command(
-    job: options.Job, settings: Settings, components: int | None, time_limit: float
-) -> None:
+def command(job: options.Job, settings: Settings, components: int, time_limit: float) -> None:
     """Run MCDA beside four kinds of PCA on one cloud.
 
     INPUT is lidar, a table or an array: a file, folder, glob, .vpc or Zarr store, local or a URL.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_SHOWN = 12
 # Rays show direction only. All are this many median distances long.
 RAY_LENGTH = 2.0
+RING_POINTS = 72
 
 
 def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
@@ -39,7 +41,12 @@ def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
         result=result,
         n_features=len(star.center),
         colors=colors,
-        views=_draw_views(result.methods, star, colors) if len(star.sample) else [],
+        shifts={
+            m.name: math.dist(m.center, star.center) * (result.unit_m or 1.0)
+            for m in result.methods
+            if m.center
+        },
+        views=_draw_views(result, star, colors) if len(star.sample) else [],
         lines=[(m.name, i) for m in result.methods for i in range(len(m.directions[:MAX_SHOWN]))],
         degrees=degrees,
         max_shown=MAX_SHOWN,
@@ -48,10 +55,11 @@ def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
 
 
 def _draw_views(
-    methods: list[Method], star: Star, colors: dict[str, str]
+    result: Comparison, star: Star, colors: dict[str, str]
 ) -> list[tuple[str, list[Markup]]]:
     """For each plane, its title and a figure for each method that ran."""
-    offsets = star.sample - star.center
+    methods, unit = result.methods, "m" if result.unit_m else ""
+    offsets = (star.sample - star.center) * (result.unit_m or 1.0)
     length = RAY_LENGTH * float(np.median(lengths(np.nan_to_num(offsets))))
 
     def draw(method: Method, plane: Plane) -> Markup:
@@ -60,9 +68,9 @@ def _draw_views(
             Ray(str(i + 1), np.array(line), length, colors[method.name], is_pca and i > 0, is_pca)
             for i, line in enumerate(method.directions[:MAX_SHOWN])
         ]
-        return draw_cloud(
-            star.sample - np.array(method.center), Plane(method.name, plane.axes), rays
-        )
+        # The ring also holds every figure to one scale.
+        ring = np.full(RING_POINTS, length)
+        return draw_cloud(offsets, Plane(method.name, plane.axes), rays, profile=ring, unit=unit)
 
     return [
         (plane.title, [draw(method, plane) for method in methods if method.center])

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcda import geometric_median
 from mcda.center import MedianSearch, find_median, sample_median
-from mcda.clouds import as_cloud, draw_sample
+from mcda.center.pull import measure_pull
+from mcda.clouds import Block, as_cloud, draw_sample
 from mcda.datasets import make_paper
 from mcda.errors import DataError
 from mcda.threads import limit_threads
@@ -117,6 +118,18 @@ def test_incomplete_rows_are_used_and_counted(n):
     nudges = 1e-5 * np.vstack([np.eye(n), -np.eye(n), rng.standard_normal((50, n))])
     assert total(search.center) < min(total(search.center + nudge) for nudge in nudges)
     assert_allclose(geometric_median(da.from_array(X, (70, -1))), search.center, atol=1e-6)
+
+
+@pytest.mark.parametrize("n", [2, 3, 7])
+def test_the_loops_for_few_and_for_many_dimensions_sum_alike(n):
+    rng = np.random.default_rng(n)
+    X, center, axis = rng.standard_normal((5000, n)), np.full(n, 0.1), np.eye(n)[0]
+    X[1000:3000][rng.random((2000, n)) < 0.3] = np.nan
+    X[[5, 1500]], X[2500, 0], X[4000, 0] = center, 1e200, -1e200
+    few, many = (measure_pull(center, 1e-3, a, 2.0, None, Block(X, 0)) for a in (None, axis))
+    for name in ("totals", "force", "weights", "nearest"):
+        assert_allclose(getattr(few, name), getattr(many, name), rtol=1e-10)
+    assert_allclose(few.moments[:, 0], many.moments, rtol=1e-10)
 
 
 def test_no_row_need_be_complete():

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcda.datasets import make_paper
 from mcda.errors import ParameterError
-from mcda.spokes.neighbors import choose_search, nearest_directions, neighbor_graph
+from mcda.spokes.neighbors import NeighborSearch, choose_search, neighbor_graph
 from mcda.spokes.polar import to_polar
 from mcda.threads import limit_threads
 from tests import naive
@@ -58,7 +58,7 @@ def test_ties_keep_each_point_first_on_any_number_of_threads(n, k):
 def test_queries_need_not_be_among_the_directions():
     theta, queries = directions(5, 400), directions(5, 7)
     expected = [naive.neighborhood(theta, query, 9) for query in queries]
-    assert_array_equal(nearest_directions(theta, queries, 9), expected)
+    assert_array_equal(NeighborSearch(theta).nearest(queries, 9), expected)
 
 
 def test_a_graph_too_large_for_memory_is_refused():
