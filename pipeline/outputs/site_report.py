@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.analysis import site_picture
 from pipeline.analysis.site_picture import SitePicture
+from pipeline.filters import PointFilter
 from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_overview, pack_pictures
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
@@ -45,6 +46,7 @@ def render_site_report(
     data = {
         "unit": result.unit_m,
         "lowConfidence": LOW_CONFIDENCE,
+        "onGround": _is_on_ground(result.settings),
         "codes": {
             name.lower(): getattr(site_picture, name) for name in ("BUILDING", "COVER", "SHADES")
         },
@@ -62,6 +64,11 @@ def render_site_report(
         n_doubtful=sum(bool(describe_doubt(site)) for site in sites),
         kinds=Counter(_kind(site) for site in sites if site.spokes).most_common(),
     )
+
+
+def _is_on_ground(settings: dict[str, str]) -> bool:
+    """Whether the pictures shade the ground, rather than a structure that the filters chose."""
+    return PointFilter.parse(settings.get("classes"), height=settings.get("height")).on_ground
 
 
 def _confidence(site: Site) -> float:

@@ -61,6 +61,7 @@ function paint(codes, columns, rows, colorOf) {
 function pictureColor(code) {
   const { building, cover, shades } = data.codes;
   if (code >= shades) return blend([44, 48, 56], [230, 228, 222], (code - shades) / (255 - shades));
+  if (!data.onGround && (code === building || code === cover)) return [230, 214, 180, 255];
   return { [building]: [189, 143, 126, 255], [cover]: [143, 171, 132, 255] }[code] ?? [0, 0, 0, 0];
 }
 

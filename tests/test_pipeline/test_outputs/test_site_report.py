@@ -94,6 +94,14 @@ def test_a_site_shows_its_points_arms_and_profile(town):
     expect(town.locator("#gallery canvas")).to_have_count(4)
 
 
+@pytest.mark.parametrize("settings", [{"classes": "6"}, {"classes": "all", "height": "0.5:2"}])
+def test_a_structure_is_not_called_ground(view, settings):
+    page = view(make_report([make_site("a")], settings=settings))
+    expect(page.locator("#site-name")).to_have_text("a")
+    expect(page.locator(".legend")).to_contain_text("chosen points")
+    assert page.evaluate(COLOR_AT, ["plan", 0.1, 0.1]) != BUILDING_RED
+
+
 def test_a_lone_arm_is_doubted(view):
     page = view(make_report([make_site("a", confidence=0.8), make_site("b", bearings=(9.0,))]))
     expect(names(page)).to_have_text(["b", "a"])
