@@ -59,7 +59,7 @@ def corridor_evidence(likeness: Likeness, stretch: float, axes: int = AXES) -> R
 def _contrast(inside: list[Raster], flank: Raster) -> Raster:
     # The worst lane counts for half, or two quays and the canal between would pass as one street.
     middle = (reduce(np.add, inside) / len(inside) + reduce(np.minimum, inside)) / 2
-    return middle - flank + np.minimum(middle - _MOSTLY, 0)
+    return np.add(middle - flank, np.minimum(middle - _MOSTLY, 0), dtype=np.float32)
 
 
 def _summed(raster: Raster, step: complex, reach: int) -> Raster:

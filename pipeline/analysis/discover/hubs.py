@@ -11,7 +11,7 @@ from pipeline.analysis.discover.grid import CELL, Places
 from pipeline.analysis.discover.ways import HEADINGS, Ways
 
 # The worth of a way that counts as an arm: see `Quarry`.
-_ARM = 0.55
+_ARM = 0.47
 # Two arms set out at least this many headings, or 45°, apart.
 _APART = 4
 _MOST_ARMS = 6
@@ -19,19 +19,23 @@ _MOST_ARMS = 6
 _FOLLOWED, _SIGHTED = 13, 4
 # In cells. Ways this close are in one street, and hubs this close are one junction.
 _SAME_STREET = 7.5 / CELL
-ONE_JUNCTION = 12.5 / CELL
+ONE_JUNCTION = 12.0 / CELL
 # Further than this from a junction, no cell sees it as its own.
 _SHADOW = 45.0 / CELL
 # A hub's place is a mean over the cells about it; one counts 1/e for this much less worth.
 _TEMPERATURE = 0.3
-# Arms run on from one another, or are the same, within this angle.
+# Arms of one junction whose bearings differ by less than this are the same.
 _SAME_BEARING = np.radians(30)
 
 
 class Hub(NamedTuple):
-    """A junction's rough place, and a place some way along each arm, in cells."""
+    """A junction's rough place, and each arm's worth and a place some way along it, best first.
+
+    Places are in cells.
+    """
 
     place: complex
+    worths: Floats
     sights: Places
 
 
@@ -56,11 +60,12 @@ def find_hubs(ways: Ways, fewest_arms: int) -> list[Hub]:
         near = np.flatnonzero(distances < 0.75 * ONE_JUNCTION)
         weights = np.exp((merits[near] - merits[best]) / _TEMPERATURE)
         place = complex(np.average(stars.places[near], weights=weights))
-        hubs.append(Hub(place, _sights(stars.paths[best, stars.worths[best] > 0])))
-        free &= distances >= 0.9 * ONE_JUNCTION
+        arms = stars.worths[best] > 0
+        hubs.append(Hub(place, stars.worths[best, arms], _sights(stars.paths[best, arms])))
+        free &= distances >= ONE_JUNCTION
         shaded = np.flatnonzero(free & (distances < _SHADOW))
         free[shaded] = _has_own_street(stars.paths[shaded], stars.paths[best])
-    return _merged(hubs)
+    return [hub for hub in _merged(hubs) if len(hub.worths) >= fewest_arms]
 
 
 def _stars(ways: Ways, fewest_arms: int) -> _Stars:
@@ -121,10 +126,12 @@ def _merged(hubs: list[Hub]) -> list[Hub]:
         group = [hub for hub in hubs if abs(hub.place - first) < ONE_JUNCTION]
         hubs = [hub for hub in hubs if abs(hub.place - first) >= ONE_JUNCTION]
         place = sum(hub.place for hub in group) / len(group)
-        sights: list[complex] = []
-        for sight in np.concatenate([hub.sights for hub in group]).tolist():
-            turns = np.angle((np.array(sights) - place) * (sight - place).conjugate())
-            if (np.abs(turns) > _SAME_BEARING).all():
-                sights.append(sight)
-        merged.append(Hub(place, np.array(sights)))
+        worths = np.concatenate([hub.worths for hub in group])
+        sights = np.concatenate([hub.sights for hub in group])
+        angles = np.abs(np.angle(np.outer(sights - place, (sights - place).conj())))
+        arms: list[int] = []
+        for arm in np.argsort(-worths, kind="stable").tolist():
+            if (angles[arm, arms] > _SAME_BEARING).all():
+                arms.append(arm)
+        merged.append(Hub(place, worths[arms], sights[arms]))
     return merged

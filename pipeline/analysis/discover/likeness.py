@@ -49,7 +49,7 @@ def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     intensity -= zero
     pale = _rounded(pale - zero)
     dry = intensity >= _WET * pale
-    rough = _street(tally, dry * np.maximum(_fade(intensity, pale / 2, pale), UNKNOWN))
+    rough = _street(tally, np.where(dry, np.maximum(_fade(intensity, pale / 2, pale), UNKNOWN), 0))
     plain = corridor_evidence(rough, STREETS.stretch, AXES // 2).max(axis=0) > _PLAIN
     examples = intensity[is_open & dry & plain]
     if len(examples) < _FEWEST_EXAMPLES:

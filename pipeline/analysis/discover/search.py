@@ -19,6 +19,13 @@ from pipeline.analysis.sites import Judged
 from pipeline.analysis.surface import seeks_streets
 from pipeline.archive.archive import Archive
 from pipeline.filters import PointFilter
+from pipeline.results import Site
+
+# An arm has two witnesses: its way, which sees far, and the spoke finder, which sees finely. A way
+# of this worth convinces alone, and the spoke finder's full confidence makes up for this much.
+_CONVINCING, _CONFIDENCE_WORTH = 0.71, 0.3
+# A survey that fills fewer of its cells than this needs longer arms for as many points.
+_DENSE, _SPARSE_REACH = 0.8, 1.5
 
 
 def search_block(
@@ -30,13 +37,13 @@ def search_block(
         return result
     quarry = STREETS if seeks_streets(point_filter) else STRUCTURES
     hubs, midlines, fill = _trace(tally, point_filter, quarry)
-    # A sparse survey needs longer arms for as many points.
-    radius = quarry.radius * (1 if fill > 0.8 else 1.5)
+    radius = quarry.radius * (1 if fill > _DENSE else _SPARSE_REACH)
     for hub in hubs:
         place = tally.corner + CELL * hub.place
         if block.depth(place) > -OVERLAP:
-            site, picture = _measure(archive, place, hub, radius, point_filter, pictures)
-            if len(site.spokes) >= quarry.fewest_arms and site.kind != "straight":
+            leads = _leads(hub, quarry)
+            site, picture = _measure(archive, place, leads, radius, point_filter, pictures)
+            if _is_confirmed(hub, site, quarry):
                 result.sites.append(site)
                 result.pictures.append(picture)
     for midline in midlines:
@@ -56,10 +63,25 @@ def _trace(
     return hubs, trace_midlines(ways.through(), terrain.cliffs(), hubs), likeness.fill
 
 
+def _leads(hub: Hub, quarry: Quarry) -> list[float]:
+    """The bearings that the spoke finder must keep. It may find the hub's other arms for itself."""
+    count = max(quarry.fewest_arms, np.sum(hub.worths > _CONVINCING - _CONFIDENCE_WORTH / 2))
+    return (np.round(90 - np.angle(hub.sights[:count] - hub.place, deg=True)) % 360).tolist()
+
+
+def _is_confirmed(hub: Hub, site: Site, quarry: Quarry) -> bool:
+    """Judge a junction by the weakest arm that it needs."""
+    needed = quarry.fewest_arms
+    if len(site.spokes) < needed or site.kind == "straight":
+        return False
+    confidence = sorted(arm.confidence for arm in site.spokes)[-needed]
+    return bool(hub.worths[needed - 1] + _CONFIDENCE_WORTH * confidence > _CONVINCING)
+
+
 def _measure(
     archive: Archive,
     place: complex,
-    hub: Hub,
+    leads: list[float],
     radius: float,
     point_filter: PointFilter,
     picture: bool,
@@ -67,9 +89,8 @@ def _measure(
     unit_m = archive.unit_m
     # On whole metres, so that a slight change to the points seldom changes the request.
     request = SiteRequest("", round(place.real) / unit_m, round(place.imag) / unit_m, radius)
-    leads = np.round(90 - np.angle(hub.sights - hub.place, deg=True)) % 360
     points = archive.read_window(*site_window(request, unit_m))
-    site, drawn = analyze_site(points, request, point_filter, unit_m, picture, leads.tolist())
+    site, drawn = analyze_site(points, request, point_filter, unit_m, picture, leads)
     return replace(site, id=f"E{site.x * unit_m:.0f}N{site.y * unit_m:.0f}"), drawn
 
 

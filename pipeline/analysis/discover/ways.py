@@ -19,14 +19,12 @@ HEADINGS = 2 * AXES
 # Cells. With one heading's turn in each, the tightest bend has a radius of 25 m.
 STEP = 4
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
-# More contrast than this is no better, or a short black driveway would beat a long grey street.
-_FLAWLESS = 0.15
 # Costs, in flawless steps: of a turn, of a step through a wall, and of a slope of 1 too many.
 _TURN_COST, _WALL_COST, _SLOPE_COST = 0.3, 5.0, 20.0
 # A cell less passable than this is partly a wall.
 _PASSABLE = 0.4
-# A corridor that leaves the survey is as likely as not to go on as it went.
-_GOES_ON = 0.5
+# A corridor that leaves the survey probably goes on as it went.
+_GOES_ON = 0.7
 # A pass carries a way through any number of turns to one side; the next pass, to the other.
 _PASSES = 4
 
@@ -46,7 +44,7 @@ class Ways:
         decay = 0.5 ** (STEP * CELL / quarry.half_life)
         self._turn_cost = np.float32(_TURN_COST * (1 - decay))
         self._carry = self._flat(terrain.surveyed * np.float32(decay), 0)
-        evidence = np.minimum(corridor_evidence(likeness, quarry.stretch) / _FLAWLESS, 1)
+        evidence = np.minimum(corridor_evidence(likeness, quarry.stretch) / quarry.flawless, 1)
         gains = self._gains(evidence, likeness.passable, terrain, 1 - decay)
         self._onward = np.zeros_like(gains)
         _sweep(self._onward, gains, self._carry, self._offsets, self._turn_cost)
