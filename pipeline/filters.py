@@ -65,26 +65,20 @@ class PointFilter:
     ) -> PointFilter:
         """Read the options. Those left out admit everything or, with `streets`, seek streets."""
         heights = _parse_range("height", height)
+        at_ground_level = heights is None or heights[0] <= 0 <= heights[1]
         default_classes = STREET_CLASSES if streets and heights is None else None
         chosen = default_classes if classes is None else _parse_classes(classes)
+        on_ground = at_ground_level and (chosen is None or GROUND in chosen)
         automatic = _is_word(intensity, "auto")
         if automatic and not streets:
             raise UsageError(
                 "--intensity auto learns the street surface at each site, so it needs "
                 "`mcda sites` or `mcda discover`; give LO:HI or all."
             )
-        learn = automatic or (
-            intensity is None and streets and cls(chosen, height=heights).on_ground
-        )
+        learn = automatic or (intensity is None and streets and on_ground)
         intensities: Range | Literal["auto"] | None
         intensities = "auto" if learn else _parse_range("intensity", intensity)
         return cls(chosen, intensities, _parse_range("z", z), heights, keep_withheld)
-
-    @property
-    def on_ground(self) -> bool:
-        """Whether the ground is among the points chosen."""
-        at_ground_level = self.height is None or self.height[0] <= 0 <= self.height[1]
-        return at_ground_level and (self.classes is None or GROUND in self.classes)
 
     def usable(self, points: Attributes) -> NDArray[np.bool_]:
         """The points that are real measurements: neither withheld nor unwanted noise."""

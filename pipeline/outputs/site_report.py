@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.analysis import site_picture
 from pipeline.analysis.site_picture import SitePicture
+from pipeline.analysis.surface import seeks_streets
 from pipeline.filters import PointFilter
 from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_overview, pack_pictures
@@ -68,7 +69,7 @@ def render_site_report(
 
 def _is_on_ground(settings: dict[str, str]) -> bool:
     """Whether the pictures shade the ground, rather than a structure that the filters chose."""
-    return PointFilter.parse(settings.get("classes"), height=settings.get("height")).on_ground
+    return seeks_streets(PointFilter.parse(settings.get("classes"), height=settings.get("height")))
 
 
 def _confidence(site: Site) -> float:

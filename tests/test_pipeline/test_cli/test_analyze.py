@@ -162,7 +162,7 @@ def test_a_cloud_that_cannot_be_analysed_is_refused_by_name(tmp_path, points, ca
 def test_mistakes_leave_nothing_behind(tile_in_feet, tmp_path):
     for arguments, status, cause in [
         ([tmp_path / "absent.zarr"], 1, "absent.zarr"),
-        ([saved(tmp_path, np.empty((0, 3)))], 1, "no points"),
+        ([saved(tmp_path, np.empty((0, 3)))], 1, "cloud.npy: it is empty"),
         ([tile_in_feet, "--classes", "9"], 1, "classes present: 2, 6"),
         ([tile_in_feet, "--z", "900:"], 1, "leave none"),
         (["paper:", "--center", "1,2"], 2, "3 finite numbers"),
