@@ -133,6 +133,16 @@ def measure_tiles(place: Path, count: int) -> None:
     two_workers(what, tiny)
 
 
+def measure_text(place: Path, count: int) -> None:
+    (folder := place / "text").mkdir()
+    rows = np.random.default_rng(0).uniform(0, 1000, (count, 3)) + np.array([7e5, 6.6e6, 0])
+    np.savetxt(folder / "0.csv", rows, "%.2f", ",")
+    peer = timed(partial(np.loadtxt, folder / "0.csv", delimiter=","))[0]
+    seconds = ingest(folder).seconds
+    found = f"{seconds / peer:.2f}× numpy.loadtxt ({seconds:.1f} s against {peer:.1f} s)"
+    report(f"ingest a CSV of {count:.0e} points", found)
+
+
 def processor_seconds(read: Callable[[int, int], object], edges: range) -> float:
     start = time.process_time()
     for row in edges[:-1]:
@@ -156,6 +166,7 @@ def main() -> None:
     quick = parser(__doc__).parse_args().quick
     with tempfile.TemporaryDirectory(prefix="mcda-benchmark-") as place:
         measure_tiles(Path(place), 20 if quick else 200)
+        measure_text(Path(place), 10**6 if quick else 10**7)
         measure_arrays(Path(place), 4 if quick else 20)
 
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from msgspec import Struct
 
-from pipeline.archive.manifest import Box, enclose, overlap
+from pipeline.archive.boxes import BoxIndex
+from pipeline.archive.manifest import Box, enclose
 from pipeline.archive.plan import Plan
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import NOISE_CLASSES, PointFilter
@@ -88,7 +88,7 @@ class Archive:
     def skipped(self) -> list[Skipped]:
         return [gap.skipped for gap in self.gaps]
 
-    @property
+    @cached_property
     def unplaced(self) -> list[Skipped]:
         """The skipped files that could lie anywhere."""
         return [gap.skipped for gap in self.gaps if not gap.boxes and not gap.is_stale]
@@ -113,8 +113,7 @@ class Archive:
     def within(self, xmin: float, ymin: float, xmax: float, ymax: float) -> Archive:
         """The same archive with only the tiles that touch this window."""
         box = (xmin, ymin, xmax, ymax)
-        anywhere = [gap for gap in self.gaps if not gap.boxes and not gap.is_stale]
-        return self.only(self._tiles_under(box), [*self._gaps_under(box), *anywhere])
+        return self.only(self._tiles_under(box), [*self._gaps_under(box), *map(Gap, self.unplaced)])
 
     def only(self, tiles: Iterable[Tile], gaps: Sequence[Gap] = ()) -> Archive:
         return replace(self, tiles=list(tiles), gaps=gaps, warnings=(), changes=Plan())
@@ -150,13 +149,20 @@ class Archive:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def _boxes(self) -> Any:
-        return np.array([tile.bounds for tile in self.tiles]).reshape(-1, 4).T.copy()
+    def _tile_index(self) -> BoxIndex:
+        return BoxIndex([tile.bounds for tile in self.tiles])
+
+    @cached_property
+    def _gap_index(self) -> tuple[BoxIndex, list[int]]:
+        """The gaps' boxes, and the number of each box's gap."""
+        owners = [number for number, gap in enumerate(self.gaps) for _ in gap.boxes]
+        return BoxIndex([box for gap in self.gaps for box in gap.boxes]), owners
 
     def _tiles_under(self, box: Box) -> list[Tile]:
-        west, south, east, north = self._boxes
-        touched = (west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1])
-        return [self.tiles[number] for number in np.flatnonzero(touched).tolist()]
+        return [self.tiles[number] for number in self._tile_index.touching(box)]
 
     def _gaps_under(self, box: Box) -> list[Gap]:
-        return [gap for gap in self.gaps if any(overlap(box, own) for own in gap.boxes)]
+        if not self.gaps:
+            return []
+        index, owners = self._gap_index
+        return [self.gaps[n] for n in dict.fromkeys(owners[own] for own in index.touching(box))]

@@ -17,13 +17,14 @@ from pipeline.archive.layout import PART_POINTS
 from pipeline.archive.manifest import Reference
 from pipeline.archive.opening import nothing_readable, open_archive
 from pipeline.archive.pieces import JoinedRows
+from pipeline.archive.points import LidarPoints
 from pipeline.archive.readers.reading import Matrix
 from pipeline.archive.repair import map_tiles, run_on_intact
 from pipeline.archive.scratch import scratch_folder
 from pipeline.archive.sources import Given, Listing, find_sources
 from pipeline.archive.staging import Staged, stage_tables
 from pipeline.archive.tile_writer import save
-from pipeline.archive.windows import read_part
+from pipeline.archive.windows import map_part
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
@@ -145,23 +146,26 @@ def _lidar_cloud(
             f"{', '.join(map(str, classes))}); widen --classes, --intensity or --z."
         )
     unit_m = archive.unit_m if archive.crs_name or archive.unit_m != 1 else None
-    cloud, warnings = (
-        _join(pieces, 3, cluster),
-        [*archive.warnings, *archive.left_out(point_filter)],
-    )
+    cloud = _join(pieces, 3, cluster)
+    warnings = [*archive.warnings, *archive.left_out(point_filter)]
     return OpenedCloud(cloud, archive.n_points, archive.skipped, archive.crs_name, unit_m, warnings)
 
 
 def _count(point_filter: PointFilter, archive: Archive, tile: Tile) -> list[int]:
+    def count(points: LidarPoints) -> int:
+        return int(np.count_nonzero(point_filter.mask(points)))
+
     parts = range(-(-tile.count // PART_POINTS))
-    return [int(np.count_nonzero(point_filter.mask(read_part(archive, tile, p)))) for p in parts]
+    return [sum(map_part(archive, tile, part, count)) for part in parts]
 
 
 def _rows(archive: Archive, part: int, point_filter: PointFilter, start: int, stop: int) -> Floats:
-    points = read_part(archive, archive.tiles[0], part)
-    rows = np.column_stack([points.x, points.y, points.z / archive.unit_m])
-    kept = point_filter.mask(points)
-    return (rows if kept.all() else rows.compress(kept, axis=0))[start:stop]
+    def select(points: LidarPoints) -> Floats:
+        rows = np.column_stack([points.x, points.y, points.z / archive.unit_m])
+        kept = point_filter.mask(points)
+        return rows if kept.all() else rows.compress(kept, axis=0)
+
+    return np.concatenate(map_part(archive, archive.tiles[0], part, select))[start:stop]
 
 
 def _join(pieces: list[Matrix], width: int, cluster: Cluster) -> Cloud:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 # Rough speeds on one core, which decide how tasks are cut and where they run. Decompressing
 # LAZ is left out, since it uses every core even in one process.
 _BYTES_A_SECOND = {"text": 50e6, "ply": 100e6}
-_LAZ_BYTES_A_SECOND = 100e6
+_LAZ_BYTES_A_SECOND = 200e6
 _PLAIN_BYTES_A_SECOND = 400e6
 _SECONDS_A_FILE = 0.003
 _SECONDS_A_TASK = 0.1

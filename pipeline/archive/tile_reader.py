@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import groupby
 
 import msgspec
-import numpy as np
 
 from pipeline.archive import files, layout
+from pipeline.archive.boxes import BoxIndex
 from pipeline.archive.errors import DamagedTile
 from pipeline.archive.layout import Chunk, Packed, TileIndex
 from pipeline.archive.manifest import Box, Sealed
@@ -25,13 +25,11 @@ class StoredTile:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.index = _read_index(folder)
-        self._boxes = np.array([chunk.box for chunk in self.index.chunks], float).reshape(-1, 4).T
+        self._boxes = BoxIndex([chunk.box for chunk in self.index.chunks])
 
     def chunks_under(self, box: Box) -> list[Chunk]:
         """The chunks that may hold points in `box`, which is in stored units."""
-        west, south, east, north = self._boxes
-        wanted = (west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1])
-        return [self.index.chunks[number] for number in np.flatnonzero(wanted)]
+        return [self.index.chunks[number] for number in self._boxes.touching(box)]
 
     def read(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Chunk, Packed]]:
         for chunk, data in self.fetch(chunks):

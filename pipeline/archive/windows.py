@@ -1,8 +1,10 @@
 """Reading points from a stored tile, in the archive's coordinates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,17 +21,25 @@ from pipeline.archive.points import LidarPoints
 from pipeline.archive.repair import read_intact
 from pipeline.archive.tile_reader import StoredTile
 
+T = TypeVar("T")
+
+# Few enough that their points stay in the processor's cache.
+_CHUNKS_AT_ONCE = 4
+
 
 def read_window(archive: Archive, tile: Tile, box: Box) -> LidarPoints:
     return read_intact(archive, tile, partial(_window, tile=tile, box=box))
 
 
-def read_part(archive: Archive, tile: Tile, part: int) -> LidarPoints:
-    """All the points of one of a tile's shards."""
+def map_part(archive: Archive, tile: Tile, part: int, use: Callable[[LidarPoints], T]) -> list[T]:
+    """Apply `use` to the points of one of a tile's shards, a few chunks at a time."""
 
-    def read(stored: StoredTile) -> LidarPoints:
-        chunks = [chunk for chunk in stored.index.chunks if chunk.part == part]
-        return _unpack([packed for _, packed in stored.read(chunks)], stored, tile)
+    def read(stored: StoredTile) -> list[T]:
+        chunks = stored.read([chunk for chunk in stored.index.chunks if chunk.part == part])
+        results = []
+        while group := [packed for _, packed in islice(chunks, _CHUNKS_AT_ONCE)]:
+            results.append(use(_unpack(group, stored, tile)))
+        return results
 
     return read_intact(archive, tile, read)
 

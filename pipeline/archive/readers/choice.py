@@ -52,8 +52,11 @@ def _explained(path: str, kind: str) -> Iterator[None]:
         yield
     except DataError as error:
         raise UnreadableFile(cause_of(error)) from None
-    except (McdaError, OSError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (McdaError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     # Decoders raise anything on damaged bytes, and a Rust panic is not even an `Exception`.
     except BaseException as error:
+        # Arrow reports damage as an `OSError` without a number.
+        if isinstance(error, OSError) and (error.errno or kind != "parquet"):
+            raise
         raise UnreadableFile(f"it is damaged ({cause_of(error)}); fetch it again") from None

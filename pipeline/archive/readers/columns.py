@@ -67,6 +67,11 @@ class Columns:
         return self.places.keys() > set(_AXES)
 
     @property
+    def is_unnamed(self) -> bool:
+        """pandas numbers the columns of a bare array."""
+        return all(not heading or heading.isdecimal() for heading in self.headings or ())
+
+    @property
     def is_degrees(self) -> bool:
         return self._word_of("x") in ("lon", "long", "lng", "longitude")
 
@@ -84,8 +89,7 @@ class Columns:
 
     def axes(self) -> list[int]:
         """The columns of x, y and z."""
-        is_unnamed = all(not heading or heading.isdecimal() for heading in self.headings or ())
-        if is_unnamed and len(numbers := self.coordinates()) >= len(_AXES):
+        if self.is_unnamed and len(numbers := self.coordinates()) >= len(_AXES):
             return numbers[: len(_AXES)]
         if absent := [axis for axis in _AXES if axis not in self.places]:
             own = ", ".join(self.headings[:12]) if self.headings else self._table.width

@@ -33,6 +33,7 @@ class TablePoints:
         self._attributes = {name: p for name, p in columns.places.items() if name in _LIMITS}
         unfit = DEGREES if columns.is_degrees else None
         self.reference = Reference(None, None, columns.unit_m("x"), columns.unit_m("z"), unfit)
+        self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
         self._incomplete = 0
         self._altered: set[str] = set()
 
@@ -52,6 +53,11 @@ class TablePoints:
             "rescale that column to keep its detail"
             for name in sorted(self._altered)
         ]
+        if self._unnamed:
+            problems.append(
+                f"as lidar, only the first 3 of its {self._unnamed + 3:,} columns are used; "
+                "name them with --columns, as in x,y,z,intensity"
+            )
         if self._incomplete:
             problems.append(f"{self._incomplete:,} points without x, y or z were skipped")
         if extent and self._table.single.intersection(self._axes[:2]):

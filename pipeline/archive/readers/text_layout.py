@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pipeline.archive.errors import NotPoints, UnreadableFile
 from pipeline.archive.readers.columns import meaning_of
+from pipeline.archive.readers.reading import MAX_COLUMNS
 from pipeline.delimited import DELIMITERS, decimal_mark, parse_number
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
@@ -47,6 +48,9 @@ def find_layout(lines: list[str]) -> TextLayout:
     if lines and lines[0].lower().startswith("ncols"):
         raise NotPoints("it is an ASCII grid, not a list of points; export it as XYZ")
     delimiter = max(DELIMITERS, key=lambda delimiter: _fit(lines, delimiter))
+    separator = None if delimiter == " " else delimiter
+    if any(len(line.split(separator, MAX_COLUMNS)) > MAX_COLUMNS for line in lines):
+        raise UnreadableFile(f"it has more columns than the limit of {MAX_COLUMNS:,}")
     rows = {n: cells for n, line in enumerate(lines) if (cells := split_line(line, delimiter))}
     kinds = {number: _kinds(cells) for number, cells in rows.items()}
     numeric = [pattern for pattern in kinds.values() if "n" in pattern]

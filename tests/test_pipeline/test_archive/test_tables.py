@@ -134,6 +134,7 @@ def test_every_attribute_survives_and_a_short_file_is_refused(tmp_path, name):
 
 def test_the_user_names_the_columns(tmp_path):
     (tmp_path / "a.xyz").write_text("7 1 2 3 40\n8 4 5 6 50\n")
+    assert "only the first 3 of its 5 columns" in problems(tmp_path / "a.xyz")
     points = read_all(tmp_path / "a.xyz", columns=["-", "y", "x", "z", "intensity"])
     assert sorted(zip(points.x, points.y, points.intensity, strict=True)) == [
         (2, 1, 40),
