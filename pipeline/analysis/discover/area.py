@@ -19,8 +19,8 @@ from pipeline.filters import PointFilter
 from pipeline.results import Link, Site
 
 # In metres: junctions this close are one.
-_SAME_PLACE = 9.0
-_SECONDS_A_BLOCK, _SECONDS_A_POINT = 0.6, 2e-7
+_SAME_PLACE = 10.0
+_SECONDS_A_BLOCK, _SECONDS_A_POINT = 0.7, 1e-7
 
 
 class Discovery(NamedTuple):
@@ -87,7 +87,7 @@ def _search(task: tuple[Archive, Block], point_filter: PointFilter, pictures: bo
 def _distinct(sites: list[Site], blocks: list[Block], unit_m: float) -> list[int]:
     """Of the sightings of one junction, keep that which lies deepest in its own block."""
     places = np.array([(site.x, site.y) for site in sites]).reshape(-1, 2) * unit_m
-    depths = [block.depth(complex(*place)) for block, place in zip(blocks, places, strict=True)]
+    depths = [float(block.depth(complex(*at))) for block, at in zip(blocks, places, strict=True)]
     neighbors = KDTree(places).query_ball_point(places, _SAME_PLACE)
     kept: set[int] = set()
     for i in sorted(range(len(sites)), key=lambda i: -depths[i]):

@@ -1,7 +1,10 @@
 """The blocks that an area is searched in, and what each one yields."""
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
+from mcda.arrays import Floats
 from pipeline.analysis.site import Box
 from pipeline.analysis.site_picture import SitePicture
 from pipeline.results import Site
@@ -35,10 +38,10 @@ class Block(Struct, frozen=True, order=True):
         low, high = -BUFFER, BLOCK_SIZE + BUFFER
         return (x + low) / unit_m, (y + low) / unit_m, (x + high) / unit_m, (y + high) / unit_m
 
-    def depth(self, place: complex) -> float:
-        """How many metres inside the block a place in metres lies; negative outside it."""
-        offset = place - self.corner - BLOCK_SIZE * (0.5 + 0.5j)
-        return BLOCK_SIZE / 2 - max(abs(offset.real), abs(offset.imag))
+    def depth(self, places: ArrayLike) -> Floats:
+        """How many metres inside the block places in metres lie; negative outside it."""
+        offsets = np.asarray(places) - self.corner - BLOCK_SIZE * (0.5 + 0.5j)
+        return BLOCK_SIZE / 2 - np.maximum(abs(offsets.real), abs(offsets.imag))
 
 
 class BlockResult(Struct, kw_only=True):

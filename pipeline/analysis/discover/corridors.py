@@ -57,9 +57,18 @@ def corridor_evidence(likeness: Likeness, stretch: float, axes: int = AXES) -> R
 
 
 def _contrast(inside: list[Raster], flank: Raster) -> Raster:
+    """The middle less the flank, and less again whatever the middle falls short of `_MOSTLY`."""
     # The worst lane counts for half, or two quays and the canal between would pass as one street.
-    middle = (reduce(np.add, inside) / len(inside) + reduce(np.minimum, inside)) / 2
-    return np.add(middle - flank, np.minimum(middle - _MOSTLY, 0), dtype=np.float32)
+    middle = inside[0]
+    if len(inside) > 1:
+        middle = reduce(np.add, inside)
+        middle *= 0.5 / len(inside)
+        middle += 0.5 * reduce(np.minimum, inside)
+    contrast: Raster = np.minimum(middle, np.float32(_MOSTLY))
+    contrast += middle
+    contrast -= flank
+    contrast -= _MOSTLY
+    return contrast
 
 
 def _summed(raster: Raster, step: complex, reach: int) -> Raster:

@@ -17,7 +17,7 @@ _NEIGHBORS = ((1, 0), (0, 1), (1, 1), (1, -1))
 
 
 def trace_midlines(through: Raster, cliffs: Mask, hubs: list[Hub]) -> list[Places]:
-    """Paths in cells, with a vertex at every step. `through` is from `Ways.through`."""
+    """Paths in cells, with a vertex every few metres. `through` is from `Ways.through`."""
     strength = np.where(cliffs, 0, through)
     mouths = [
         (hub.place, _mouth(hub, sight, through.shape)) for hub in hubs for sight in hub.sights
@@ -37,7 +37,12 @@ def trace_midlines(through: Raster, cliffs: Mask, hubs: list[Hub]) -> list[Place
     tolls = strength[inside][edges].mean(axis=1) ** -3.0
     costs = np.abs(places[edges[:, 0]] - places[edges[:, 1]]) * tolls
     routes = find_routes(edges, costs, len(places), np.unique(terminals))
-    return midlines + [_smoothed(places[route]) for route in routes]
+    hub_at = {numbers[mouth]: place for place, mouth in mouths}
+    return midlines + [
+        _smoothed(places[route])
+        for route in routes
+        if hub_at.get(route[0], np.nan) != hub_at.get(route[-1])
+    ]
 
 
 def _mouth(hub: Hub, sight: complex, shape: tuple[int, ...]) -> tuple[int, int]:
@@ -63,5 +68,6 @@ def _edges(numbers: Indices) -> Indices:
 
 
 def _smoothed(path: Places) -> Places:
-    smooth = ndimage.uniform_filter1d(path, 2 * STEP + 1, mode="nearest")
+    padded = path[np.arange(-STEP, len(path) + STEP).clip(0, len(path) - 1)]
+    smooth = np.convolve(padded, np.full(2 * STEP + 1, 1 / (2 * STEP + 1)), "valid")
     return np.concatenate([path[:1], smooth[STEP - 1 : -1 : STEP - 1], path[-1:]])

@@ -2,7 +2,6 @@
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import ndimage
 
 from pipeline.analysis.discover.blocks import OVERLAP, VERTEX, Block, BlockResult
 from pipeline.analysis.discover.grid import CELL, Places
@@ -96,6 +95,6 @@ def _measure(
 
 def _clipped(path: Places, block: Block) -> list[Places]:
     """The stretches of a path in or just beyond a block."""
-    inside = np.array([block.depth(place) > -3 * OVERLAP for place in path.tolist()])
-    stretches = ndimage.find_objects(ndimage.label(inside)[0])
-    return [path[stretch] for stretch in stretches if len(path[stretch]) > 1]
+    inside = np.flatnonzero(block.depth(path) > -3 * OVERLAP)
+    stretches = np.split(path[inside], np.flatnonzero(np.diff(inside) > 1) + 1)
+    return [stretch for stretch in stretches if len(stretch) > 1]
