@@ -29,13 +29,16 @@ MEASURED_POINTS = 1 << 15
 ELLIPSES_AGREE = 3.0
 
 
-def analyze_cloud(cloud: Cloud, settings: Settings) -> Star:
-    """A cloud larger than the sample is read three times: to sample it, and twice to finish."""
+def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star:
+    """A cloud larger than the sample is read three times: to sample it, and twice to finish.
+
+    If the cloud is a projection, `unseen` is the usual length of what that took from a point.
+    """
     seed = settings.random_state
     sample, whole = search_sample(cloud, seed)
     centering = Centering(settings)
-    found = explore(sample, centering.of_sample, cloud, settings)
-    refinement = Refinement(found.peaks, found.center, len(found.points))
+    found = explore(sample, centering.of_sample, cloud, settings, unseen)
+    refinement = Refinement(found.peaks, found.dimension, found.center, len(found.points))
     refinement.converge(found.points)
     mixture = refinement.mixture
 
@@ -58,11 +61,10 @@ def analyze_cloud(cloud: Cloud, settings: Settings) -> Star:
     refinement.step(counted.sums)
     directions = refinement.mixture.directions
 
+    thinning = len(measured) / max(len(found.points), 1)
+    thinning *= len(sample) / cloud.n_points if whole is None else 1
     # Missing entries cost information twice: in how far out a point is, and in how far aside.
-    thinning = (
-        len(measured) / len(found.points) * (len(sample) / cloud.n_points if whole is None else 1)
-    )
-    errors = Errors(mixture, members, centering.doubt, thinning / np.isfinite(measured).mean() ** 2)
+    errors = Errors(mixture, members, centering.doubt, thinning / np.isfinite(sample).mean() ** 2)
     slips = SLIP * lengths(directions - mixture.directions)
     directions, standard_errors, partners = errors.pooled(directions, slips)
     totals = counted.sums.totals

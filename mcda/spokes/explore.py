@@ -8,8 +8,9 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Cloud
+from mcda.spokes.body import without_body
 from mcda.spokes.clutter import Clump, clump_labels, find_clump
-from mcda.spokes.missing import fill_evenly
+from mcda.spokes.dimension import spread_dimension
 from mcda.spokes.propose import Proposal, propose
 from mcda.spokes.settings import Settings
 from mcda.spokes.shards import Ranked, Shard, largest_shard, plan_shards, rank_points
@@ -26,6 +27,7 @@ class Findings(NamedTuple):
 
     center: Floats
     peaks: list[Peak]
+    dimension: int
     clumps: list[Clump]
     left_out: list[Clump]
     points: Floats
@@ -36,7 +38,7 @@ class Survey:
 
     def __init__(self, points: Floats, center: Floats, cloud: Cloud, settings: Settings) -> None:
         self.center, self.settings = center, settings
-        self.ranked = rank_points(fill_evenly(points - center, settings.random_state))
+        self.ranked = rank_points(points - center, settings.random_state)
         size = len(self.ranked.radii)
         largest = settings.shard_size or largest_shard(cloud.n_points)
         shards = plan_shards(size, largest) if size >= FEWEST_POINTS else []
@@ -50,10 +52,10 @@ class Survey:
         ]
 
     def peaks(self) -> list[Peak]:
-        verifier = Verifier(self.settings.significance)
+        verifier = Verifier(self.ranked, self.settings.significance)
         for shard, proposals in self.landscapes:
-            verifier.consider(proposals, shard.points(self.ranked), shard.pool(self.ranked))
-        return verifier.peaks
+            verifier.consider(proposals, shard)
+        return verifier.finish()
 
     def far_proposals(self) -> Iterator[tuple[Proposal, Ranked]]:
         """The leading proposals that lie well outside the body of the cloud, with their pools."""
@@ -65,7 +67,11 @@ class Survey:
 
 
 def explore(
-    sample: Floats, locate: Callable[[Floats], Floats], cloud: Cloud, settings: Settings
+    sample: Floats,
+    locate: Callable[[Floats], Floats],
+    cloud: Cloud,
+    settings: Settings,
+    unseen: float,
 ) -> Findings:
     """Find the peaks about `locate(points)`. Clutter drags a centre, so each find starts afresh."""
     points, center = sample, locate(sample)
@@ -78,15 +84,17 @@ def explore(
             peaks = survey.peaks()
             places = ((peak.proposal, _pool_for(peak, survey.ranked)) for peak in peaks)
             found = _clumps_at(places, points, center, PEAK_LEVEL)
-        if not found:
+        rest = points[clump_labels(points, found) < 0] if found else points
+        if len(rest) == len(points):
             break
-        clumps = clumps + found
-        points = points[clump_labels(points, found) < 0]
+        clumps, points = clumps + found, rest
         # A minority of the points cannot speak for the cloud.
         if rounds_left and 2 * len(points) > len(sample):
             center, left_out = locate(points), clumps
     peaks = [peak for peak in peaks if not _is_within(peak.proposal, center, found)]
-    return Findings(center, peaks, clumps, left_out, points)
+    dimension = spread_dimension(survey.ranked, peaks)
+    peaks = without_body(survey.ranked, peaks, dimension, unseen)
+    return Findings(center, peaks, dimension, clumps, left_out, points)
 
 
 def _clumps_at(

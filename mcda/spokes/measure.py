@@ -15,7 +15,8 @@ CORE_SHARE, FEWEST_IN_CORE = 0.1, 30
 # An ellipse fits if its radius is the same, from the axis outward, in these many groups of points.
 RINGS, RINGED_SHARE, FEWEST_IN_RING = 4, 0.8, 25
 ELLIPSE_ERRORS, ELLIPSE_TOLERANCE = 3.5, 0.05
-PURE = 0.8
+# Points that may be another spoke's would bring its radius with them.
+PURE = 0.9
 
 
 class Members(NamedTuple):
@@ -56,13 +57,13 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
     if norm != 2:
         core_radii = lengths(members.polar.directions[rows[core]] * core_radii[:, None], norm)
     width = np.arccos(min(cosines[len(rows) // 2], 1))
-    pure = shares[rows] > PURE
+    pure = np.flatnonzero(shares[rows] > PURE)[: int(RINGED_SHARE * len(rows))]
     return Extent(least, core_radii, width, *_fit_ellipse(cosines[pure], radii[pure], ratio))
 
 
 def _fit_ellipse(cosines: Floats, radii: Floats, ratio: float) -> tuple[float, float]:
     """In an elliptical spoke, r·√(cos²φ + C² sin²φ) has the law of the radius on the axis."""
-    size = int(RINGED_SHARE * len(radii)) // RINGS
+    size = len(radii) // RINGS
     if size < FEWEST_IN_RING:
         return np.nan, np.nan
     logs = np.log(radii) + 0.5 * np.log(ratio**2 - (ratio**2 - 1) * np.minimum(cosines**2, 1))

@@ -7,17 +7,17 @@ from mcda.arrays import Floats, Graph, Indices
 from mcda.spokes.climb import climb
 
 
-def prominent_summits(graph: Graph, heights: Floats) -> tuple[Indices, Floats]:
+def prominent_summits(graph: Graph, heights: Floats, depth: float = 0.0) -> tuple[Indices, Floats]:
     """Climb from every node; give the distinct summits and their prominences, most prominent first.
 
-    The highest summit of each connected part stands above the lowest node of the graph.
+    The highest summit of each connected part stands above a floor, `depth` below the lowest node.
     Ties between summits go to the lower node, so a plateau has one prominent summit.
     """
     summits, basins = np.unique(climb(graph, heights), return_inverse=True)
     first, second, saddles = _passes(graph, heights, basins)
     order = np.argsort(-saddles, kind="stable")
     prominences = _flood(
-        heights[summits], first[order], second[order], saddles[order], heights.min()
+        heights[summits], first[order], second[order], saddles[order], heights.min() - depth
     )
     ranking = np.argsort(-prominences, kind="stable")
     return summits[ranking], prominences[ranking]

@@ -45,18 +45,18 @@ class Errors:
             if spoke in partners:
                 continue
             own = self._influence(spoke)
-            errors[spoke] = np.sqrt(variance := self._variance(spoke, own))
+            errors[spoke] = np.sqrt(variance := _square(own))
             is_pair = cosines[other].argmin() == spoke and cosines[spoke, other] < NEARLY_OPPOSITE
             if not is_pair or other < spoke:
                 continue
             opposite = self._influence(other)
-            bend = np.sum((directions[spoke] + directions[other]) ** 2)
-            expected = self._variance(spoke, own + opposite) + (slips[spoke] + slips[other]) ** 2
+            bend = _square(directions[spoke] + directions[other])
+            expected = _square(own + opposite) + (slips[spoke] + slips[other]) ** 2
             if bend <= expected * self.coverage_factor(BEND_LEVEL) ** 2:
-                part = 1 - variance / (variance + self._variance(other, opposite) + 1e-300)
+                part = 1 - variance / (variance + _square(opposite) + 1e-300)
                 line = part * directions[spoke] - (1 - part) * directions[other]
                 directions[[spoke, other]] = np.outer([1, -1], line / np.linalg.norm(line))
-                pooled = self._variance(spoke, part * own - (1 - part) * opposite)
+                pooled = _square(part * own - (1 - part) * opposite)
                 errors[[spoke, other]] = np.sqrt(pooled)
                 partners |= {spoke: other, other: spoke}
         return directions, np.hypot(errors, slips), partners
@@ -67,7 +67,7 @@ class Errors:
         return np.sqrt(chdtri(freedom, level) / freedom)
 
     def _influence(self, spoke: int) -> Floats:
-        """Each point's weight in the error, and last, the weight of the centre's own error."""
+        """Each point's part in the direction's error, and last, that of the centre's own error."""
         dimension, sharpness = self._mixture.dimension, 1 - self._mixture.ratios[spoke] ** -2
         cosines, shares = self._members.cosines[spoke], self._members.shares[spoke]
         squares = cosines * cosines
@@ -80,14 +80,15 @@ class Errors:
         drag = (weights * self._nearness) @ (1 - 2 * sideways - slack)
         if self._doubt.is_median:
             weights -= drag / max(self._nearness @ (1 - sideways), 1e-300)
-        return np.append(weights, drag / self._mixture.unit) / curvature
-
-    def _variance(self, spoke: int, influence: Floats) -> float:
-        sines = np.maximum(1 - self._members.cosines[spoke] ** 2, 0)
-        variance = self._thinning * (influence[:-1] ** 2 @ sines)
+        weights *= np.sqrt(self._thinning * np.maximum(1 - squares, 0))
+        sideways_error = 0.0
         if (covariance := self._doubt.covariance) is not None:
             direction = self._mixture.directions[spoke]
-            variance += influence[-1] ** 2 * (
-                covariance.trace() - direction @ covariance @ direction
+            sideways_error = np.sqrt(
+                max(covariance.trace() - direction @ covariance @ direction, 0)
             )
-        return max(variance, 0.0)
+        return np.append(weights, drag * sideways_error / self._mixture.unit) / curvature
+
+
+def _square(vector: Floats) -> float:
+    return float(vector @ vector)

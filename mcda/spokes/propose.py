@@ -51,7 +51,7 @@ def propose(shard: Ranked, settings: Settings) -> list[list[Proposal]]:
     )
     proposals = []
     for heights in landscapes:
-        summits, prominences = prominent_summits(graph, heights)
+        summits, prominences = prominent_summits(graph, heights, depth=LEAST_PROMINENCE)
         count = np.clip(np.count_nonzero(prominences >= LEAST_PROMINENCE), 2, MOST_PROPOSALS)
         near = graph[summits[:count]]
         means = directions[near].sum(axis=1) + 1e-9 * directions[near[:, 0]]

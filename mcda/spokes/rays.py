@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import gammaln
 
 from mcda.arrays import Floats, Indices
-from mcda.spokes.refine import spread_dimension
 from mcda.spokes.verify import Peak
 
 FREEDOM = 6.0
@@ -29,9 +28,11 @@ class Vertex(NamedTuple):
     is_fixed: bool
 
 
-def fit_rays(points: Floats, start: Floats, peaks: list[Peak], steps: int) -> Vertex:
+def fit_rays(
+    points: Floats, start: Floats, peaks: list[Peak], dimension: int, steps: int
+) -> Vertex:
     """Move the vertex from `start`, about which complete `points` have `peaks`."""
-    rays = _Rays(points - start, peaks)
+    rays = _Rays(points - start, peaks, dimension)
     for _ in range(steps):
         if rays.step() < TOLERANCE:
             break
@@ -41,11 +42,11 @@ def fit_rays(points: Floats, start: Floats, peaks: list[Peak], steps: int) -> Ve
 class _Rays:
     """Tables have a row for each ray and a column for each point."""
 
-    def __init__(self, centered: Floats, peaks: list[Peak]) -> None:
+    def __init__(self, centered: Floats, peaks: list[Peak], dimension: int) -> None:
         self.unit = float(np.median([peak.proposal.radius for peak in peaks]))
         self.points = np.clip(centered / self.unit, -1e30, 1e30)
         self.vertex = np.zeros(centered.shape[1])
-        self.lateral = spread_dimension(peaks, len(self.vertex)) - 1
+        self.lateral = dimension - 1
         self.directions = np.array([peak.proposal.direction for peak in peaks])
         widths = np.clip([peak.half_width for peak in peaks], 0.02, 0.2)
         self.variances = 0.3 * np.column_stack([widths, widths]) ** 2

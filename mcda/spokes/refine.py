@@ -23,7 +23,7 @@ LEAST_WEIGHT = 1e-9
 class Refinement:
     """The mixture for `peaks`, held near them so that no spoke leaves the peak that was verified."""
 
-    def __init__(self, peaks: list[Peak], center: Floats, n_points: int) -> None:
+    def __init__(self, peaks: list[Peak], dimension: int, center: Floats, n_points: int) -> None:
         self.anchors = np.reshape([p.proposal.direction for p in peaks], (-1, len(center)))
         reaches = np.array([peak.reach for peak in peaks])
         self.leashes = np.maximum(reaches, [peak.proposal.spread for peak in peaks])
@@ -38,7 +38,6 @@ class Refinement:
         weights = (floors[:, None] >= own_floors) * self.shares / max(1, 1.1 * self.shares.sum())
         weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
         ratios = self._held(1.5 / np.tan([peak.half_width for peak in peaks]))
-        dimension = spread_dimension(peaks, len(center))
         self.mixture = Mixture(center, unit, dimension, self.anchors, ratios, floors, weights)
 
     def converge(self, points: Floats) -> None:
@@ -62,8 +61,8 @@ class Refinement:
         old = self.mixture
         along = np.einsum("ij,ij->i", sums.pulls, old.directions) + 1e-300
         across = np.maximum(sums.totals[WEIGHT] - along, 1e-12 * along) / (old.dimension - 1)
-        curvatures = along - across - sums.totals[SLACK]
-        curvatures = np.maximum(curvatures, np.maximum(0.3 * (along - across), 0.05 * along))
+        # No direction curves by more than `along`, so a flat spoke cannot overshoot without end.
+        curvatures = np.maximum(along - across - sums.totals[SLACK], 0.55 * along)
         directions = (
             old.directions + (sums.pulls - along[:, None] * old.directions) / curvatures[:, None]
         )
@@ -88,12 +87,6 @@ class Refinement:
         slack = self.leashes / np.maximum(np.linalg.norm(strays, axis=1), self.leashes)
         directions = self.anchors + slack[:, None] * strays
         return directions / np.linalg.norm(directions, axis=1, keepdims=True)
-
-
-def spread_dimension(peaks: list[Peak], n_features: int) -> int:
-    """Spokes of a flat cloud spread in fewer directions than it has coordinates."""
-    lateral = np.median([peak.dimension for peak in peaks]) if peaks else np.inf
-    return n_features if lateral >= 0.65 * (n_features - 1) else 1 + max(1, round(lateral))
 
 
 def _weights(mixture: Mixture, sums: Sums) -> Floats:

@@ -10,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats
+from mcda.spokes.missing import fill_evenly
 from mcda.spokes.polar import to_polar
 
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
 OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
 POOL_PER_SHARD_POINT = 16
+# Ranks are shuffled in groups, as the arms of a regular star would take them in turn.
+SHUFFLED = 8
 
 
 class Ranked(NamedTuple):
-    """Distinct points in polar form, farthest first."""
+    """Distinct points in polar form, farthest first but for a local shuffle."""
 
     directions: Floats
     radii: Floats
@@ -42,9 +45,9 @@ class Shard(NamedTuple):
         return ranked.take(slice(None, None, self.stride // POOL_PER_SHARD_POINT | 1))
 
 
-def rank_points(centered: Floats) -> Ranked:
-    """Rank complete points. Copies of a point are no further evidence, so one of each is kept."""
-    directions, radii, _ = to_polar(centered)
+def rank_points(centered: Floats, seed: int) -> Ranked:
+    """Rank points, filling their gaps. Copies of a point are no further evidence, so one of each is kept."""
+    directions, radii, _ = to_polar(fill_evenly(centered, seed))
     order = np.argsort(-radii)
     if (np.diff(radii[order]) == 0).any():
         # Any direction that no lattice is aligned with tells the tied points apart.
@@ -52,6 +55,8 @@ def rank_points(centered: Floats) -> Ranked:
         order = np.lexsort((tiebreak, -radii))
         is_new = (np.diff(radii[order]) != 0) | (np.diff(tiebreak[order]) != 0)
         order = order[np.append(True, is_new)]
+    groups = order[: len(order) // SHUFFLED * SHUFFLED].reshape(-1, SHUFFLED)
+    np.random.default_rng(seed).permuted(groups, axis=1, out=groups)
     return Ranked(directions.take(order, axis=0), radii[order])
 
 

@@ -39,6 +39,10 @@ class Subspace(NamedTuple):
                 )
         return inside
 
+    def distances(self, points: Floats) -> Floats:
+        """The distance of each point from the subspace, over the entries that it has."""
+        return lengths(_known(points - self.origin - self.project(points) @ self.basis))
+
     def project_block(self, block: Block) -> Floats:
         refuse_infinity(block)
         return self.project(block.points)

@@ -11,14 +11,18 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.spokes.propose import Proposal
-from mcda.spokes.shards import Ranked
-from mcda.spokes.valleys import EDGES, Valley, find_valleys, radial_levels
+from mcda.spokes.shards import Ranked, Shard
+from mcda.spokes.valleys import Valley, Wedges
 
 # A landscape is left after this many of its summits in a row have failed.
 PATIENCE = 4
 # A proposal that the choosing half cannot support is not tested, and so spends no significance.
-LEAST_SCORE = 2.5
-NEAREST_PEAKS = 4
+LEAST_SCORE = 1.0
+LEAST_MARGIN = 2.5
+# Below this score, a proposal is worth centring better and judging on the whole sample.
+CLEAR_SCORE = 7.0
+CENTERING_STEPS = 3
+NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
 RIDGE_POINTS = (32, 128, 512)
 
@@ -26,8 +30,8 @@ RIDGE_POINTS = (32, 128, 512)
 class Peak(NamedTuple):
     """A verified proposal.
 
-    `half_width`, `reach` (where its nearest valley starts) are radians. It holds roughly `share`
-    of the points, stands out beyond the radius `floor`, and spreads in `dimension` directions.
+    `half_width` and `reach`, where its nearest valley starts, are radians. It holds roughly `share`
+    of the points, and stands out beyond the radius `floor`.
     """
 
     proposal: Proposal
@@ -36,28 +40,15 @@ class Peak(NamedTuple):
     reach: float
     share: float
     floor: float
-    dimension: float
 
 
-class _Viewpoint:
-    """The points of a pool as seen from one proposal."""
+class _Trial(NamedTuple):
+    """A proposal, the points that it is judged on, and the factor on its p-value."""
 
-    def __init__(self, proposal: Proposal, pool: Ranked) -> None:
-        self.proposal, self.pool = proposal, pool
-        self.along = pool.directions @ proposal.direction
-        self.levels = radial_levels(pool.radii, proposal.radius)
-        self.finest = 0.25 * proposal.spread / np.sqrt(len(proposal.direction) - 1)
-
-    def valleys(self, tangent: Floats, limits: tuple[float, ...]) -> list[Valley]:
-        across = self.pool.directions @ tangent
-        spread = self.proposal.spread
-        return find_valleys(self.along, across, self.levels, spread, self.finest, limits)
-
-    def valley_towards(self, other: Floats) -> Valley:
-        cosine = other @ self.proposal.direction
-        tangent = other - cosine * self.proposal.direction
-        sine = np.linalg.norm(tangent)
-        return self.valleys(tangent / max(sine, 1e-300), (np.arctan2(sine, cosine),))[0]
+    proposal: Proposal
+    shard: Ranked
+    pool: Ranked
+    multiplicity: int
 
 
 class Verifier:
@@ -66,79 +57,109 @@ class Verifier:
     The j-th test to fail had 1/(j(j + 1)) of the significance, and those shares sum to one.
     """
 
-    def __init__(self, significance: float) -> None:
-        self.significance = significance
-        self.peaks: list[Peak] = []
+    def __init__(self, ranked: Ranked, significance: float) -> None:
+        self._ranked, self._significance = ranked, significance
+        self._kept: list[tuple[_Trial, Peak]] = []
         self._failures = 0
 
-    def consider(self, proposals: list[Proposal], shard: Ranked, pool: Ranked) -> None:
+    def consider(self, proposals: list[Proposal], shard: Shard) -> None:
         """Test one landscape's summits, from the most prominent."""
         misses, seen = 0, set()
         for proposal in proposals:
-            near = self._peaks_near(proposal.direction)
-            if self._admit(proposal, near, shard, pool):
+            cosines = self._directions() @ proposal.direction
+            nearest = int(cosines.argmax()) if len(cosines) else None
+            if nearest is not None and cosines[nearest] > np.cos(_blur(proposal)):
+                seen.add(nearest)
+            elif self._admit(proposal, shard):
                 misses = 0
-                seen.add(id(self.peaks[-1]))
-            elif near and id(near[0]) not in seen:
-                seen.add(id(near[0]))  # Each known peak is expected to show once more.
+                seen.add(len(self._kept) - 1)
+            elif nearest is not None and nearest not in seen:
+                seen.add(nearest)  # Each known peak is expected to show once more.
             elif (misses := misses + 1) == PATIENCE:
                 return
 
-    def _peaks_near(self, direction: Floats) -> list[Peak]:
-        cosines = [peak.proposal.direction @ direction for peak in self.peaks]
-        order = np.argsort(cosines)[::-1][:NEAREST_PEAKS]
-        return [self.peaks[i] for i in order if cosines[i] > np.cos(EDGES[-1])]
+    def finish(self) -> list[Peak]:
+        """Judge each peak again beside those kept after it, of which it may be a mere shoulder."""
+        index = 0
+        while index < len(self._kept):
+            trial, directions = self._kept[index][0], self._directions()
+            if (directions[index + 1 :] @ directions[index] > NEAR_COSINE).any():
+                peak = _judge(trial, np.delete(directions, index, axis=0))[0]
+                if peak is None or peak.p_value > self._significance:
+                    del self._kept[index]
+                    continue
+                self._kept[index] = (trial, peak)
+            index += 1
+        return [peak for _, peak in self._kept]
 
-    def _admit(self, proposal: Proposal, near: list[Peak], shard: Ranked, pool: Ranked) -> bool:
-        blur = proposal.spread / np.sqrt(len(proposal.direction) - 1)
-        if near and np.linalg.norm(near[0].proposal.direction - proposal.direction) < blur:
-            return False
-        view, valleys = _Viewpoint(proposal, pool), []
-        for valley in _all_sides(view, near, shard):
-            if valley.score < LEAST_SCORE:
-                return False
-            valleys.append(valley)
+    def _directions(self) -> Floats:
+        shape = (len(self._kept), self._ranked.directions.shape[1])
+        return np.reshape([trial.proposal.direction for trial, _ in self._kept], shape)
+
+    def _admit(self, proposal: Proposal, shard: Shard) -> bool:
         multiplicity = (self._failures + 1) * (self._failures + 2)
-        p_value = multiplicity * max(valley.p_value for valley in valleys)
-        if p_value > self.significance:
-            self._failures += 1
-            return False
-        # A peak kept earlier may turn out to be this one's shoulder.
-        shoulders = {id(peak) for peak in near if _is_shoulder(peak, proposal, pool)}
-        self.peaks = [peak for peak in self.peaks if id(peak) not in shoulders]
-        _, _, half_widths, starts, shares, floors = np.transpose(valleys)
-        dimension = _lateral_dimension(_nearest(shard, proposal.direction)[: RIDGE_POINTS[0]])
-        shape = (np.median(half_widths), starts.min(), shares.min(), floors.max(), dimension)
-        self.peaks.append(Peak(proposal, p_value, *shape))
-        return True
-
-
-def _all_sides(view: _Viewpoint, near: list[Peak], shard: Ranked) -> Iterator[Valley]:
-    for peak in near:
-        yield view.valley_towards(peak.proposal.direction)
-    for tangent in _ridge_courses(shard, view.proposal.direction):
-        yield from view.valleys(tangent, (np.pi, np.pi))
-
-
-def _is_shoulder(peak: Peak, higher: Proposal, pool: Ranked) -> bool:
-    if peak.proposal.direction @ higher.direction < np.cos(
-        max(2 * peak.reach, peak.proposal.spread)
-    ):
+        trial = _Trial(proposal, shard.points(self._ranked), shard.pool(self._ranked), multiplicity)
+        peak, score = _judge(trial, self._directions())
+        if peak and score < CLEAR_SCORE:
+            trial = trial._replace(proposal=_centered(proposal, self._ranked), pool=self._ranked)
+            peak, score = _judge(trial, self._directions())
+        if peak and peak.p_value <= self._significance:
+            self._kept.append((trial, peak))
+            return True
+        self._failures += peak is not None
         return False
-    return _Viewpoint(peak.proposal, pool).valley_towards(higher.direction).score < LEAST_SCORE
 
 
-def _nearest(shard: Ranked, direction: Floats) -> Floats:
-    """The shard's directions in the hemisphere about `direction`, nearest first."""
-    cosines = shard.directions @ direction
-    ahead = np.flatnonzero(cosines > 0)
-    return shard.directions[ahead[np.argsort(-cosines[ahead])[: RIDGE_POINTS[-1]]]]
+def _judge(trial: _Trial, others: Floats) -> tuple[Peak | None, float]:
+    """Give the peak, unless the choosing half finds a side with no valley, and its least score."""
+    valleys = []
+    for valley in _all_sides(trial, others):
+        if valley.score < LEAST_SCORE:
+            return None, valley.score
+        valleys.append(valley)
+    scores, margins, p_values, half_widths, starts, shares, floors = np.transpose(valleys)
+    shape = (np.median(half_widths), starts.min(), shares.min(), floors.max())
+    p_value = trial.multiplicity * p_values.max() if margins.min() >= LEAST_MARGIN else 1.0
+    return Peak(trial.proposal, p_value, *shape), scores.min()
+
+
+def _all_sides(trial: _Trial, others: Floats) -> Iterator[Valley]:
+    (direction, spread, radius), (directions, radii) = trial.proposal, trial.pool
+    cosines = others @ direction
+    order = np.argsort(-cosines)
+    table = np.vstack([direction, others[order]]) @ directions.T
+    along, is_own = table[0], table[0] >= table.max(axis=0)
+    wedges = Wedges(along, radii, is_own, radius, spread, 0.25 * _blur(trial.proposal))
+    for cosine, towards in zip(cosines[order][:NEAREST_PEAKS], table[1:], strict=False):
+        if cosine > NEAR_COSINE:
+            angle = np.arccos(min(cosine, 1 - 1e-12))
+            yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,))
+    for course in _ridge_courses(trial.shard, direction):
+        yield from wedges.valleys(directions @ course, (np.pi, np.pi))
+
+
+def _blur(proposal: Proposal) -> float:
+    """The proposal's angular radius within any one plane."""
+    return proposal.spread / np.sqrt(len(proposal.direction) - 1)
+
+
+def _centered(proposal: Proposal, ranked: Ranked) -> Proposal:
+    """Shift a proposal to the mean of the choosing half's points about it."""
+    directions, direction = ranked.directions[::2], proposal.direction
+    is_alike = ranked.radii[::2] > proposal.radius / 2
+    least = np.cos(proposal.spread + _blur(proposal))
+    for _ in range(CENTERING_STEPS):
+        total = direction + directions[is_alike & (directions @ direction > least)].sum(axis=0)
+        direction = total / np.linalg.norm(total)
+    return proposal._replace(direction=direction)
 
 
 def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
     """The distinct tangents along which the nearby directions spread most, widest view first."""
-    nearest = _nearest(shard, direction)
-    tangents = nearest - np.outer(nearest @ direction, direction)
+    cosines = shard.directions @ direction
+    ahead = np.flatnonzero(cosines > 0)
+    nearest = ahead[np.argsort(-cosines[ahead])[: RIDGE_POINTS[-1]]]
+    tangents = shard.directions[nearest] - np.outer(cosines[nearest], direction)
     given: list[Floats] = []
     for count in sorted({min(count, len(tangents)) for count in RIDGE_POINTS}, reverse=True):
         scatter = tangents[:count].T @ tangents[:count] - np.outer(direction, direction)
@@ -146,12 +167,3 @@ def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
         if all(abs(course @ other) < 0.98 for other in given):
             given.append(course)
             yield course
-
-
-def _lateral_dimension(directions: Floats) -> float:
-    """In d dimensions, the mean squared cosine between random steps is 1/d."""
-    steps = np.diff(directions, axis=0)[::2]
-    steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300
-    squares = np.square(steps @ steps.T)
-    between = squares.sum() - squares.trace()
-    return len(steps) * (len(steps) - 1) / between if between > 0 else 1.0

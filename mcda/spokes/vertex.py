@@ -11,8 +11,8 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.center import sample_median
 from mcda.clouds import MemoryCloud
+from mcda.spokes.dimension import spread_dimension
 from mcda.spokes.explore import FEWEST_POINTS, Survey
-from mcda.spokes.missing import fill_evenly
 from mcda.spokes.polar import to_polar
 from mcda.spokes.rays import Vertex, fit_rays
 from mcda.spokes.settings import Settings
@@ -31,7 +31,7 @@ def find_vertex(sample: Floats, settings: Settings) -> Vertex:
     fallback = Vertex(median, np.zeros((len(median), len(median))), False)
     complete = sample[~np.isnan(sample).any(axis=1)]
     centered = (complete if len(complete) >= ENOUGH_COMPLETE else sample) - median
-    ranked = rank_points(fill_evenly(centered, settings.random_state))
+    ranked = rank_points(centered, settings.random_state)
     if len(ranked.radii) < FEWEST_POINTS:
         return fallback
     unit = ranked.radii[len(ranked.radii) // 2]
@@ -50,10 +50,10 @@ def find_vertex(sample: Floats, settings: Settings) -> Vertex:
 
 
 def _improve(points: Floats, start: Floats, settings: Settings, steps: int) -> tuple[Vertex, int]:
-    peaks = Survey(points, start, MemoryCloud(points), settings).peaks()
-    if not peaks:
+    survey = Survey(points, start, MemoryCloud(points), settings)
+    if not (peaks := survey.peaks()):
         return Vertex(start, np.zeros((len(start), len(start))), False), 0
-    return fit_rays(points, start, peaks, steps), len(peaks)
+    return fit_rays(points, start, peaks, spread_dimension(survey.ranked, peaks), steps), len(peaks)
 
 
 def _starts(points: Floats) -> list[Floats]:

@@ -20,17 +20,17 @@ from mcda.spokes.tally import count_gaps
 
 def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
     subspace = find_subspace(cloud, locate(cloud, settings), settings.random_state)
-    star, classifier = _analyze_within(cloud, subspace, settings)
+    sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
+    sample = sample[~np.isnan(sample).all(axis=1)]
+    noise = float(np.median(subspace.distances(sample)))
+    star, classifier = _analyze_within(cloud, subspace, settings, noise)
     is_dragged = 0 < sum(group.n_points for group in star.clutter) < cloud.n_points / 2
     if is_dragged and settings.center_kind not in ("given", "vertex"):
         rest = MappedCloud(cloud, partial(_without_clutter, classifier), cloud.n_features)
         subspace = subspace._replace(origin=locate(rest, settings))
-        star, classifier = _analyze_within(cloud, subspace, settings)
+        star, classifier = _analyze_within(cloud, subspace, settings, noise)
 
     origin, basis = subspace
-    sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
-    sample = classifier.complete(sample[~np.isnan(sample).all(axis=1)])
-    noise = float(np.median(lengths(sample - origin - subspace.project(sample) @ basis)))
     n_incomplete, n_empty = cloud.reduce(count_gaps, np.add).tolist()
     return replace(
         star,
@@ -39,19 +39,19 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
         clutter=[group._replace(direction=group.direction @ basis) for group in star.clutter],
         n_incomplete=n_incomplete,
         n_empty=n_empty,
-        sample=sample,
+        sample=classifier.complete(sample),
         classifier=classifier,
         steps=settings.paper,
     )
 
 
 def _analyze_within(
-    cloud: Cloud, subspace: Subspace, settings: Settings
+    cloud: Cloud, subspace: Subspace, settings: Settings, noise: float
 ) -> tuple[Star, Classifier]:
     dimension = len(subspace.basis)
     center = "vertex" if settings.center_kind == "vertex" else np.zeros(dimension)
     settings = replace(settings, center=center, radius_norm=None, angle_norm=None)
-    star = analyze_cloud(MappedCloud(cloud, subspace.project_block, dimension), settings)
+    star = analyze_cloud(MappedCloud(cloud, subspace.project_block, dimension), settings, noise)
     return star, cast(LikeliestSpoke, star.classifier)._replace(subspace=subspace)
 
 
