@@ -7,7 +7,6 @@ both; a night that ends before its moment does not count. Half of the moments ar
 night, and half just after it begins to write its results, which takes only milliseconds.
 """
 
-import argparse
 import random
 import shutil
 import subprocess
@@ -19,6 +18,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.measure import parser, report
+from tests.dask_processes import wait_until
 from tests.nights import COMMAND, NightlyJob, results_in, write_surveys
 
 ON_PROCESSES = ("--workers=2", "--memory-limit=2GB", "--cluster-timeout=120")
@@ -48,7 +49,7 @@ def kill_night(job: NightlyJob, victim: str, seconds: float, rng: random.Random)
         while client.poll() is None and set(job.out.glob("runs/*/changes.json*")) <= written:
             time.sleep(0.001)
         time.sleep(rng.uniform(0, WRITING_SECONDS))
-    killed = False
+    killed, workers = False, []
     with suppress(psutil.NoSuchProcess):
         workers = [c for c in client.children() if "spawn_main" in " ".join(c.cmdline())]
         chosen = {"worker": workers[:1], "client and workers": [client, *workers]}
@@ -56,7 +57,14 @@ def kill_night(job: NightlyJob, victim: str, seconds: float, rng: random.Random)
             process.kill()
             killed = True
     status = client.wait()
+    wait_until(lambda: not any(map(is_alive, workers)))
     return status if killed and (status or victim == "worker") else None
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def find_faults(job: NightlyJob, before: dict, last_run: str) -> list[str]:
@@ -80,10 +88,9 @@ def time_night(job: NightlyJob, victim: str, rng: random.Random) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", dest="kills", action="store_const", const=5, default=50)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--seed", type=int, default=0)
+    options = arguments.parse_args()
     rng = random.Random(options.seed)
     kills: Counter[tuple[str, str]] = Counter()
     faults: Counter[str] = Counter()
@@ -91,7 +98,7 @@ def main() -> None:
         job = NightlyJob(Path(name, "job"), write_surveys(Path(name)), keep_runs=3)
         job.night()
         seconds = {on: time_night(job, "worker" if on else "client", rng) for on in (False, True)}
-        while kills.total() < options.kills:
+        while kills.total() < (5 if options.quick else 50):
             victim = VICTIMS[kills.total() % len(VICTIMS)]
             before, last_run = job.results(), job.read("run.json")["run"]
             runs = job.runs()
@@ -108,7 +115,8 @@ def main() -> None:
                 )
     for (victim, stage), count in sorted(kills.items()):
         print(f"{victim:<20}{stage:<22}{count:3}")
-    print(f"{kills.total()} kills; faults: {dict(faults) or 0}  target 0")
+    found = f"faults: {dict(faults) or 'none'}"
+    report(f"{kills.total()} kills, each followed by a new run", found, "none", not faults)
     raise SystemExit(bool(faults))
 
 

@@ -6,7 +6,6 @@ Nights are timed from the shell, with start-up and the report. The targets are f
 200 LAZ tiles and 1e8 points: at the quick size, start-up outweighs the work.
 """
 
-import argparse
 import json
 import tempfile
 import time
@@ -18,6 +17,7 @@ import laspy
 
 from benchmarks.city import City
 from benchmarks.commands import run_command
+from benchmarks.measure import parser, report
 from mcda.threads import thread_count
 
 REPEATS = 3
@@ -46,10 +46,8 @@ def median(nights: list[tuple[float, float, dict]]) -> tuple[float, float, dict]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", dest="tiles", action="store_const", const=16, default=200)
-    parser.add_argument("--tiles", type=int, default=200)
-    n_tiles = parser.parse_args().tiles
+    is_quick = parser(__doc__).parse_args().quick
+    n_tiles = 16 if is_quick else 200
     with tempfile.TemporaryDirectory() as name:
         time_night(City(Path(name, "warm-up"), 1, density=2).write_config("night"))
         city = City(Path(name), n_tiles)
@@ -65,16 +63,15 @@ def main() -> None:
         f"{n_tiles} tiles, {n_points:,} points, {city.n_sites:,} sites; "
         f"laspy decodes them in {decoding:.2f} s on {thread_count()} cores"
     )
-    print(f"{'night':<18}{'seconds':>8}{'CPU':>8}{'× laspy':>9}{'target':>8}{'sites':>7}  cluster")
     for label, (wall, cpu, summary), target in [
         ("first", first, 2),
         ("unchanged", unchanged, 0.05),
         ("one tile changed", median(one_tile), 0.15),
     ]:
-        print(
-            f"{label:<18}{wall:8.2f}{cpu:8.2f}{wall / decoding:9.3f}{target:8g}"
-            f"{summary['work']['analyzed']:7}  {summary['cluster']}"
-        )
+        ratio, analyzed = wall / decoding, summary["work"]["analyzed"]
+        found = f"{ratio:.3f}×: {wall:.2f} s, {cpu:.2f} s of CPU, {analyzed} sites analysed"
+        verdict = None if is_quick else ratio <= target
+        report(f"mcda nightly, {label}, against laspy", found, f"≤ {target}×", verdict)
 
 
 if __name__ == "__main__":

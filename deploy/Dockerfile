@@ -21,8 +21,7 @@ ARG CPU=x86-64-v3
 ENV PATH=/opt/mcda/bin:$PATH \
     NUMBA_CPU_NAME=$CPU \
     NUMBA_CPU_FEATURES="" \
-    NUMBA_CACHE_DIR=/var/cache/mcda/numba \
-    MPLCONFIGDIR=/var/cache/mcda/matplotlib
+    NUMBA_CACHE_DIR=/var/cache/mcda/numba
 USER 10001
 WORKDIR /data
 # numba ignores a cache that it cannot write to, and the container may run under another user.

@@ -68,6 +68,8 @@ def _run(config: Config, summary: Summary) -> None:
 
     changes = run_night(config, summary, messages.explain)
     _say_work(summary, "analysed")
+    statuses = ", ".join(f"{count:,} {status}" for status, count in summary.sites.items())
+    messages.say(f"Results: {statuses or 'no junctions'}.")
     if changes.previous_run:
         messages.say(f"Changes since run {changes.previous_run}: {len(changes.changes):,}.")
     _say_some([f"{change.site}: {change.describe()}" for change in changes.changes])

@@ -45,14 +45,13 @@ def list_questions(job: Job, archive: Archive) -> list[Question]:
     method = job.method(archive)
     questions = []
     for subject, window in subjects:
-        part = archive.within(*window)
-        # A site is told of skipped files afterwards, so they are no part of its answer.
-        key = digest_of(method, subject, [tile.digest for tile in part.tiles])
-        questions.append(Question(subject, window, key))
+        # Skipped files change only statuses, afterwards, so they are no part of an answer's key.
+        digests = [tile.digest for tile in archive.within(*window).tiles]
+        questions.append(Question(subject, window, digest_of(method, subject, digests)))
     return questions
 
 
-def find(job: Job, archive: Archive, cluster: Cluster, answers: Answers) -> Findings:
+def find(job: Job, cluster: Cluster, answers: Answers, archive: Archive) -> Findings:
     """What `mcda sites` or `mcda discover` would find in `archive`."""
     questions = list_questions(job, archive)
     subjects, keys = [q.subject for q in questions], [q.key for q in questions]

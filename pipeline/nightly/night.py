@@ -45,7 +45,6 @@ class _Night:
         self._config, self._runs, self._summary = config, runs, summary
         self._log = Log()
         self._earlier: list[Summary] = []
-        self._answers: Answers | None = None
 
     def run(self) -> Changes:
         config, summary = self._config, self._summary
@@ -81,8 +80,6 @@ class _Night:
         """The results are published; what is left is bookkeeping."""
         self._record("finished", status=self._summary.status, seconds=self._summary.seconds)
         self._runs.prune(self._config.keep_runs)
-        if self._answers:
-            self._answers.tidy()
 
     def abandon(self, error: BaseException, cause: str) -> None:
         summary = self._summary
@@ -109,11 +106,11 @@ class _Night:
         from pipeline.nightly.findings import find
         from pipeline.outputs.site_files import describe_findings, render_site_files
 
-        answers = self._answers = Answers(self._runs.answers_folder)
-        archive, found = run_on_intact(
-            opened, cluster, lambda intact: find(job, intact, cluster, answers)
-        )
+        answers = Answers(self._runs.answers_folder)
+        archive, found = run_on_intact(opened, cluster, partial(find, job, cluster, answers))
         analyzed = len(answers.computed.intersection(found.keys))
+        answers.tidy()
+        del answers  # as large as the findings, and rendering needs the room
         work = Work(unit=job.unit, analyzed=analyzed, reused=len(found.keys) - analyzed)
         self._summary.work = work
         self._record("analyzed", **msgspec.structs.asdict(work))
@@ -150,13 +147,13 @@ class _Night:
 
     def _note_result(self, result: SitesResult, changes: Changes) -> None:
         summary = self._summary
-        summary.skipped, summary.warnings = result.skipped, result.warnings + self._log.warnings
+        summary.skipped, summary.warnings = result.skipped, result.warnings + self._log.captured()
         summary.tiles.skipped = len(result.skipped)
         summary.sites = dict(Counter(site.status for site in result.sites))
         summary.changes = dict(Counter(f"{c.subject}_{c.change}" for c in changes.changes))
         for item in result.skipped:
             self._log.add("tile_skipped", "warning", file=item.file, reason=item.reason)
-        for warning in summary.warnings:
+        for warning in result.warnings:
             self._log.add("warning", "warning", message=warning)
 
     def _record(self, event: str, level: str = "info", **details: object) -> None:

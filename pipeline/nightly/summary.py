@@ -94,12 +94,12 @@ class Summary(Struct, kw_only=True):
 
 
 class Log(logging.Handler):
-    """A run's events, one JSON object a line. `warnings` holds those that were captured."""
+    """A run's events, one JSON object a line."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self._lines: list[bytes] = []
-        self.warnings: list[str] = []
+        self._captured: list[str] = []
 
     @contextmanager
     def capturing(self) -> Iterator[None]:
@@ -112,7 +112,13 @@ class Log(logging.Handler):
             logger.removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.warnings.append(record.getMessage())
+        self._captured.append(record.getMessage())
+        self.add("warning", "warning", message=self._captured[-1])
+
+    def captured(self) -> list[str]:
+        """The first captured warning, and a count of the others."""
+        more = len(self._captured) - 1
+        return self._captured[:1] + [f"{more:,} more warnings are in the run's log"] * (more > 0)
 
     def add(self, event: str, level: str = "info", **details: Any) -> None:
         self._lines.append(

@@ -38,7 +38,9 @@ def test_a_bad_tile_is_named_by_the_sites_that_needed_it(job):
     assert job.results() == job.from_scratch()
 
 
-def test_a_bad_upload_does_not_analyse_the_city_again(job):
+@pytest.mark.parametrize("sites", ["sites.csv", None])
+def test_a_bad_upload_does_not_analyse_the_city_again(job, sites):
+    job.configure(sites=sites)
     job.night()
     (job.tiles / "upload.laz").touch()
     assert job.night(status=3)["work"]["analyzed"] == 0
@@ -57,7 +59,8 @@ def test_nothing_vanishes_with_an_unreadable_tile_or_folder(job, sites):
     ):
         harm()
         summary = job.night(status=3)
-        assert (summary["changes"], summary["tiles"]["removed"], arms(job)) == ({}, 0, before)
+        assert (summary["changes"], arms(job)) == ({}, before)
+        assert summary["tiles"]["removed"] == summary["work"]["analyzed"] == 0
     job.deliver("old")
     assert job.night()["changes"] == {} and arms(job) == before
 
