@@ -36,7 +36,10 @@ MEMORY_VALUES = 1 << 23
 
 @dataclass(frozen=True)
 class OpenedCloud:
-    """`n_points` counts the points before filters. `unit_m` is None where it is not known."""
+    """`n_points` counts the points before filters. `unit_m` is None where it is not known.
+
+    `columns` are the headings of a table's dimensions, if it has any.
+    """
 
     cloud: Cloud
     n_points: int
@@ -44,6 +47,7 @@ class OpenedCloud:
     crs_name: str | None
     unit_m: float | None
     warnings: list[str]
+    columns: tuple[str, ...] | None = None
 
 
 @contextmanager
@@ -110,7 +114,10 @@ def _table_cloud(
         )
     cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster)
     remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
-    return OpenedCloud(cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks)
+    headings = next((table.headings for table in tables if table.headings), None)
+    return OpenedCloud(
+        cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks, headings
+    )
 
 
 def _require_alike(tables: list[Staged]) -> None:

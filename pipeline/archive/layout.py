@@ -23,7 +23,6 @@ ROWS = 5
 PART_POINTS = 1 << 20
 CHUNK_POINTS = 1 << 13
 INDEX_FILE = "zarr.json"
-THUMBNAIL_FILE = "thumbnail"
 WITHHELD_BIT = 1 << 16
 
 Packed = NDArray[Any]
@@ -54,6 +53,10 @@ class TileIndex(Struct, frozen=True, kw_only=True):
 
 def part_file(part: int) -> str:
     return f"c.0.{part}"
+
+
+def thumbnail_file(level: int) -> str:
+    return f"thumbnail.{level}"
 
 
 def checksum(data: bytes) -> int:

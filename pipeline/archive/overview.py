@@ -13,7 +13,7 @@ from pipeline.archive.errors import DamagedTile, LostTile
 from pipeline.archive.manifest import Box, enclose
 from pipeline.archive.repair import read_intact
 from pipeline.archive.store import tile_folder
-from pipeline.archive.thumbnail import POINTS_A_CELL, Thumbnail
+from pipeline.archive.thumbnail import POINTS_A_CELL, Thumbnail, level_for, levels_kept
 from pipeline.archive.tile_reader import read_thumbnails
 
 
@@ -28,14 +28,15 @@ class Overview:
 
 def draw_overview(archive: Archive, size: int = 1024) -> Overview:
     """Square pixels, at most `size` a side, and no finer than the thumbnails. Reads no points."""
+    level = level_for(archive.n_points)
     cores = [tile.core for tile in archive.tiles] or [archive.bounds]
     west, south, east, north = enclose(cores)
     area = sum((box[2] - box[0]) * (box[3] - box[1]) for box in cores)
-    finest = math.sqrt(area * POINTS_A_CELL / max(archive.n_points, 1))
+    finest = math.sqrt(area * POINTS_A_CELL[level] / max(archive.n_points, 1))
     pixel = max(finest, (east - west) / size, (north - south) / size) or 1.0
     rows, columns = (min(max(math.ceil(s / pixel), 1), size) for s in (north - south, east - west))
     canvas = np.full((2, rows, columns), np.nan, np.float32)
-    loaded = thread_map(lambda tile: _thumbnails(archive, tile), archive.tiles)
+    loaded = thread_map(lambda tile: _thumbnails(archive, tile, level), archive.tiles)
     for tile, thumbnails in zip(archive.tiles, loaded, strict=True):
         for thumbnail in thumbnails:
             _paint(canvas, (west, south), pixel, thumbnail, tile.factors)
@@ -43,12 +44,13 @@ def draw_overview(archive: Archive, size: int = 1024) -> Overview:
     return Overview(bounds, canvas[0, ::-1].copy(), canvas[1, ::-1].copy())
 
 
-def _thumbnails(archive: Archive, tile: Tile) -> list[Thumbnail]:
+def _thumbnails(archive: Archive, tile: Tile, level: int) -> list[Thumbnail]:
+    level = min(level, levels_kept(tile.count)[-1])
     with suppress(DamagedTile, OSError):
-        return read_thumbnails(tile_folder(archive.store, tile.key))
+        return read_thumbnails(tile_folder(archive.store, tile.key), level)
     # A hole in a picture is no reason to fail.
     with suppress(LostTile):
-        return read_intact(archive, tile, lambda stored: read_thumbnails(stored.folder))
+        return read_intact(archive, tile, lambda stored: read_thumbnails(stored.folder, level))
     return []
 
 
@@ -64,8 +66,7 @@ def _paint(
     west = (thumbnail.west * factors[0] - corner[0]) / pixel
     rows, own_rows = _resample(south, cell, thumbnail.shape[0], canvas.shape[1])
     columns, own_columns = _resample(west, cell, thumbnail.shape[1], canvas.shape[2])
-    layers = np.frombuffer(thumbnail.layers, np.float32).reshape(2, *thumbnail.shape)
-    height, intensity = layers[:, own_rows[:, None], own_columns]
+    height, intensity = thumbnail.rasters()[:, own_rows[:, None], own_columns]
     under = canvas[:, rows, columns]
     under[0] = np.fmax(under[0], height * factors[1])
     under[1] = np.where(np.isnan(under[1]), intensity, under[1])

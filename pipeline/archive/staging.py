@@ -79,7 +79,7 @@ def _stage(
     if columns.is_survey or columns.is_degrees or (is_filtered and len(chosen) == 3):
         staged.is_survey = True
         return staged
-    if columns.headings:
+    if columns.headings and not columns.is_unnamed:
         staged.headings = tuple(columns.headings[column] for column in chosen)
     if names is None and (left_out := sorted(set(range(table.width)) - set(chosen))):
         listed = ", ".join(

@@ -19,7 +19,7 @@ STORE_KEY = "mcda_store"
 # Present from a run's first write until its sweep, so that a killed run's leavings are looked for.
 UNSWEPT_FILE = "unswept"
 _TILE_FOLDER = re.compile(f"[0-9a-f]{{{KEY_DIGITS}}}")
-_TILE_FILE = re.compile(r"zarr\.json|thumbnail|c\.0\.\d+")
+_TILE_FILE = re.compile(r"zarr\.json|thumbnail\.\d|c\.0\.\d+")
 
 
 class _Group(msgspec.Struct):

@@ -12,7 +12,7 @@ from pipeline.archive.boxes import BoxIndex
 from pipeline.archive.errors import DamagedTile
 from pipeline.archive.layout import Chunk, Packed, TileIndex
 from pipeline.archive.manifest import Box, Sealed
-from pipeline.archive.thumbnail import Thumbnail, decode_thumbnails
+from pipeline.archive.thumbnail import Thumbnail, decode_thumbnails, levels_kept
 
 
 class _Metadata(msgspec.Struct):
@@ -52,9 +52,9 @@ def open_tile(folder: str) -> StoredTile:
     return StoredTile(folder)
 
 
-def read_thumbnails(folder: str) -> list[Thumbnail]:
-    with _present(layout.THUMBNAIL_FILE):
-        return decode_thumbnails(files.read(f"{folder}/{layout.THUMBNAIL_FILE}"), _key(folder))
+def read_thumbnails(folder: str, level: int) -> list[Thumbnail]:
+    with _present(name := layout.thumbnail_file(level)):
+        return decode_thumbnails(files.read(f"{folder}/{name}"), _key(folder) + name)
 
 
 def verify_tile(folder: str) -> StoredTile:
@@ -62,7 +62,8 @@ def verify_tile(folder: str) -> StoredTile:
     tile = StoredTile(folder)
     for _ in tile.fetch(tile.index.chunks):
         pass
-    read_thumbnails(folder)
+    for level in levels_kept(tile.index.content.count):
+        read_thumbnails(folder, level)
     return tile
 
 

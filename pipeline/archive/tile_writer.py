@@ -17,7 +17,7 @@ from pipeline.archive.manifest import Box, Content, Sealed
 from pipeline.archive.ordering import spatial_order
 from pipeline.archive.readers.reading import Reading
 from pipeline.archive.summary import Summary
-from pipeline.archive.thumbnail import Thumbnail, draw_thumbnail, encode_thumbnails
+from pipeline.archive.thumbnail import Pyramid, Thumbnail, draw_thumbnail
 
 # Each takes about 50 MB while it is sorted and compressed.
 _PARTS_AT_ONCE = 4
@@ -30,7 +30,7 @@ def write_tile(
     """Write the points. Gives their summary, and the files that then complete the tile."""
     summary = Summary(reading)
     chunks: list[Chunk] = []
-    thumbnails = []
+    thumbnails = Pyramid()
     chunk_points = chunks_a_part = 1
 
     def write_part(job: tuple[int, Packed, Box]) -> tuple[list[Chunk], Thumbnail]:
@@ -47,7 +47,7 @@ def write_tile(
             chunks_a_part = -(-n_points // chunk_points)
         for listed, thumbnail in thread_map(write_part, group):
             chunks += listed
-            thumbnails.append(thumbnail)
+            thumbnails.add(thumbnail, sum(chunk.count for chunk in listed))
         group.clear()
     index = TileIndex(
         content=summary.content(key),
@@ -58,7 +58,7 @@ def write_tile(
         chunks=chunks,
     )
     return index.content, {
-        layout.THUMBNAIL_FILE: encode_thumbnails(thumbnails, key),
+        **thumbnails.files(key),
         layout.INDEX_FILE: (msgspec.json.encode(_metadata(index, chunks_a_part)),),
     }
 

@@ -55,7 +55,7 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("name", ["c.0.0", "zarr.json", "thumbnail"])
+@pytest.mark.parametrize("name", ["c.0.0", "zarr.json", "thumbnail.0"])
 def test_damage_is_reported_by_check_and_mended_by_a_read(stored, caplog, name, fault):
     _, store, (first, second) = stored
     sound = (first / name).read_bytes()

@@ -132,6 +132,13 @@ def test_every_attribute_survives_and_a_short_file_is_refused(tmp_path, name):
     assert report["status"] == "skipped"
 
 
+def test_headings_name_the_dimensions(tmp_path):
+    for content, columns in [("id,mass,age\n1,2,3\n", ("mass", "age")), (AS_SAVED["pandas"], None)]:
+        (tmp_path / "a.csv").write_text(content)
+        with open_cluster() as cluster, cloud.open_cloud([tmp_path], cluster) as found:
+            assert found.columns == columns
+
+
 def test_the_user_names_the_columns(tmp_path):
     (tmp_path / "a.xyz").write_text("7 1 2 3 40\n8 4 5 6 50\n")
     assert "only the first 3 of its 5 columns" in problems(tmp_path / "a.xyz")
