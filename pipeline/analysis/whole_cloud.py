@@ -66,6 +66,7 @@ class CloudResult(Struct, kw_only=True):
     n_empty: int
     n_sampled: int
     n_features: int
+    columns: tuple[str, ...] | None
     settings: dict[str, str]
     center: list[float]
     spokes: list[CloudSpoke]
@@ -100,6 +101,7 @@ def analyze_cloud(
         n_empty=int(star.n_empty),
         n_sampled=int(star.n_sampled),
         n_features=cloud.n_features,
+        columns=opened.columns,
         settings=_describe(settings) | dict(sorted(filters)),
         center=star.center.tolist(),
         spokes=[_record_spoke(spoke, metres) for spoke in star.spokes],

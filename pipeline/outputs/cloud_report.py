@@ -13,7 +13,7 @@ from markupsafe import Markup
 from mcda.arrays import Floats, Indices, Mask
 from pipeline.analysis.whole_cloud import CloudResult
 from pipeline.outputs import CLOUD_FILES, figures
-from pipeline.outputs.cloud_tables import direction_table, format_center, spoke_table
+from pipeline.outputs.cloud_tables import column_names, direction_table, format_center, spoke_table
 from pipeline.outputs.figures import IN_PLANE, Plane, Ray
 from pipeline.outputs.page import render_json, render_page
 
@@ -55,7 +55,8 @@ def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
 
 def _render_report(result: CloudResult, star: Star) -> bytes:
     scene = _set_scene(result, star)
-    coordinate_planes = figures.coordinate_planes(result.n_features)
+    names = column_names(result) or "xyz"
+    coordinate_planes = figures.coordinate_planes(result.n_features, names)
     planes = list(islice(_spoke_planes(scene, coordinate_planes), MAX_PLANES))
     profiles = _measure_profiles(planes, star) * (result.unit_m or 1.0)
     titles = {plane.title for plane in planes}
@@ -76,7 +77,7 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
         n_drawn=len(scene.offsets),
         turntable=""
         if is_flat
-        else figures.draw_turntable(scene.offsets, scene.rays, scene.labels),
+        else figures.draw_turntable(scene.offsets, scene.rays, scene.labels, names),
         sections=[_draw_section(scene, *each) for each in zip(planes, profiles, strict=True)],
         views=[*views, _draw_afar(scene, coordinate_planes)] if scene.clutter else views,
     )

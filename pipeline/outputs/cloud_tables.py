@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.analysis.whole_cloud import CloudResult
+from pipeline.analysis.whole_cloud import CloudResult, Reach
 from pipeline.outputs.page import counted
 
 # Longer vectors are given by their largest components.
 _MAX_COMPONENTS = 4
 # Tail probabilities are not to be taken literally below this.
 _LEAST_P_VALUE = 1e-12
+_MAX_NAME = 20
 _NONE = "-"
 
 
@@ -38,7 +39,7 @@ def spoke_table(result: CloudResult) -> Table:
     return _table(
         {
             "spoke": [str(number) for number in range(len(spokes))],
-            "direction": [format_direction(spoke.direction) for spoke in spokes],
+            **_directions(spokes, result),
             "bearing": [_number(round(spoke.bearing, 1) % 360, ".1f", "°") for spoke in on_map],
             "slope": [_number(spoke.slope, "z.1f", "°") for spoke in on_map],
             "radius": [_length(spoke.radius, result) for spoke in spokes],
@@ -57,19 +58,25 @@ def direction_table(result: CloudResult) -> Table:
     return _table(
         {
             "not a spoke": [f"clutter {i}" for i in range(len(clutter))] + ["asked"] * len(asked),
-            "direction": [format_direction(each.direction) for each in (*clutter, *asked)],
+            **_directions([*clutter, *asked], result),
             "radius": [_length(each.radius, result) for each in (*clutter, *asked)],
             "points": [f"{group.n_points:,}" for group in clutter] + [_NONE] * len(asked),
         }
     )
 
 
-def format_direction(direction: Sequence[float]) -> str:
-    """A unit vector; in many dimensions, its largest components by column number."""
+def format_direction(direction: Sequence[float], names: Sequence[str] = ()) -> str:
+    """A unit vector; in many dimensions, its largest components by column name or number."""
     if len(direction) <= _MAX_COMPONENTS:
         return " ".join(f"{value:+z.3f}" for value in direction)
     largest = np.argsort(-np.abs(direction), kind="stable")[: _MAX_COMPONENTS - 1]
-    return " ".join(f"{direction[column]:+z.3f}[{column}]" for column in largest) + " ..."
+    parts = (f"{direction[i]:+z.3f}[{names[i] if names else i}]" for i in largest)
+    return " ".join((*parts, "..."))
+
+
+def column_names(result: CloudResult) -> list[str]:
+    """Short names for the dimensions, or none if the input has no headings."""
+    return [name[:_MAX_NAME] or str(number) for number, name in enumerate(result.columns or ())]
 
 
 def format_center(result: CloudResult) -> str:
@@ -82,6 +89,12 @@ def format_center(result: CloudResult) -> str:
         form = "z.6g"
     more = ["..."] * (len(result.center) > len(shown))
     return f"({', '.join([format(value, form) for value in shown] + more)})"
+
+
+def _directions(found: Sequence[Reach], result: CloudResult) -> dict[str, list[str]]:
+    names = column_names(result)
+    listed = f" ({', '.join(names)})" if 0 < len(names) <= _MAX_COMPONENTS else ""
+    return {f"direction{listed}": [format_direction(each.direction, names) for each in found]}
 
 
 def _table(columns: dict[str, list[str]]) -> Table:

@@ -50,13 +50,13 @@ def color_of(number: int) -> str:
     return GREY if number < 0 else COLORS[number % len(COLORS)]
 
 
-def coordinate_planes(n_features: int) -> list[Plane]:
+def coordinate_planes(n_features: int, names: Sequence[str] = "xyz") -> list[Plane]:
     """The plain views of a cloud in up to three dimensions; none above that."""
     if n_features == 1:
-        return [Plane("Along x", np.array([[1.0], [0.0]]))]
+        return [Plane(f"Along {names[0]}", np.array([[1.0], [0.0]]))]
     pairs = {2: [(0, 1)], 3: [(0, 1), (0, 2), (1, 2)]}.get(n_features, [])
     return [
-        Plane(f"{'xyz'[right]} to the right, {'xyz'[up]} up", np.eye(n_features)[[right, up]])
+        Plane(f"{names[right]} to the right, {names[up]} up", np.eye(n_features)[[right, up]])
         for right, up in pairs
     ]
 
@@ -131,7 +131,9 @@ def draw_cloud(
     return Markup(figure.decode())
 
 
-def draw_turntable(offsets: Floats, rays: Sequence[Ray], labels: Indices) -> Markup:
+def draw_turntable(
+    offsets: Floats, rays: Sequence[Ray], labels: Indices, names: Sequence[str]
+) -> Markup:
     """A figure that the reader turns. Above three dimensions, it shows the first rays' span."""
     is_whole = offsets.shape[1] == 3
     directions = [ray.direction for ray in rays]
@@ -142,7 +144,7 @@ def draw_turntable(offsets: Floats, rays: Sequence[Ray], labels: Indices) -> Mar
     is_near = np.abs(points).max(axis=1) * scale < _SIZE
     scene = {
         "size": _SIZE,
-        "axes": ["x", "y", "z"] if is_whole else [],
+        "axes": list(names) if is_whole else [],
         "dots": [
             (color_of(label), (points[is_near & (labels == label)] * scale).round(1).tolist())
             for label in np.unique(labels).tolist()

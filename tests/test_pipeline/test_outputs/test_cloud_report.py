@@ -62,6 +62,18 @@ def test_the_profile_is_zero_where_there_are_no_points(report):
     assert outline[quarter // 2].any() and not outline[quarter + 3 : -3].any()
 
 
+@pytest.mark.parametrize("n_features", [3, 6])
+def test_a_tables_headings_name_the_dimensions_and_stay_text(view, tmp_path, n_features):
+    names = ["age", "</script><img src=x>", *"cdef"][:n_features]
+    points = np.random.default_rng(0).normal(size=(2000, n_features))
+    points[:, 1] *= 10
+    np.savetxt(tmp_path / "a.csv", points, delimiter=",", header=",".join(names), comments="")
+    assert run_for_result("analyze", tmp_path / "a.csv", out=tmp_path)["columns"] == names
+    page = view((tmp_path / "report.html").read_bytes())
+    expect(page.locator("#spokes")).to_contain_text(names[1])
+    assert page.locator("img").count() == 0
+
+
 def test_noise_has_no_spokes_and_still_a_picture(report):
     _, page = report(np.random.default_rng(0).normal(size=(2000, 5)))
     expect(page.locator("h1")).to_have_text("No spokes")
