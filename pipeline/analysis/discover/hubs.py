@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from mcda.arrays import Floats, Indices, Mask
 from pipeline.analysis.discover.grid import CELL, Places
+from pipeline.analysis.discover.merging import ONE_JUNCTION, Hub, merge_hubs
 from pipeline.analysis.discover.ways import HEADINGS, Ways
 
 # The worth of a way that counts as an arm: see `Quarry`.
@@ -17,26 +18,12 @@ _APART = 4
 _MOST_ARMS = 6
 # Arms are followed for this many steps, and their bearings are taken at this one, 20 m out.
 _FOLLOWED, _SIGHTED = 13, 4
-# In cells. Ways this close are in one street, and hubs this close are one junction.
+# In cells. Ways this close are in one street.
 _SAME_STREET = 7.5 / CELL
-ONE_JUNCTION = 12.0 / CELL
 # Further than this from a junction, no cell sees it as its own.
 _SHADOW = 45.0 / CELL
 # A hub's place is a mean over the cells about it; one counts 1/e for this much less worth.
 _TEMPERATURE = 0.3
-# Arms of one junction whose bearings differ by less than this are the same.
-_SAME_BEARING = np.radians(30)
-
-
-class Hub(NamedTuple):
-    """A junction's rough place, and each arm's worth and a place some way along it, best first.
-
-    Places are in cells.
-    """
-
-    place: complex
-    worths: Floats
-    sights: Places
 
 
 class _Stars(NamedTuple):
@@ -65,7 +52,7 @@ def find_hubs(ways: Ways, fewest_arms: int) -> list[Hub]:
         free &= distances >= ONE_JUNCTION
         shaded = np.flatnonzero(free & (distances < _SHADOW))
         free[shaded] = _has_own_street(stars.paths[shaded], stars.paths[best])
-    return [hub for hub in _merged(hubs) if len(hub.worths) >= fewest_arms]
+    return [hub for hub in merge_hubs(hubs) if len(hub.worths) >= fewest_arms]
 
 
 def _stars(ways: Ways, fewest_arms: int) -> _Stars:
@@ -116,22 +103,3 @@ def _has_own_street(paths: Places, taken: Places) -> Mask:
 def _sights(paths: Places) -> Places:
     lengths = (~np.isnan(paths[:, :_SIGHTED])).sum(axis=1)
     return paths[np.arange(len(paths)), lengths - 1]
-
-
-def _merged(hubs: list[Hub]) -> list[Hub]:
-    """Make one of the hubs that lie in one junction, as in a wide or staggered crossing."""
-    merged = []
-    while hubs:
-        first = hubs[0].place
-        group = [hub for hub in hubs if abs(hub.place - first) < ONE_JUNCTION]
-        hubs = [hub for hub in hubs if abs(hub.place - first) >= ONE_JUNCTION]
-        place = sum(hub.place for hub in group) / len(group)
-        worths = np.concatenate([hub.worths for hub in group])
-        sights = np.concatenate([hub.sights for hub in group])
-        angles = np.abs(np.angle(np.outer(sights - place, (sights - place).conj())))
-        arms: list[int] = []
-        for arm in np.argsort(-worths, kind="stable").tolist():
-            if (angles[arm, arms] > _SAME_BEARING).all():
-                arms.append(arm)
-        merged.append(Hub(place, worths[arms], sights[arms]))
-    return merged

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from mcda.arrays import Indices, Mask
 from pipeline.analysis.discover.grid import Places, Raster
-from pipeline.analysis.discover.hubs import Hub
+from pipeline.analysis.discover.merging import Hub
 from pipeline.analysis.discover.routes import find_routes
 from pipeline.analysis.discover.ways import STEP
 

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from pipeline.analysis.discover.blocks import OVERLAP, VERTEX, Block, BlockResult
 from pipeline.analysis.discover.grid import CELL, Places
-from pipeline.analysis.discover.hubs import Hub, find_hubs
+from pipeline.analysis.discover.hubs import find_hubs
 from pipeline.analysis.discover.likeness import street_likeness, structure_likeness
+from pipeline.analysis.discover.merging import Hub
 from pipeline.analysis.discover.midlines import trace_midlines
 from pipeline.analysis.discover.quarry import STREETS, STRUCTURES, Quarry
 from pipeline.analysis.discover.tally import Tally, tally_block
@@ -22,7 +23,7 @@ from pipeline.results import Site
 
 # An arm has two witnesses: its way, which sees far, and the spoke finder, which sees finely. A way
 # of this worth convinces alone, and the spoke finder's full confidence makes up for this much.
-_CONVINCING, _CONFIDENCE_WORTH = 0.71, 0.3
+_CONVINCING, _CONFIDENCE_WORTH = 0.68, 0.25
 # A survey that fills fewer of its cells than this needs longer arms for as many points.
 _DENSE, _SPARSE_REACH = 0.8, 1.5
 
