@@ -155,7 +155,7 @@ def main() -> None:
     compile_kernels()
     reference_answers()
     exact_agreement(200 // shrink)
-    bit_flipping(1000 // shrink)
+    bit_flipping(1000)
     exact_sizes(shrink)
     projection_pursuit(8000 // shrink)
     l1pca_star(8000 // shrink)

@@ -90,7 +90,7 @@ def compare_methods(
     count: int,
     time_limit: float,
 ) -> tuple[Comparison, Star]:
-    """Fit each method to every point, or say why it cannot be. MCDA, with `settings`, is first."""
+    """Fit each method, or say why it cannot be fitted. MCDA, with `settings`, comes first."""
     cloud = opened.cloud
     if count > cloud.n_features > 1:  # MCDA refuses a single column, and says why.
         raise UsageError(
@@ -104,7 +104,10 @@ def compare_methods(
     analyze = partial(analyze_cloud, replace(opened, cloud=cloud), cluster, settings, point_filter)
     (analysis, star), seconds = _timed(analyze)
     with cluster.computing("Fitting the PCA methods", SECONDS_A_VALUE * n_values):
-        methods = [_describe_star(star, seconds), *_run_pcas(cloud, count, time_limit, star)]
+        methods = [
+            _describe_star(star, seconds, analysis.n_used),
+            *_run_pcas(cloud, count, time_limit, star),
+        ]
     found = [method for method in methods if method.directions]
     return Comparison(
         crs=analysis.crs,
@@ -119,12 +122,13 @@ def compare_methods(
     ), star
 
 
-def _describe_star(star: Star, seconds: float) -> Method:
+def _describe_star(star: Star, seconds: float, n_used: int) -> Method:
+    sampled = f", sought in a sample of {star.n_sampled:,}" if star.n_sampled < n_used else ""
     clutter = f" and {counted(len(star.clutter), 'group')} of clutter" if star.clutter else ""
     return Method(
         name="MCDA",
         status=OK,
-        note=counted(len(star.spokes), "spoke") + clutter,
+        note=counted(len(star.spokes), "spoke") + clutter + sampled,
         seconds=seconds,
         center=star.center.tolist(),
         directions=[spoke.direction.tolist() for spoke in star.spokes],

@@ -38,7 +38,7 @@ def command(job: options.Job, settings: Settings, components: int, time_limit: f
     """Run MCDA beside four kinds of PCA on one cloud.
 
     INPUT is lidar, a table or an array: a file, folder, glob, .vpc or Zarr store, local or a URL.
-    Each method sees every point that passes the filters, or is left out with the reason.
+    A PCA method sees every point that passes the filters, or is left out with the reason.
     The options from --center to --random-state are MCDA's, as in `mcda analyze`.
     """
     with open_job_cloud(job) as (folder, cluster, opened):

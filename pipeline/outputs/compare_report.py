@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # More directions than this, of one method, would crowd a figure and the table of angles.
 MAX_SHOWN = 12
 # Rays show direction only. All are this many median distances long.
-RAY_LENGTH = 2.0
+RAY_LENGTH = 3.0
 RING_POINTS = 72
 
 
@@ -65,10 +65,18 @@ def _draw_views(
     def draw(method: Method, plane: Plane) -> Markup:
         is_pca = method is not methods[0]
         rays = [
-            Ray(str(i + 1), np.array(line), length, colors[method.name], is_pca and i > 0, is_pca)
+            Ray(
+                str(i + 1),
+                np.array(line),
+                length,
+                colors[method.name],
+                dashed=is_pca and i > 0,
+                two_sided=is_pca,
+                framed=False,
+            )
             for i, line in enumerate(method.directions[:MAX_SHOWN])
         ]
-        # The ring also holds every figure to one scale.
+        # The ring, not the rays, sets the scale, so that it is the same for every method.
         ring = np.full(RING_POINTS, length)
         return draw_cloud(offsets, Plane(method.name, plane.axes), rays, profile=ring, unit=unit)
 

@@ -80,6 +80,13 @@ def test_a_method_that_would_take_too_long_is_left_out(tmp_path):
     assert "--time-limit" in methods["ProjectionPursuitPCA"]["note"]
 
 
+def test_the_sample_that_mcda_searches_is_stated(tmp_path):
+    X = make_paper(2, n_points=2000).points
+    _, methods = compared(tmp_path, X, "--method", "paper", "--shard-size", 500)
+    assert methods["MCDA"]["note"].endswith("spokes, sought in a sample of 500")
+    assert compared(tmp_path, X)[1]["MCDA"]["note"] == "2 spokes"
+
+
 def test_only_mcda_runs_with_missing_values(tmp_path):
     X = make_paper(3, n_points=2000).points
     X[:7, 1] = np.nan
