@@ -25,12 +25,14 @@ TILE_METRES = 250
 LAUNCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 """
 
 
 class Run(NamedTuple):
     seconds: float
+    processor_seconds: float
     megabytes: float
 
 
@@ -90,14 +92,15 @@ def ingest(folder: Path, *options: str, is_fresh: bool = True) -> Run:
         shutil.rmtree(store, ignore_errors=True)
     command = [sys.executable, "-m", "pipeline.cli", "ingest", folder, "--store", store, "--quiet"]
     launch = [sys.executable, "-c", LAUNCHER, *command, *options]
-    seconds, kilobytes = timed(partial(subprocess.check_output, launch))
-    return Run(seconds, int(kilobytes) / 1000)
+    seconds, printed = timed(partial(subprocess.check_output, launch))
+    return Run(seconds, *map(float, printed.split()))
 
 
 def against_laspy(what: str, folder: Path, target: float | None = None) -> tuple[Run, float]:
+    start = time.process_time()
     peer, run = timed(partial(decode, folder))[0], ingest(folder)
-    ratio = run.seconds / peer
-    found = f"{ratio:.2f}× laspy ({run.seconds:.1f} s against {peer:.1f} s)"
+    ratio, work = run.seconds / peer, run.processor_seconds / (time.process_time() - start)
+    found = f"{ratio:.2f}× laspy ({run.seconds:.1f} s against {peer:.1f} s; CPU {work:.2f}×)"
     report(what, found, f"≤ {target}×" if target else "", ratio <= target if target else None)
     return run, peer
 

@@ -54,8 +54,9 @@ def command(
 
 
 def _lines(report: FileReport) -> list[str]:
-    plural = "" if report.n_points == 1 else "s"
-    facts = [] if report.n_points is None else [f"{report.n_points:,} point{plural}"]
+    from pipeline.outputs.page import counted
+
+    facts = [] if report.n_points is None else [counted(report.n_points, "point")]
     facts += [report.crs_title] if report.crs_title else []
     facts += [f"unit {report.unit_m:.7g} m"] if report.unit_m not in (None, 1) else []
     facts += [report.status] if report.status != "ok" else []

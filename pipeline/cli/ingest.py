@@ -40,6 +40,7 @@ def command(
     from pipeline.archive.opening import open_archive, read_archive
     from pipeline.archive.repair import repair_archive
     from pipeline.cluster import open_cluster
+    from pipeline.outputs.page import counted
 
     with (
         open_cluster(execution) as cluster,
@@ -54,7 +55,7 @@ def command(
     # Only the whole store shows whether these tiles fit those that came from other inputs.
     skipped = {item.file: item for item in (*whole.skipped, *archive.skipped)}
     messages.say(
-        f"{store}: {whole.n_points:,} points in {len(whole.tiles):,} tiles "
+        f"{store}: {counted(whole.n_points, 'point')} in {counted(len(whole.tiles), 'tile')} "
         f"({len(changes.added):,} added, {len(changes.changed):,} changed, "
         f"{len(changes.removed):,} removed, {changes.unchanged:,} unchanged)."
     )
