@@ -5,6 +5,7 @@
 `--quick` leaves out the run on an empty numba cache.
 """
 
+import json
 import os
 import resource
 import shutil
@@ -59,6 +60,9 @@ def time_small_job(folder: Path) -> None:
     rows = [f"{site.id},{site.x + 2},{site.y}\n" for site in town.junctions]
     (folder / "sites.csv").write_text("".join(["id,x,y\n", *rows]))
     seconds = warm_median("sites", *tiles, "--sites", folder / "sites.csv", "--out", folder / "six")
+    sites = json.loads((folder / "six" / "result.json").read_bytes())["sites"]
+    if not any(site["spokes"] for site in sites):
+        sys.exit("No junction lies on the six tiles, so their time would mean nothing.")
     show("mcda sites on six small tiles, warm, with its report", seconds, 3)
 
 

@@ -83,15 +83,15 @@ def test_any_failure_is_one_line_even_when_quiet(monkeypatch, error, status, lin
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_command_cleanly(tmp_path, stop):
-    os.mkfifo(tmp_path / "sites.csv")
+    os.mkfifo(tmp_path / "night.toml")
     with subprocess.Popen(
-        [sys.executable, "-m", "pipeline.cli", *SITES],
+        [sys.executable, "-m", "pipeline.cli", "nightly", "night.toml"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         # A test run in the background inherits an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         # Opening a pipe waits until the command is reading it.
-        with open(tmp_path / "sites.csv", "w"):
+        with open(tmp_path / "night.toml", "w"):
             process.send_signal(stop)
         assert (process.wait(), process.stderr.read()) == (1, b"Error: Interrupted.\n")
