@@ -66,7 +66,7 @@ def _draw_views(
         is_pca = method is not methods[0]
         rays = [
             Ray(
-                str(i + 1),
+                str(i),
                 np.array(line),
                 length,
                 colors[method.name],
