@@ -15,7 +15,10 @@ def main(folder: Path) -> None:
 
     junction = write_town(folder / "tiles", size=170, density=2).junctions[0]
     (folder / "sites.csv").write_text(f"id,x,y\na,{junction.x},{junction.y}\n")
-    np.save(folder / "cloud.npy", np.random.default_rng(0).normal(size=(2000, 3)) * [9, 1, 1])
+    cloud = np.random.default_rng(0).normal(size=(4000, 3))
+    cloud[400:, 0] *= 9
+    cloud[:400, 1] += 60  # clutter, which has kernels of its own
+    np.save(folder / "cloud.npy", cloud)
     run("discover", "tiles")
     run("sites", "tiles", "--sites", "sites.csv")
     run("analyze", "tiles")
