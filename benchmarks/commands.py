@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import laspy
 import numpy as np
 from msgspec.structs import replace
 
@@ -55,8 +56,14 @@ def show(name: str, seconds: tuple[float, float], target: float) -> None:
 def time_small_job(folder: Path) -> None:
     """Six tiles of 50 m at 28 points/m², as a national survey gives them."""
     town = write_town(folder / "all", seed=2, size=200, density=28, tile_size=50)
-    tiles = sorted((folder / "all").glob("*.laz"))
-    tiles = [tiles[i] for i in (5, 6, 9, 10, 13, 14)]
+    junction = town.junctions[len(town.junctions) // 2]
+
+    def distance(path: Path) -> float:
+        with laspy.open(path) as tile:
+            middle = (tile.header.mins + tile.header.maxs) / 2
+        return np.hypot(middle[0] - junction.x, middle[1] - junction.y)
+
+    tiles = sorted((folder / "all").glob("*.laz"), key=distance)[:6]
     rows = [f"{site.id},{site.x + 2},{site.y}\n" for site in town.junctions]
     (folder / "sites.csv").write_text("".join(["id,x,y\n", *rows]))
     seconds = warm_median("sites", *tiles, "--sites", folder / "sites.csv", "--out", folder / "six")
