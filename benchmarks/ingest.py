@@ -141,7 +141,7 @@ def measure_text(place: Path, count: int) -> None:
     rows = np.random.default_rng(0).uniform(0, 1000, (count, 3)) + np.array([7e5, 6.6e6, 0])
     np.savetxt(folder / "0.csv", rows, "%.2f", ",")
     peer = timed(partial(np.loadtxt, folder / "0.csv", delimiter=","))[0]
-    seconds = ingest(folder).seconds
+    seconds = ingest(folder, "--crs", "EPSG:2154").seconds
     found = f"{seconds / peer:.2f}× numpy.loadtxt ({seconds:.1f} s against {peer:.1f} s)"
     report(f"ingest a CSV of {count:.0e} points", found)
 
