@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 from click.core import ParameterSource
@@ -27,11 +28,23 @@ MAX_LINES_SHOWN = 20
     metavar="N",
     help="How many runs to keep under runs/.  [default: 30]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the run's summary as JSON.")
+@click.option(
+    "--json",
+    "json_stream",
+    is_flag=True,
+    # Eager, so that standard output is taken before --quiet discards it.
+    is_eager=True,
+    callback=lambda _, __, is_given: sys.stdout if is_given else None,
+    help="Print the run's summary as JSON.",
+)
 @options.execution
 @options.quiet
 def command(
-    config_file: str, dry_run: bool, keep_runs: int | None, as_json: bool, execution: Execution
+    config_file: str,
+    dry_run: bool,
+    keep_runs: int | None,
+    json_stream: TextIO | None,
+    execution: Execution,
 ) -> None:
     """Update a store, analyse what changed, and list the differences.
 
@@ -58,8 +71,8 @@ def command(
         summary.fail(error, messages.explain(error))
         raise
     finally:
-        if as_json:
-            click.echo(summary.render(), nl=False)
+        if json_stream:
+            click.echo(summary.render(), json_stream, nl=False)
     messages.finish(summary.skipped, summary.warnings)
 
 

@@ -115,11 +115,11 @@ class Connection:
     def _await_workers(self) -> None:
         """Return once the scheduler has answered that it has workers, and they are fit."""
         deadline = time.monotonic() + self._timeout
-        while not (threads := self._ask("ncores")):
+        while not (threads := self._ask("ncores_running")):
             if time.monotonic() > deadline:
                 raise ClusterError(
-                    f"{self._name} has had no workers for {self._timeout:g} s; start some, "
-                    "or raise the cluster timeout"
+                    f"{self._name} has had no workers for {self._timeout:g} s, or only ones paused "
+                    "for lack of memory; start some, or raise the cluster timeout"
                 )
             time.sleep(POLL_SECONDS / 5)
         if self._admission:

@@ -10,6 +10,7 @@ from pipeline.archive.sources import Listing, find_sources
 from pipeline.config import Config
 from pipeline.filters import PointFilter
 from pipeline.nightly.answers import digest_of
+from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import versions
 
 
@@ -26,11 +27,11 @@ class Job:
         site_list = load_sites(config.sites, config.radius) if config.sites else None
         listing = find_sources(config.inputs)
         # The results and the sites file may lie among the inputs, and their tables are not points.
-        own = tuple(f"{files.locate(path)}/" for path in (config.out, config.sites) if path)
+        runs, sites = Runs(config.out), config.sites and files.locate(config.sites)
         listing.sources = {
             name: source
             for name, source in listing.sources.items()
-            if not (source.is_incidental and f"{source.location}/".startswith(own))
+            if source.location != sites and not runs.holds(source.location)
         }
         return cls(listing, site_list, config.point_filter())
 

@@ -19,7 +19,7 @@ from pipeline.nightly.runs import CHANGES_FILE, Runs
 from pipeline.nightly.summary import Log, Summary, TileCounts, Work
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import Change, with_changes
-from pipeline.results import SKIPPED_TILE, Site, SitesResult
+from pipeline.results import FORMAT_VERSION, SKIPPED_TILE, Site, SitesResult
 
 _RESULT_FILE, _REPORT_FILE = "result.json", "report.html"
 
@@ -121,7 +121,7 @@ class _Night:
         """Compare with the newest run that asked the same kind of question, and is intact."""
         summary = self._summary
         for run in self._earlier:
-            is_alike = run.work.unit == summary.work.unit
+            is_alike = (run.format_version, run.work.unit) == (FORMAT_VERSION, summary.work.unit)
             if is_alike and (contents := self._runs.read(run, _RESULT_FILE, CHANGES_FILE)):
                 before = msgspec.json.decode(contents[_RESULT_FILE], type=SitesResult)
                 baseline = Changes.parse(contents[CHANGES_FILE]).baseline(before.sites)

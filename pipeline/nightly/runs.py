@@ -6,7 +6,7 @@ whatever stops it earlier leaves the last results as they were.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
@@ -27,6 +27,7 @@ RESULT_FILES = (CHANGES_FILE, *SITE_FILES)
 _PRIVATE = ".mcda-nightly"
 # Numbered, so that the order survives a clock that is set back.
 _RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z")
+_IN_A_RUN = re.compile(rf"runs/[^/]+/({'|'.join(map(re.escape, RESULT_FILES))})")
 
 
 class Runs:
@@ -35,6 +36,12 @@ class Runs:
     def __init__(self, out: str) -> None:
         self.root = files.locate(out)
         self.answers_folder = f"{self.root}/{_PRIVATE}/answers"
+        self._confirm_lock: Callable[[], None] = lambda: None
+
+    def holds(self, location: str) -> bool:
+        """Whether a file is one of the results, on top or in a kept run."""
+        name = location.removeprefix(f"{self.root}/")
+        return name != location and (name in RESULT_FILES or bool(_IN_A_RUN.fullmatch(name)))
 
     def history(self) -> dict[str, Summary | None]:
         """Each run's summary by its name, newest first, or None where it cannot be read."""
@@ -59,7 +66,7 @@ class Runs:
             try:
                 with writing(self.root):
                     files.make_folder(f"{self.root}/{_PRIVATE}")
-                stack.enter_context(lock_store(f"{self.root}/{_PRIVATE}"))
+                self._confirm_lock = stack.enter_context(lock_store(f"{self.root}/{_PRIVATE}"))
             except Locked:
                 raise OutputError(
                     f"Another run is still alive and holds the lock on {redact(self.root)}; "
@@ -101,6 +108,7 @@ class Runs:
         summary.files = {name: digest_of(content) for name, content in results.items()}
         with writing(self.root):
             self._write(summary.run, results)
+            self._confirm_lock()
         ResultFolder(self.root).publish({SUMMARY_FILE: summary.render(), **results})
 
     def published_as(self, run: str) -> Summary | None:

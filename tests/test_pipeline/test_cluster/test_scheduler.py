@@ -6,7 +6,13 @@ import pytest
 
 from pipeline.cluster import Execution, open_cluster
 from pipeline.errors import ClusterError, UsageError
-from tests.dask_processes import dask_processes, describe_task, die_once, write_certificates
+from tests.dask_processes import (
+    dask_processes,
+    describe_task,
+    die_once,
+    wait_until,
+    write_certificates,
+)
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +87,14 @@ def test_no_workers_and_workers_of_another_version_are_errors(tmp_path):
         processes.add_worker(python_path=other.parent)
         with pytest.raises(ClusterError, match=r"runs l1-mcda 0\.0\.1 and this machine"):
             run(processes.execution())
+
+
+def test_workers_paused_for_memory_are_an_error_not_an_endless_wait(tmp_path):
+    with dask_processes(tmp_path) as processes:
+        processes.add_worker(DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE="0.000001")
+        wait_until(lambda: "Pausing worker" in (tmp_path / "1.log").read_text())
+        with pytest.raises(ClusterError, match="paused for lack of memory"):
+            run(processes.execution(cluster_timeout=2))
 
 
 @pytest.mark.parametrize(

@@ -185,6 +185,15 @@ def test_a_second_run_is_refused_until_the_first_is_dead(job):
     assert job.results() == job.from_scratch()
 
 
+def test_a_terminated_night_says_so_itself(job):
+    job.night()
+    job.deliver("new")
+    process = start(job)
+    process.terminate()
+    assert process.wait(timeout=300) == 1
+    assert job.read("status.json")["status"] == "interrupted"
+
+
 @pytest.mark.parametrize("moment", ["city.zarr/tiles/*", "results/runs/000002*/*.json"])
 def test_a_night_killed_as_it_writes_loses_nothing(job, moment):
     first, old = job.night()["run"], job.results()

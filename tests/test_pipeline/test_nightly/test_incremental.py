@@ -149,8 +149,8 @@ def test_results_and_sites_among_the_inputs_are_not_points(job):
     shutil.move(job.folder / "sites.csv", job.tiles)
     job.configure(out="tiles/results", store="tiles/city.zarr", sites="tiles/sites.csv")
     job.night()
-    summary = job.night()
-    assert (summary["cluster"], summary["warnings"]) == ("none", [])
+    summary = job.night("--quiet")
+    assert (summary["cluster"], summary["warnings"], job.outcome.stderr) == ("none", [], "")
 
 
 def test_runs_keep_their_results_settings_versions_and_log(job):
