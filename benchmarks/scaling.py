@@ -3,7 +3,8 @@
     python -m benchmarks.scaling [--quick] [traffic] [workers]
 
 `traffic` runs commands on a real scheduler over TLS, and counts its CPU time and the bytes between
-it and the client. `workers` times two workers against one, from the shell, start-up included.
+it and the client; its time includes idling, so only jobs of many tasks show the cost of one.
+`workers` times two workers against one, from the shell, start-up included.
 """
 
 import os
