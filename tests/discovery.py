@@ -7,6 +7,7 @@ import laspy
 import numpy as np
 import pyproj
 from matplotlib.path import Path as Polygon
+from msgspec.structs import replace
 from scipy.optimize import linear_sum_assignment
 
 from pipeline.analysis.discover import discover_sites
@@ -41,6 +42,10 @@ def discover(folder, workers=1, **options):
     ):
         point_filter = PointFilter.parse(**options, streets=True)
         return discover_sites(archive, point_filter, cluster, pictures=False)
+
+
+def moved(sites, shift):
+    return [replace(site, x=site.x + shift.real, y=site.y + shift.imag) for site in sites]
 
 
 def places_of(sites):

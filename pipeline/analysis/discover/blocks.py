@@ -14,6 +14,8 @@ BLOCK_SIZE = 500.0
 BUFFER = 70.0
 # Blocks overlap by this much, lest each think that a junction on the border is the other's.
 OVERLAP = 6.0
+# `grid_cells` starts its cells this early, and a window must start with them.
+EARLY = 0.0055
 VERTEX = "<c16"
 
 
@@ -35,7 +37,7 @@ class Block(Struct, frozen=True, order=True):
     def window(self, unit_m: float) -> Box:
         """The box, in the cloud's CRS, outside which no point affects the block's result."""
         x, y = self.corner.real, self.corner.imag
-        low, high = -BUFFER, BLOCK_SIZE + BUFFER
+        low, high = -BUFFER - EARLY, BLOCK_SIZE + BUFFER
         return (x + low) / unit_m, (y + low) / unit_m, (x + high) / unit_m, (y + high) / unit_m
 
     def depth(self, places: ArrayLike) -> Floats:

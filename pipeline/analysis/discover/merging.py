@@ -20,12 +20,13 @@ _SAME_BEARING = np.radians(30)
 class Hub(NamedTuple):
     """A junction's rough place, and each arm's worth and a place some way along it, best first.
 
-    Places are in cells.
+    Places are in cells, as is `ring`, the radius of a roundabout.
     """
 
     place: complex
     worths: Floats
     sights: Places
+    ring: float = 0.0
 
 
 def merge_hubs(hubs: list[Hub]) -> list[Hub]:
@@ -56,7 +57,7 @@ def _ring(hubs: list[Hub]) -> Hub | None:
         if outward.sum() != 1:
             return None
         exits.append(Hub(hub.place, hub.worths[outward], hub.sights[outward]))
-    return _united(exits)
+    return _united(exits)._replace(ring=float(abs(offsets).mean()))
 
 
 def _united(hubs: list[Hub]) -> Hub:

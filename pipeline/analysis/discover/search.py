@@ -41,8 +41,8 @@ def search_block(
     for hub in hubs:
         place = tally.corner + CELL * hub.place
         if block.depth(place) > -OVERLAP:
-            leads = _leads(hub, quarry)
-            site, picture = _measure(archive, place, leads, radius, point_filter, pictures)
+            leads, reach = _leads(hub, quarry), radius + round(CELL * hub.ring)
+            site, picture = _measure(archive, place, leads, reach, point_filter, pictures)
             if _is_confirmed(hub, site, quarry):
                 result.sites.append(site)
                 result.pictures.append(picture)

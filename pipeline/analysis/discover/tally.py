@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mcda.arrays import Mask
-from pipeline.analysis.discover.blocks import BLOCK_SIZE, BUFFER, Block
+from pipeline.analysis.discover.blocks import BLOCK_SIZE, BUFFER, EARLY, Block
 from pipeline.analysis.discover.grid import CELL, Raster
 from pipeline.analysis.ground import grid_cells
 from pipeline.analysis.surface import Role, assign_roles
@@ -16,8 +16,6 @@ from pipeline.filters import PointFilter
 
 # Cells along a piece's side: 2.6 million points at 100 a square metre.
 _PIECE = 128
-# Metres. `grid_cells` starts its cells this early, and the pieces must start with them.
-_EARLY = 0.0055
 
 
 class Tally(NamedTuple):
@@ -57,7 +55,7 @@ def tally_block(archive: Archive, block: Block, point_filter: PointFilter) -> Ta
     minima = []
     for i, j in product(range(0, side, _PIECE), repeat=2):
         start = corner + CELL * complex(i, j)
-        x, y = start.real - _EARLY, start.imag - _EARLY
+        x, y = start.real - EARLY, start.imag - EARLY
         points = archive.read_window(
             x / unit_m, y / unit_m, (x + width) / unit_m, (y + width) / unit_m
         )
