@@ -1,4 +1,4 @@
-"""The default method, with no hint, on clouds beyond the paper's: noise, stars, rare spokes, gaps."""
+"""The default method, with no hint, on noise, stars, rare spokes, wide and incomplete clouds."""
 
 import itertools
 import tracemalloc

@@ -12,6 +12,16 @@ from mcda.threads import thread_map
 
 # Large enough to hide the cost of a call, small enough that a converted copy stays in cache.
 BLOCK_VALUES = 1 << 19
+# NumPy copies short rows slowly, and a DataFrame's columns each lie together.
+FEW_COLUMNS = 6
+
+
+def as_rows(points: NDArray[Any]) -> NDArray[Any]:
+    """Give the points C-ordered, as float64 or complex128, copying only if they are not."""
+    dtype = np.complex128 if points.dtype.kind == "c" else np.float64
+    if points.flags.c_contiguous or points.shape[1] > FEW_COLUMNS:
+        return np.ascontiguousarray(points, dtype)
+    return np.stack(list(points.T), axis=1, dtype=dtype)
 
 
 class MemoryCloud:
@@ -25,10 +35,9 @@ class MemoryCloud:
 
     def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         rows = max(1, BLOCK_VALUES // self.n_features)
-        dtype = np.complex128 if self.is_complex else np.float64
 
         def visit(start: int) -> T:
-            points = np.ascontiguousarray(self.points[start : start + rows], dtype=dtype)
+            points = as_rows(self.points[start : start + rows])
             return kernel(Block(points, self.first_row + start))
 
         return functools.reduce(merge, thread_map(visit, range(0, max(self.n_points, 1), rows)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcda.arrays import Floats, Indices
 from mcda.clouds.cloud import Block, Cloud
-from mcda.clouds.memory import MemoryCloud
+from mcda.clouds.memory import MemoryCloud, as_rows
 
 
 def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
@@ -19,8 +19,7 @@ def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
     if isinstance(cloud, MemoryCloud):
         whole = size == cloud.n_points
         rows = slice(None) if whole else _drawn_rows(0, size, cloud.n_points, size, seed)
-        dtype = np.complex128 if cloud.is_complex else np.float64
-        return np.ascontiguousarray(cloud.points[rows], dtype=dtype)
+        return as_rows(cloud.points[rows])
     take = partial(_take, n_points=cloud.n_points, size=size, seed=seed)
     return np.concatenate(cloud.reduce(take, add))
 

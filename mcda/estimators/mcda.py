@@ -140,7 +140,7 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """Give each row's index in `directions_`, or -1 for none. Chunked `X` gives a Dask array."""
+        """Give each row's index in `directions_`, or -1; as a Dask array if `X` is chunked."""
         check_is_fitted(self)
         return map_points(self, X, self._star.classifier.label, allow_nan=True)
 

@@ -10,16 +10,16 @@ from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
 from mcda.norms import lengths
 from mcda.spokes.centering import Centering
 from mcda.spokes.classify import LikeliestSpoke
-from mcda.spokes.clutter import Clump, clump_labels
+from mcda.spokes.clutter import Clump, describe_clutter
 from mcda.spokes.explore import explore
 from mcda.spokes.measure import Extent, gather_members, measure_extent
 from mcda.spokes.missing import completed
 from mcda.spokes.mixture import CORE, MEMBERS, SHORT, Mixture
 from mcda.spokes.precision import Errors
-from mcda.spokes.refine import Refinement
+from mcda.spokes.refine import refine
 from mcda.spokes.sampling import search_sample
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Clutter, Spoke, Star, kept_rows
+from mcda.spokes.star import Spoke, Star, kept_rows
 from mcda.spokes.tally import Tally, tally
 
 # One Newton step on the whole cloud leaves about this share of the sample's error.
@@ -38,8 +38,7 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     sample, whole = search_sample(cloud, seed)
     centering = Centering(settings)
     found = explore(sample, centering.of_sample, cloud, settings, unseen)
-    refinement = Refinement(found.peaks, found.dimension, found.center, len(found.points))
-    refinement.converge(found.points)
+    refinement = refine(found.peaks, found.dimension, found.center, found.points)
     mixture = refinement.mixture
 
     measured = refinement.thinned(found.points, MEASURED_POINTS)
@@ -79,7 +78,7 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
             confidence_angle=float(standard_errors[k] * errors.coverage_factor(0.05)),
             p_value=float(peak.p_value),
         )
-        for k, peak in enumerate(found.peaks)
+        for k, peak in enumerate(refinement.peaks)
     ]
     order = np.argsort([-spoke.radius for spoke in spokes], kind="stable")
     mixture = replace(mixture, center=centering.center)
@@ -87,8 +86,9 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     return Star(
         centering.center,
         [spokes[k] for k in order],
-        _clutter(sample, found.clumps, counted, centering.center),
-        *counted.gaps.tolist(),
+        describe_clutter(sample, found.clumps, counted.clutter, centering.center),
+        n_incomplete=int(counted.gaps[0]),
+        n_empty=int(counted.gaps[1]),
         n_sampled=len(sample),
         sample=completed(mixture, kept, seed),
         classifier=LikeliestSpoke(mixture, order, found.clumps),
@@ -114,13 +114,3 @@ def _elliptical_radius(own: Extent, opposite: Extent) -> float:
     difference = np.log(opposite.elliptical_radius / own.elliptical_radius)
     agree = abs(difference) <= ELLIPSES_AGREE * np.hypot(own.ellipse_error, opposite.ellipse_error)
     return float(own.elliptical_radius * np.exp(difference / 2 if agree else 0))
-
-
-def _clutter(sample: Floats, clumps: list[Clump], counted: Tally, center: Floats) -> list[Clutter]:
-    labels, groups = clump_labels(sample, clumps), []
-    for label, count in enumerate(counted.clutter.tolist()):
-        if (rows := labels == label).any():
-            middle = np.ma.masked_invalid(sample[rows] - center).mean(axis=0).filled(0)
-            radius = float(lengths(middle[None])[0])
-            groups.append(Clutter(middle / (radius or 1), radius, count))
-    return sorted(groups, key=lambda group: -group.n_points)

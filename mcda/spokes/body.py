@@ -44,7 +44,7 @@ def _is_knot(along: Floats, aside: Floats, dimension: int) -> bool:
 
 
 def _is_body(peak: Peak, along: Floats, aside: Floats, dimension: int, unseen: float) -> bool:
-    """Whether the points on a peak's side form one round mass about the centre, that explains it."""
+    """Whether the points on a peak's side are one round mass that explains the peak."""
     if len(along) < FEWEST_POINTS:
         return False
     _, middle, outer = _quartiles(along)

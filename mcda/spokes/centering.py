@@ -26,7 +26,7 @@ class Centering:
         if self._kind == "geometric":
             self.center, self._scale = sample_median(points)
         elif self._kind == "vertex":
-            self.center, covariance, is_fixed = find_vertex(points, self._settings)
+            self.center, covariance, is_fixed, _ = find_vertex(points, self._settings)
             self.doubt = CenterDoubt(covariance=covariance) if is_fixed else CenterDoubt(True)
         else:
             self.center = locate(MemoryCloud(points), self._settings)
@@ -35,7 +35,7 @@ class Centering:
     def of_cloud(
         self, cloud: Cloud, left_out: list[Clump], kernel: Callable[[Floats, Block], Tally]
     ) -> Tally:
-        """Finish the centre, and reduce `kernel(center, block)` in the same passes where possible."""
+        """Finish the centre, and reduce `kernel(center, block)` in the same passes if it can."""
         if self._kind == "geometric":
             keep = partial(_outside, left_out) if left_out else None
             search = MedianSearch(cloud, self.center, self._scale, keep)

@@ -1,6 +1,6 @@
 """Clutter: groups of points with almost nothing around them, or between them and the centre."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numba
@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from mcda.arrays import Floats, Indices
+from mcda.spokes.missing import fill_evenly
+from mcda.spokes.polar import to_polar
 from mcda.spokes.propose import Proposal
 from mcda.spokes.shards import Ranked
 
@@ -17,8 +19,18 @@ FEWEST_POINTS = 7
 GAP = np.sqrt(2)
 MARGIN = 1.5
 MOST_GROWTH = 12
+# The mean cosine between a compact group's points and its middle.
+COMPACT = 0.8
 # A streak aimed at the centre is a spoke with a hollow start, unless the gap is far the longer.
 STREAK_COSINE, STREAK_ELONGATION, STREAK_GAP = np.cos(np.radians(20)), 1.5, 3.0
+
+
+class Clutter(NamedTuple):
+    """A detached group, by the direction and distance of its middle."""
+
+    direction: Floats
+    radius: float
+    n_points: int
 
 
 class Clump(NamedTuple):
@@ -60,12 +72,57 @@ def find_clump(proposal: Proposal, pool: Ranked, origin: Floats, level: float) -
     return None
 
 
+def find_island(
+    proposal: Proposal, half_width: float, pool: Ranked, origin: Floats
+) -> Clump | None:
+    """Give the points of a peak that a gap cuts off from the centre, whatever lies beside them."""
+    radii, cosines = pool.radii / proposal.radius, pool.directions @ proposal.direction
+    width = max(proposal.spread, np.sin(half_width))
+    floor = _find_gap(radii, cosines, width)
+    # An arm that passes beside the centre leaves the tube, but stays in the cone.
+    ahead = (radii > floor / 2) & (cosines > STREAK_COSINE)
+    if not floor or _is_streak(pool.directions[ahead], radii[ahead], proposal.direction):
+        return None
+    scale, reach = proposal.radius, MARGIN * max(width, 1 - floor)
+    return Clump(origin, origin + scale * proposal.direction, scale * reach, scale * floor)
+
+
 def clump_labels(points: Floats, clumps: Sequence[Clump]) -> Indices:
     """Give the first clump that holds each point, or -1. Missing entries are passed over."""
     labels = np.full(len(points), -1)
     for label, clump in enumerate(clumps):
         _claim(points, *clump, label, labels)
     return labels
+
+
+def describe_clutter(
+    sample: Floats, clumps: Sequence[Clump], counts: Indices, center: Floats
+) -> list[Clutter]:
+    """Give the groups in the clumps, largest first. `counts` are the clumps' in the whole cloud."""
+    labels, groups = clump_labels(sample, clumps), []
+    for label, count in enumerate(counts.tolist()):
+        if len(members := fill_evenly(sample[labels == label] - center, seed=0)):
+            parts = list(_compact_parts(members))
+            ends = np.cumsum([0, *map(len, parts)]) * count // len(members)
+            for part, size in zip(parts, np.diff(ends).tolist(), strict=True):
+                direction, radius, _ = to_polar(part.mean(axis=0, keepdims=True))
+                groups += [
+                    Clutter(*place, size) for place in zip(direction, radius.tolist(), strict=True)
+                ]
+    return sorted(groups, key=lambda group: -group.n_points)
+
+
+def _compact_parts(points: Floats) -> Iterator[Floats]:
+    """Halve a clump that wraps around the centre, as its middle would be empty space."""
+    directions, _, rows = to_polar(points)
+    middle = directions.sum(axis=0) / max(len(rows), 1)
+    if len(rows) < 2 * FEWEST_POINTS or np.linalg.norm(middle) > COMPACT:
+        yield points
+        return
+    directions -= middle
+    side = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -1] > 0
+    yield from _compact_parts(points[rows[side]])
+    yield from _compact_parts(points[rows[~side]])
 
 
 def _beyond(pool: Ranked, radius: float) -> Ranked:

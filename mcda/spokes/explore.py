@@ -9,7 +9,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.clouds import Cloud
 from mcda.spokes.body import without_body
-from mcda.spokes.clutter import Clump, clump_labels, find_clump
+from mcda.spokes.clutter import Clump, clump_labels, find_clump, find_island
 from mcda.spokes.dimension import spread_dimension
 from mcda.spokes.propose import Proposal, propose
 from mcda.spokes.settings import Settings
@@ -63,7 +63,7 @@ class Survey:
             body = self.ranked.radii[len(self.ranked.radii) // 2]
             for proposal in proposals[:PATIENCE]:
                 if proposal.radius > 2 * body:
-                    yield proposal, shard.pool(self.ranked)
+                    yield proposal, next(shard.pools(self.ranked))
 
 
 def explore(
@@ -94,6 +94,13 @@ def explore(
     peaks = [peak for peak in peaks if not _is_within(peak.proposal, center, found)]
     dimension = spread_dimension(survey.ranked, peaks)
     peaks = without_body(survey.ranked, peaks, dimension, unseen)
+    # These have neighbours, so the centre is not sought again without them.
+    islands = [
+        find_island(p.proposal, p.half_width, _pool_for(p, survey.ranked), center) for p in peaks
+    ]
+    peaks = [peak for peak, island in zip(peaks, islands, strict=True) if island is None]
+    if found := [island for island in islands if island]:
+        clumps, points = clumps + found, points[clump_labels(points, found) < 0]
     return Findings(center, peaks, dimension, clumps, left_out, points)
 
 

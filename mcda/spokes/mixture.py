@@ -13,7 +13,7 @@ import numpy as np
 
 from mcda.arrays import Floats, Mask
 
-TILE = 128
+TILE = 256
 # Rows of `Sums.totals`. With weights τ = n/q: Σ τ; the curvature that reweighting takes away; the
 # points that belong more than half; those of them in the core; and those short of its radius.
 WEIGHT, SLACK, MEMBERS, CORE, SHORT = range(5)
@@ -121,24 +121,8 @@ def _weigh(
         _share_out(cosines, sharpness, dimension, closeness, shares, first, second)
         _count_bands(radii, floors, shares, counts)
         for k in range(count):
-            weight = slack = members = core = short = 0.0
-            least, radius = cores[0, k], cores[1, k]
-            for i in range(TILE):
-                share, cosine, tau = shares[k, i], cosines[k, i], dimension * closeness[k, i]
-                first[i] = share * tau * cosine
-                weight += share * tau
-                slack += (
-                    first[i] * tau * cosine * (1 - cosine * cosine) * (2 / dimension + 1 - share)
-                )
-                members += 1.0 if share > 0.5 else 0.0
-                in_core = 1.0 if (share > 0.5) & (cosine >= least) else 0.0
-                core += in_core
-                short += in_core if radii[i] <= radius else 0.0
-            totals[WEIGHT, k] += weight
-            totals[SLACK, k] += slack * sharpness[k] / (dimension - 1)
-            totals[MEMBERS, k] += members
-            totals[CORE, k] += core
-            totals[SHORT, k] += short
+            _add_weights(cosines[k], closeness[k], shares[k], dimension, first, totals[:, k])
+            _add_members(cosines[k], shares[k], radii, cores[0, k], cores[1, k], totals[:, k])
             for j in range(n_features):
                 pull = 0.0
                 for i in range(TILE):
@@ -146,7 +130,44 @@ def _weigh(
                 pulls[k, j] += pull
             for i in range(min(size, all_shares.shape[1])):
                 all_shares[k, start + i] = shares[k, i]
+    for k in range(count):
+        totals[SLACK, k] *= sharpness[k] / (dimension - 1)
     return odd
+
+
+@_kernel
+def _add_weights(
+    cosines: Floats,
+    closeness: Floats,
+    shares: Floats,
+    dimension: int,
+    pulls: Floats,
+    totals: Floats,
+) -> None:
+    weight = slack = 0.0
+    for i in range(len(shares)):
+        share, cosine, tau = shares[i], cosines[i], dimension * closeness[i]
+        pulls[i] = pull = share * tau * cosine
+        weight += share * tau
+        slack += pull * tau * cosine * (1 - cosine * cosine) * (2 / dimension + 1 - share)
+    totals[WEIGHT] += weight
+    totals[SLACK] += slack
+
+
+@_kernel
+def _add_members(
+    cosines: Floats, shares: Floats, radii: Floats, least: float, radius: float, totals: Floats
+) -> None:
+    members = core = short = 0
+    for i in range(len(shares)):
+        is_member = shares[i] > 0.5
+        is_core = is_member & (cosines[i] >= least)
+        members += is_member
+        core += is_core
+        short += is_core & (radii[i] <= radius)
+    totals[MEMBERS] += members
+    totals[CORE] += core
+    totals[SHORT] += short
 
 
 @_kernel
@@ -216,9 +237,13 @@ def _share_out(
     for k in range(len(cosines)):
         sharp = sharpness[k]
         for i in range(TILE):
-            shares[k, i] = shares[k, i] if cosines[k, i] > 0 else 0.0
-            closeness[k, i] = 1 / (1 - sharp * cosines[k, i] ** 2) if shares[k, i] > 0 else 1.0
-            top[i] = max(top[i], closeness[k, i])
+            cosine, gain = cosines[k, i], shares[k, i]
+            is_ahead = (cosine > 0) & (gain > 0)
+            shares[k, i] = gain * is_ahead
+            closeness[k, i] = 1 / (1 - sharp * cosine * cosine * is_ahead)
+        for i in range(TILE):
+            own, highest = closeness[k, i], top[i]
+            top[i] = own if own > highest else highest
     for i in range(TILE):
         top[i] = 1 / top[i]
     # Powers are taken by squaring, relative to the nearest spoke so that they cannot overflow.

@@ -34,7 +34,7 @@ class Errors:
         self._nearness = mixture.unit / members.polar.radii
 
     def pooled(self, directions: Floats, slips: Floats) -> tuple[Floats, Floats, dict[int, int]]:
-        """Give the directions after pooling, their standard errors, and each pooled spoke's partner.
+        """Give the pooled directions, their standard errors, and each pooled spoke's partner.
 
         `slips` are further errors of the directions, in radians.
         """

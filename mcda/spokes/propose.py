@@ -52,8 +52,8 @@ def propose(shard: Ranked, settings: Settings) -> list[list[Proposal]]:
     proposals = []
     for heights in landscapes:
         summits, prominences = prominent_summits(graph, heights, depth=LEAST_PROMINENCE)
-        count = np.clip(np.count_nonzero(prominences >= LEAST_PROMINENCE), 2, MOST_PROPOSALS)
-        near = graph[summits[:count]]
+        leading = np.clip(np.count_nonzero(prominences >= LEAST_PROMINENCE), 2, MOST_PROPOSALS)
+        near = graph[summits[:leading]]
         means = directions[near].sum(axis=1) + 1e-9 * directions[near[:, 0]]
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         # Rows are in order of radius, so the middle row has the median.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mcda.spokes.paper import paper_spokes
 from mcda.spokes.quadratic import quadratic_spokes
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
-from mcda.spokes.tally import count_gaps
+from mcda.spokes.tally import count_cloud_gaps, count_gaps
 
 # The paper's graph of 2% of the points is quadratic: 200 MB at this size.
 SHARD_POINTS, SHARD_VALUES = 50_000, 1 << 27
@@ -31,12 +32,12 @@ def run_published(cloud: Cloud, settings: Settings, by_default: Callable[[], Sta
     if default:
         shard = default.classifier.complete(shard[~np.isnan(shard).all(axis=1)])
     if np.isinf(shard).any():
-        source.reduce(count_gaps, np.add)
+        count_cloud_gaps(source)  # It names the first infinite row.
 
     method = paper_spokes if settings.method == "paper" else quadratic_spokes
     directions, radii = method(shard - center, settings.paper)
     classifier = NearestSpoke(center, directions)
-    n_incomplete, n_empty, _, *counts = source.reduce(partial(_count, classifier), np.add).tolist()
+    n_incomplete, n_empty, _, *counts = source.reduce(partial(_count, classifier), add).tolist()
     spokes = list(map(Spoke, directions, radii.tolist(), counts))
     kept = draw_sample(MemoryCloud(shard), kept_rows(cloud.n_features), seed).copy()
     return Star(

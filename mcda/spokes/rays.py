@@ -4,12 +4,14 @@ A ray's points scatter about it by Student's law, with a variance a² + b²t² a
 it, so tubes and cones both fit. The shares of the rays and the background vary with the radius.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from mcda.arrays import Floats, Indices
+from mcda.norms import lengths
 from mcda.spokes.verify import Peak
 
 FREEDOM = 6.0
@@ -21,22 +23,34 @@ THINNEST, TOLERANCE = 1e-4, 1e-4
 
 
 class Vertex(NamedTuple):
-    """`covariance` is that of `point`. `is_fixed` is false if the rays all lie on one line."""
+    """`covariance` is that of `point`. `is_fixed` is false if the rays all lie on one line.
+
+    `fit` is the mean log density of the points, less a charge for each ray.
+    """
 
     point: Floats
     covariance: Floats
     is_fixed: bool
+    fit: float = -np.inf
 
 
 def fit_rays(
     points: Floats, start: Floats, peaks: list[Peak], dimension: int, steps: int
 ) -> Vertex:
     """Move the vertex from `start`, about which complete `points` have `peaks`."""
+    if not peaks:
+        radii = lengths(points - start)
+        unit = np.median(radii)
+        radii = np.hypot(radii / unit, THINNEST)
+        fit = -(dimension - 1) * np.log(radii).mean() - _entropy(radii) - dimension * np.log(unit)
+        return Vertex(start, np.zeros((len(start), len(start))), False, fit)
     rays = _Rays(points - start, peaks, dimension)
     for _ in range(steps):
         if rays.step() < TOLERANCE:
             break
-    return Vertex(start + rays.unit * rays.vertex, rays.unit**2 * rays.covariance, rays.is_fixed)
+    fit = rays.fit - dimension * np.log(rays.unit) - len(peaks) * (dimension + BANDS) / len(points)
+    point, covariance = start + rays.unit * rays.vertex, rays.unit**2 * rays.covariance
+    return Vertex(point, covariance, rays.is_fixed, fit)
 
 
 class _Rays:
@@ -73,7 +87,10 @@ class _Rays:
         densities = np.exp(np.minimum(logs + sphere + student, 600)) * (along > 0)
         bands = _bands(squares)
         shares = np.vstack([densities, np.ones(len(squares))]) * self.weights[:, bands]
-        shares /= shares.sum(axis=0)
+        totals = shares.sum(axis=0)
+        shares /= totals
+        given_radii = np.log(totals / self.weights.sum(axis=0)[bands]) - d / 2 * np.log(squares)
+        self.fit = given_radii.mean() - _entropy(np.sqrt(squares))
         self.weights = np.array([np.bincount(bands, row, BANDS) for row in shares]) + 0.1
         return shares[:-1]
 
@@ -104,6 +121,12 @@ class _Rays:
         aims = moments - np.outer(t, move) + 1e-20 * self.directions
         self.directions = aims / np.linalg.norm(aims, axis=1, keepdims=True)
         return float(np.linalg.norm(move))
+
+
+def _entropy(values: Floats) -> float:
+    """Vasicek's estimate, from the spacing of the values."""
+    values, span = np.sort(values), math.isqrt(len(values))
+    return np.log((values[span:] - values[:-span] + THINNEST) * len(values) / span).mean()
 
 
 def _bands(squares: Floats) -> Indices:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Mask
 from mcda.clouds import MemoryCloud, draw_sample
 from mcda.spokes.mixture import SLACK, WEIGHT, Mixture, Sums
 from mcda.spokes.tally import Tally, tally
@@ -17,13 +18,25 @@ DIRECTION_TOLERANCE, RATIO_TOLERANCE = 0.03, 0.002
 # A large sample is first thinned until the rarest spoke has about this many points.
 WARM_UP_POINTS = 1000
 LEAST_RATIO = 1.2
+# A spoke left with less of its peak's points than this is explained by the others.
+NEEDLESS = 0.1
 LEAST_WEIGHT = 1e-9
 
 
+def refine(peaks: list[Peak], dimension: int, center: Floats, points: Floats) -> "Refinement":
+    """Fit the mixture to a sample that holds no clutter, without the peaks that it does not need."""
+    while True:
+        refinement = Refinement(peaks, dimension, center, len(points))
+        if (is_needed := refinement.converge(points)).all():
+            return refinement
+        peaks = list(compress(peaks, is_needed))
+
+
 class Refinement:
-    """The mixture for `peaks`, held near them so that no spoke leaves the peak that was verified."""
+    """The mixture for `peaks`, in which no spoke may leave the peak that was verified."""
 
     def __init__(self, peaks: list[Peak], dimension: int, center: Floats, n_points: int) -> None:
+        self.peaks = peaks
         self.anchors = np.reshape([p.proposal.direction for p in peaks], (-1, len(center)))
         reaches = np.array([peak.reach for peak in peaks])
         self.leashes = np.maximum(reaches, [peak.proposal.spread for peak in peaks])
@@ -40,16 +53,17 @@ class Refinement:
         ratios = self._held(1.5 / np.tan([peak.half_width for peak in peaks]))
         self.mixture = Mixture(center, unit, dimension, self.anchors, ratios, floors, weights)
 
-    def converge(self, points: Floats) -> None:
-        """Fit a sample that holds no clutter."""
+    def converge(self, points: Floats) -> Mask:
+        """Fit a sample that holds no clutter, and tell which spokes it has a use for."""
         if not len(self.shares):
-            return
+            return np.ones(0, bool)
         few = self.thinned(points, WARM_UP_POINTS)
         for part in (few, points) if 4 * len(few) <= len(points) else (points,):
             cloud = MemoryCloud(part)
             for _ in range(MOST_STEPS):
-                if self.step(cloud.reduce(partial(tally, self.mixture), Tally.plus).sums):
+                if self.step(sums := cloud.reduce(partial(tally, self.mixture), Tally.plus).sums):
                     break
+        return sums.counts[:, :-2].sum(axis=0) > NEEDLESS * self.shares * len(points)
 
     def thinned(self, points: Floats, count: int) -> Floats:
         """A seeded choice of points in which the rarest spoke has at least about `count`."""
@@ -57,7 +71,7 @@ class Refinement:
         return points if 2 * size > len(points) else draw_sample(MemoryCloud(points), size, 0)
 
     def step(self, sums: Sums) -> bool:
-        """Take a Newton step for each direction and refit the rest; tell whether they have settled."""
+        """Take a Newton step for each direction and refit the rest; tell whether all settled."""
         old = self.mixture
         along = np.einsum("ij,ij->i", sums.pulls, old.directions) + 1e-300
         across = np.maximum(sums.totals[WEIGHT] - along, 1e-12 * along) / (old.dimension - 1)

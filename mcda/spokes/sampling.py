@@ -3,8 +3,9 @@
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.center.entries import refuse_empty_columns, refuse_infinity
-from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
+from mcda.center.entries import refuse_empty_columns
+from mcda.clouds import Cloud, MemoryCloud, draw_sample
+from mcda.spokes.tally import count_cloud_gaps
 
 MOST_ROWS, MOST_VALUES = 1 << 20, 1 << 25
 
@@ -14,13 +15,8 @@ def search_sample(cloud: Cloud, seed: int) -> tuple[Floats, MemoryCloud | None]:
     drawn = sample = draw_sample(cloud, min(MOST_ROWS, MOST_VALUES // cloud.n_features), seed)
     if not np.isfinite(drawn).all():
         if np.isinf(drawn).any():
-            cloud.reduce(_refuse_infinity, min)
+            count_cloud_gaps(cloud)  # It names the first infinite row.
         known = ~np.isnan(drawn)
-        refuse_empty_columns(known.any(axis=0))
+        refuse_empty_columns(np.asarray(known.any(axis=0)))
         sample = drawn[known.any(axis=1)]
     return sample, MemoryCloud(drawn) if len(drawn) == cloud.n_points else None
-
-
-def _refuse_infinity(block: Block) -> int:
-    refuse_infinity(block)
-    return 0

@@ -5,6 +5,7 @@ depends on the order, orientation or scale of the points.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mcda.spokes.polar import to_polar
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
 OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
-POOL_PER_SHARD_POINT = 16
+POOL_PER_SHARD_POINT, POOL_GROWTH = 16, 6
 # Ranks are shuffled in groups, as the arms of a regular star would take them in turn.
 SHUFFLED = 8
 
@@ -40,13 +41,21 @@ class Shard(NamedTuple):
     def points(self, ranked: Ranked) -> Ranked:
         return ranked.take(slice(0, self.stop, self.stride))
 
-    def pool(self, ranked: Ranked) -> Ranked:
-        """Enough points to test this shard's proposals. An odd step keeps the halves alternating."""
-        return ranked.take(slice(None, None, self.stride // POOL_PER_SHARD_POINT | 1))
+    def pools(self, ranked: Ranked) -> Iterator[Ranked]:
+        """Ever more points to judge a proposal on. Odd steps keep the halves alternating."""
+        step = self.stride // POOL_PER_SHARD_POINT | 1
+        while step > 1:
+            yield ranked.take(slice(None, None, step))
+            step = step // POOL_GROWTH | 1
+        yield ranked
+
+    def surroundings(self, ranked: Ranked) -> Ranked:
+        """An outer shard's own ranks and the next, which are far fewer than its pools."""
+        return ranked.take(slice(None, OUTER_SHARE * self.stop, self.stride // 4 | 1))
 
 
 def rank_points(centered: Floats, seed: int) -> Ranked:
-    """Rank points, filling their gaps. Copies of a point are no further evidence, so one of each is kept."""
+    """Rank points, filling their gaps. Copies are no further evidence, so one of each is kept."""
     directions, radii, _ = to_polar(fill_evenly(centered, seed))
     order = np.argsort(-radii)
     if (np.diff(radii[order]) == 0).any():
@@ -66,7 +75,7 @@ def largest_shard(n_points: int) -> int:
 
 
 def plan_shards(n_ranked: int, largest: int) -> list[Shard]:
-    """Whole shards from small, which see broad spokes, to large, which see rare ones; then outer."""
+    """Whole shards, from small for broad spokes to large for rare ones; then outer shards."""
     stride = _stride(n_ranked, largest)
     shards = [Shard(n_ranked, stride)]
     while n_ranked // (stride := 4 * stride) >= SMALLEST_WHOLE:

@@ -7,9 +7,10 @@ import numpy as np
 
 from mcda.arrays import Floats, Indices
 from mcda.spokes.classify import Classifier
+from mcda.spokes.clutter import Clutter
 from mcda.spokes.paper import PaperSettings, radius_in_directions
 
-KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 1 << 22, 16, 1 << 16
+KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 1 << 22, 16, 1 << 15
 
 
 class Spoke(NamedTuple):
@@ -28,14 +29,6 @@ class Spoke(NamedTuple):
     standard_error: float = np.nan
     confidence_angle: float = np.nan
     p_value: float = np.nan
-
-
-class Clutter(NamedTuple):
-    """A detached group, by the direction and distance of its middle."""
-
-    direction: Floats
-    radius: float
-    n_points: int
 
 
 @dataclass(frozen=True, eq=False)

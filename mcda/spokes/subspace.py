@@ -83,7 +83,7 @@ class _Strips:
         # Marchenko and Pastur's edge: the largest eigenvalue that the remaining noise would give.
         noise = max(1 - values.sum() / max(self.count, 1), 1e-6)
         edge = noise * (1 + np.sqrt(self.count / n_features)) ** 2
-        count = max(np.count_nonzero(values > 1.25 * edge), FEWEST_DIMENSIONS)
+        count = max(int(np.count_nonzero(values > 1.25 * edge)), FEWEST_DIMENSIONS)
         weights = (scores @ vectors[:, ::-1][:, :count] * self.scales).T
         weights = np.pad(weights, ((0, count - len(weights)), (0, 0)))
         return _orthonormal(np.hstack(list(self._each(partial(np.matmul, weights)))))

@@ -1,13 +1,14 @@
 """Visit points with a fitted mixture: their shares in the spokes, and the sums over a cloud."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from mcda.arrays import Floats, Indices
 from mcda.center.entries import refuse_infinity
-from mcda.clouds import Block
+from mcda.clouds import Block, Cloud
 from mcda.spokes.clutter import Clump, clump_labels
 from mcda.spokes.missing import Incomplete
 from mcda.spokes.mixture import Mixture, Sums, weigh_complete
@@ -59,6 +60,10 @@ def count_gaps(block: Block) -> Indices:
     absent = np.isnan(block.points)
     n_empty = np.count_nonzero(absent.all(axis=1))
     return np.array([np.count_nonzero(absent.any(axis=1)) - n_empty, n_empty])
+
+
+def count_cloud_gaps(cloud: Cloud) -> Indices:
+    return cloud.reduce(count_gaps, add)
 
 
 def shares_of(mixture: Mixture, points: Floats, clumps: Sequence[Clump] = ()) -> Floats:

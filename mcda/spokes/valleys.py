@@ -36,9 +36,9 @@ LEAST_ANGLE_TIMES_COUNT = 0.75
 class Valley(NamedTuple):
     """The best comparison on one side of a peak. Angles are radians from the peak.
 
-    The contrast exceeds what a spoke needs by `score` standard errors in the choosing half, and by `margin`
-    in both. `p_value` is from the other half, for there being no contrast at all.
-    `share` of the points lie in the peak's wedge, and it stands out only beyond the radius `floor`.
+    The contrast exceeds what a spoke needs by `score` standard errors in the choosing half, and by
+    `margin` in both. `p_value` is from the other half, for there being no contrast at all. `share`
+    of the points lie in the peak's wedge, and it stands out only beyond the radius `floor`.
     """
 
     score: float
@@ -128,6 +128,12 @@ def _inner(counts: Counts) -> Counts:
     return np.maximum(counts - counts[:, :, PROPOSAL_LEVEL + 1, None], 0)
 
 
+@numba.njit(inline="always")
+def _bits(value: float) -> int:
+    """A float's bits grow as its logarithm, and cost nothing to take."""
+    return int(np.float32(abs(value)).view(np.int32))
+
+
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _count(
     along: Floats, across: Floats, is_own: Mask, reaches: Floats, bins: int, thinness: float
@@ -139,10 +145,10 @@ def _count(
     cells = np.empty(len(along), np.int32)
     for i in range(len(along)):
         square = along[i] * along[i] + across[i] * across[i] + 1e-300
-        angle = np.float32(abs(1 - along[i] / np.sqrt(square))).view(np.int32) >> 22
-        tilt = np.float32(abs(1 - square) / square * thinness).view(np.int32) >> 23
+        angle = _bits(1 - along[i] / np.sqrt(square)) >> 22
+        tilt = _bits((1 - square) / square * thinness) >> 23
         slab = min(max((tilt - 125) >> 1, 0), SLABS - 1)
-        level = (np.float32(reaches[i] * reaches[i]).view(np.int32) >> 23) - 127 + PROPOSAL_LEVEL
+        level = (_bits(reaches[i] * reaches[i]) >> 23) - 127 + PROPOSAL_LEVEL
         cell = (slab * LEVELS + min(max(level, 0), LEVELS - 1)) * bins + max(
             angle - _LAST_CODE + bins, 0
         )

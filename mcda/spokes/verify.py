@@ -19,8 +19,8 @@ PATIENCE = 4
 # A proposal that the choosing half cannot support is not tested, and so spends no significance.
 LEAST_SCORE = 1.0
 LEAST_MARGIN = 2.5
-# Below this score, a proposal is worth centring better and judging on the whole sample.
-CLEAR_SCORE = 7.0
+# Between these scores, a proposal is worth judging on more points.
+PROMISING_SCORE, CLEAR_SCORE = 2.0, 7.0
 CENTERING_STEPS = 3
 NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
@@ -49,6 +49,14 @@ class _Trial(NamedTuple):
     shard: Ranked
     pool: Ranked
     multiplicity: int
+
+
+class _Verdict(NamedTuple):
+    """The score and margin are those of the peak's weakest sides."""
+
+    peak: Peak
+    score: float
+    margin: float
 
 
 class Verifier:
@@ -84,11 +92,11 @@ class Verifier:
         while index < len(self._kept):
             trial, directions = self._kept[index][0], self._directions()
             if (directions[index + 1 :] @ directions[index] > NEAR_COSINE).any():
-                peak = _judge(trial, np.delete(directions, index, axis=0))[0]
-                if peak is None or peak.p_value > self._significance:
+                verdict = _judge(trial, np.delete(directions, index, axis=0), LEAST_SCORE)
+                if verdict is None or not self._passes(verdict):
                     del self._kept[index]
                     continue
-                self._kept[index] = (trial, peak)
+                self._kept[index] = (trial, verdict.peak)
             index += 1
         return [peak for _, peak in self._kept]
 
@@ -97,30 +105,43 @@ class Verifier:
         return np.reshape([trial.proposal.direction for trial, _ in self._kept], shape)
 
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
+        ranked, others = self._ranked, self._directions()
         multiplicity = (self._failures + 1) * (self._failures + 2)
-        trial = _Trial(proposal, shard.points(self._ranked), shard.pool(self._ranked), multiplicity)
-        peak, score = _judge(trial, self._directions())
-        if peak and score < CLEAR_SCORE:
-            trial = trial._replace(proposal=_centered(proposal, self._ranked), pool=self._ranked)
-            peak, score = _judge(trial, self._directions())
-        if peak and peak.p_value <= self._significance:
-            self._kept.append((trial, peak))
+        trial = _Trial(proposal, shard.points(ranked), shard.surroundings(ranked), multiplicity)
+        is_far_out = 4 * len(trial.pool.radii) < len(next(shard.pools(ranked)).radii)
+        if is_far_out and _judge(trial, others, PROMISING_SCORE) is None:
+            return False
+        for pool in shard.pools(ranked):
+            trial = trial._replace(pool=pool)
+            verdict = _judge(trial, others, LEAST_SCORE)
+            if verdict and verdict.score < CLEAR_SCORE:
+                trial = trial._replace(proposal=_centered(trial.proposal, pool))
+                verdict = _judge(trial, others, LEAST_SCORE if pool is ranked else PROMISING_SCORE)
+            if verdict is None:
+                return False
+            if verdict.score >= CLEAR_SCORE:
+                break
+        if verdict and self._passes(verdict):
+            self._kept.append((trial, verdict.peak))
             return True
-        self._failures += peak is not None
+        self._failures += bool(verdict and verdict.peak.p_value > self._significance)
         return False
 
+    def _passes(self, verdict: _Verdict) -> bool:
+        return verdict.peak.p_value <= self._significance and verdict.margin >= LEAST_MARGIN
 
-def _judge(trial: _Trial, others: Floats) -> tuple[Peak | None, float]:
-    """Give the peak, unless the choosing half finds a side with no valley, and its least score."""
+
+def _judge(trial: _Trial, others: Floats, least_score: float) -> _Verdict | None:
+    """Give no verdict if the choosing half finds a side with no valley."""
     valleys = []
     for valley in _all_sides(trial, others):
-        if valley.score < LEAST_SCORE:
-            return None, valley.score
+        if valley.score < least_score:
+            return None
         valleys.append(valley)
     scores, margins, p_values, half_widths, starts, shares, floors = np.transpose(valleys)
     shape = (np.median(half_widths), starts.min(), shares.min(), floors.max())
-    p_value = trial.multiplicity * p_values.max() if margins.min() >= LEAST_MARGIN else 1.0
-    return Peak(trial.proposal, p_value, *shape), scores.min()
+    peak = Peak(trial.proposal, trial.multiplicity * p_values.max(), *shape)
+    return _Verdict(peak, scores.min(), margins.min())
 
 
 def _all_sides(trial: _Trial, others: Floats) -> Iterator[Valley]:

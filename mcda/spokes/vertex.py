@@ -4,6 +4,7 @@ Seen from the vertex, the points crowd into the fewest directions. The places th
 that are starts; from each, rays are fitted to the spokes found there, and the best result is kept.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +19,12 @@ from mcda.spokes.rays import Vertex, fit_rays
 from mcda.spokes.settings import Settings
 from mcda.spokes.shards import rank_points
 
-# The points used to choose starts, to try them, to compare the results and to finish the best.
-SCOUT_POINTS, TRIAL_POINTS, JUDGE_POINTS, FINAL_POINTS = 320, 4096, 1024, 65536
+# The points used to choose starts, to try them, and to finish the best.
+SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 320, 4096, 65536
 STARTS, TRIAL_STEPS, FINAL_STEPS = 3, 15, 40
 NEIGHBORS = 6
+# As shares of the median radius.
+APART, SAME_PLACE = 0.4, 0.05
 ENOUGH_COMPLETE = 256
 
 
@@ -38,22 +41,40 @@ def find_vertex(sample: Floats, settings: Settings) -> Vertex:
     points = ranked.directions * np.minimum(ranked.radii / unit, 1e100)[:, None]
 
     settings = replace(settings, shard_size=None, neighbors="exact")
-    trial, judges = _thinned(points, TRIAL_POINTS), _thinned(points, JUDGE_POINTS)
+    trial = _thinned(points, TRIAL_POINTS)
     starts = [np.zeros(len(median)), *_starts(_thinned(points, SCOUT_POINTS))]
-    tried = [_improve(trial, start, settings, TRIAL_STEPS)[0] for start in starts]
-    vertex = min(tried, key=lambda vertex: _entropy(judges, vertex.point))
-    vertex, _ = _improve(trial, vertex.point, settings, TRIAL_STEPS)
-    vertex, count = _improve(_thinned(points, FINAL_POINTS), vertex.point, settings, FINAL_STEPS)
+    # Twice, as more spokes show from a better place.
+    starts = [vertex.point for vertex, _ in _improve(trial, starts, settings, TRIAL_STEPS)]
+    tried = _improve(trial, _apart(starts, SAME_PLACE), settings, TRIAL_STEPS)
+    best = max(tried, key=lambda result: result[0].fit)[0]
+    [(vertex, count)] = _improve(
+        _thinned(points, FINAL_POINTS), [best.point], settings, FINAL_STEPS
+    )
     if count != 1 and not vertex.is_fixed:
         return fallback
     return Vertex(median + unit * vertex.point, unit**2 * vertex.covariance, vertex.is_fixed)
 
 
-def _improve(points: Floats, start: Floats, settings: Settings, steps: int) -> tuple[Vertex, int]:
-    survey = Survey(points, start, MemoryCloud(points), settings)
-    if not (peaks := survey.peaks()):
-        return Vertex(start, np.zeros((len(start), len(start))), False), 0
-    return fit_rays(points, start, peaks, spread_dimension(survey.ranked, peaks), steps), len(peaks)
+def _improve(
+    points: Floats, starts: list[Floats], settings: Settings, steps: int
+) -> list[tuple[Vertex, int]]:
+    """Fit rays to the spokes about each start, and give the vertices and their numbers of rays."""
+    surveys = [Survey(points, start, MemoryCloud(points), settings) for start in starts]
+    found = [survey.peaks() for survey in surveys]
+    # Densities are comparable only in one dimension.
+    dimension = min(map(spread_dimension, (survey.ranked for survey in surveys), found))
+    return [
+        (fit_rays(points, start, peaks, dimension, steps), len(peaks))
+        for start, peaks in zip(starts, found, strict=True)
+    ]
+
+
+def _apart(places: Iterable[Floats], distance: float) -> list[Floats]:
+    kept: list[Floats] = []
+    for place in places:
+        if all(np.linalg.norm(place - other) > distance for other in kept):
+            kept.append(place)
+    return kept
 
 
 def _starts(points: Floats) -> list[Floats]:
@@ -62,11 +83,7 @@ def _starts(points: Floats) -> list[Floats]:
 
     near = np.argsort(cdist(points[::2], points), axis=1)[:, :NEIGHBORS]
     places = points[near].mean(axis=1)
-    starts: list[Floats] = []
-    for place in places[np.argsort([_entropy(points, place) for place in places])]:
-        if len(starts) < STARTS and all(np.linalg.norm(place - other) > 0.2 for other in starts):
-            starts.append(place)
-    return starts
+    return _apart(places[np.argsort([_entropy(points, place) for place in places])], APART)[:STARTS]
 
 
 def _entropy(points: Floats, vertex: Floats) -> float:

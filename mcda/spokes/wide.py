@@ -15,7 +15,7 @@ from mcda.spokes.classify import Classifier, LikeliestSpoke
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
 from mcda.spokes.subspace import Subspace, find_subspace
-from mcda.spokes.tally import count_gaps
+from mcda.spokes.tally import count_cloud_gaps
 
 
 def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
@@ -31,7 +31,7 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
         star, classifier = _analyze_within(cloud, subspace, settings, noise)
 
     origin, basis = subspace
-    n_incomplete, n_empty = cloud.reduce(count_gaps, np.add).tolist()
+    n_incomplete, n_empty = count_cloud_gaps(cloud).tolist()
     return replace(
         star,
         center=origin + star.center @ basis,

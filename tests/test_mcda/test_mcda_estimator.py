@@ -1,0 +1,111 @@
+"""`MCDA` as a scikit-learn estimator: its conventions, options and errors."""
+
+import pickle
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from mcda import MCDA
+from mcda.datasets import make_paper, make_star
+from mcda.errors import DataError, ParameterError
+from mcda.spokes import sampling
+from tests.clouds import angles_to
+
+DATA = make_paper(3, n_points=2000, seed=4)
+
+
+@parametrize_with_checks([MCDA(), MCDA(method="paper")])
+def test_scikit_learn(estimator, check):
+    check(estimator)
+
+
+def test_frames_pipelines_clones_and_pickles():
+    frame = pd.DataFrame(DATA.points, columns=list("xyz"))
+    pipeline = make_pipeline(FunctionTransformer(), MCDA()).set_output(transform="pandas")
+    along = clone(pipeline).fit_transform(frame)
+    model = pickle.loads(pickle.dumps(MCDA().fit(frame)))
+    assert list(along.columns) == ["mcda0", "mcda1"]
+    np.testing.assert_allclose(along, (DATA.points - model.center_) @ model.directions_.T)
+    np.testing.assert_array_equal(model.predict(frame), MCDA().fit_predict(DATA.points))
+
+
+def test_the_points_are_neither_changed_nor_kept():
+    points = DATA.points.copy()
+    points[::7, 1] = np.nan
+    for given in (points, DATA.points.copy()):
+        before = given.copy()
+        model = MCDA().fit(given)
+        radius = model.median_radius([1, 1, 1])
+        np.testing.assert_array_equal(given, before)
+        given[:] = 0
+        assert model.median_radius([1, 1, 1]) == radius
+
+
+def test_median_radius_in_any_direction():
+    model = MCDA().fit(make_paper(3, clutter=0.1).points)
+    along, across = model.median_radius([[1, 1, 1], [1, -1, 0]])
+    assert along == pytest.approx(DATA.radii[0], rel=0.15)
+    assert across < along / 5
+
+
+def test_norms_reach_the_center_and_the_radii():
+    plain = MCDA().fit(DATA.points)
+    model = MCDA(center_norm=1, radius_norm=1, angle_norm=np.inf, levels=1).fit(DATA.points)
+    np.testing.assert_array_equal(model.center_, np.median(DATA.points, axis=0))
+    np.testing.assert_allclose(model.radii_, np.sqrt(3) * plain.radii_, rtol=0.1)
+    mean = MCDA(center_power=True).fit(DATA.points).center_
+    np.testing.assert_allclose(mean, DATA.points.mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["paper", "quadratic"])
+def test_published_methods_with_a_vertex_and_missing_entries(method):
+    star = make_star(3, 2, n_points=3000, background=0, seed=5)
+    star.points[::10, 0] = np.nan
+    model = MCDA("vertex", method, starts=star.directions, radius_norm=2).fit(star.points)
+    assert angles_to(star.directions, model.directions_).max() < 0.05
+    assert model.n_incomplete_ == 300
+    np.testing.assert_array_equal(np.bincount(model.predict(star.points) + 1)[1:], model.counts_)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "best"},
+        {"center": "middle"},
+        {"center": [0, 0]},
+        {"n_neighbors": 0},
+        {"neighbors": "fast"},
+        {"significance": 1},
+        {"shard_size": 2},
+        {"random_state": -1},
+        {"starts": "random"},
+        {"radius_norm": 0.5},
+    ],
+)
+def test_a_wrong_parameter_is_named(options):
+    with pytest.raises(ParameterError, match=next(iter(options))):
+        MCDA(**options).fit(DATA.points)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"center": [0, 0, 0]}, {"center": "vertex"}, {"method": "paper"}]
+)
+@pytest.mark.parametrize("sample", [500, 5000])
+def test_an_infinite_row_is_named(options, sample, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", sample)
+    points = DATA.points.copy()
+    points[1234, 1] = -np.inf
+    for X in (points, da.from_array(points, (300, 3))):
+        with pytest.raises(DataError, match="Row 1234"):
+            MCDA(**options).fit(X)
+
+
+def test_an_empty_column_is_named():
+    with pytest.raises(DataError, match="Column 1"):
+        MCDA().fit(DATA.points * [1, np.nan, 1])
