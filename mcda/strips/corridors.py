@@ -28,9 +28,9 @@ _HALF_BELIEF = 4.0
 # The fuller flank counts for more, so that the edge of a field makes a poor corridor.
 _FULLER_FLANK = 0.65
 # What a corridor loses for its holes, and for a doubtful reading, as parts of its length.
-_HOLE_COST, _DOUBT_COST = 0.7, 0.35
+_HOLE_COST, _DOUBT_COST = 0.7, 0.3
 # Arms may be staggered: a corridor counts for a centre that it misses, up to this distance.
-_SLACK = 4.0
+_SLACK = 5.0
 _EASING = 1 - ((_OFFSETS[:, None] - _OFFSETS) / _SLACK) ** 2
 
 

@@ -4,14 +4,15 @@ Lengths are metres, and bearings are radians clockwise from the y axis.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Mask
 
 Votes = NDArray[np.float32]
+Angle = TypeVar("Angle", float, Floats)
 
 # How far the centre may lie from the rough one.
 MAX_SHIFT = 5.0
@@ -32,6 +33,20 @@ class Samples(NamedTuple):
     votes: Votes
     doubts: Floats
 
+    def about(self, center: Floats, strip: "Strip") -> tuple[Floats, Floats]:
+        """Each sample's distance along a strip, and to the right of its midline."""
+        sine, cosine = math.sin(strip.bearing), math.cos(strip.bearing)
+        start, midline = (
+            center[0] * sine + center[1] * cosine,
+            strip.offset_of(center) + strip.offset,
+        )
+        return self.x * sine + self.y * cosine - start, self.x * cosine - self.y * sine - midline
+
+    def under(self, center: Floats, strip: "Strip") -> Mask:
+        """The samples that a strip covers, or would cover if it ran on."""
+        along, across = self.about(center, strip)
+        return (along > -strip.width / 4) & (np.abs(across) < strip.width / 2)
+
 
 class Sought(NamedTuple):
     """The strips to look for within `radius`: their range of widths, and their least length.
@@ -50,17 +65,12 @@ class Sought(NamedTuple):
         """Within this distance of the centre the strips overlap, and none has flanks."""
         return min(0.2 * self.radius, 5.0)
 
-    @property
-    def chord(self) -> float:
-        """A curved strip's bearing is that of its chord over this distance."""
-        return 0.85 * self.radius
-
 
 class Strip(NamedTuple):
     """A spoke with a width, as one of the readings shows it.
 
-    Its midline starts `offset` to the right of the centre, and bows `bend` to the right of its
-    chord. `odds` is the logarithm of the odds that it is real.
+    Its midline starts `offset` to the right of the centre.
+    `odds` is the logarithm of the odds that it is real.
     """
 
     bearing: float
@@ -68,7 +78,6 @@ class Strip(NamedTuple):
     width: float
     length: float
     reading: int
-    bend: float = 0.0
     offset_error: float = 0.0
     odds: float = 0.0
 
@@ -90,6 +99,6 @@ class StripStar(NamedTuple):
     profile: Floats
 
 
-def angle_between(first: float, second: float) -> float:
+def angle_between(first: Angle, second: float) -> Angle:
     """The lesser angle between two bearings."""
     return abs((second - first + math.pi) % math.tau - math.pi)

@@ -6,95 +6,87 @@ import numba
 import numpy as np
 
 from mcda.arrays import Floats, Mask
-from mcda.strips.frame import frame
-from mcda.strips.model import FLANK, Samples, Sought, Strip
+from mcda.strips.model import Samples, Sought, Strip, angle_between
 
-_SLOPES = np.tan(np.radians(np.arange(-10.0, 10.1, 1.0)))
-# Bends as parts of the radius, and their log-odds: most strips are nearly straight.
-_BENDS = np.array([-0.064, -0.032, 0.0, 0.032, 0.064])
-_BEND_ODDS = -0.5 * (_BENDS / 0.018) ** 2
+_TURNS = np.radians(np.arange(-10.0, 10.1, 0.5))
+_SLOPES = np.tan(_TURNS)
 # Edges are tried this far apart.
 _STEP = 0.25
+# And up to this far outside those proposed.
+_WIDENING = 3.0
 # Log-odds for lying inside a strip, from one observation on its surface and from one off it.
 # The surface is common outside strips too, in drives and yards, so it says less.
-_ON, _OFF = 0.9, -1.5
-# Lines less likely than the best by this much, in log-odds, add nothing to the means.
+_ON, _OFF = 0.85, -1.35
+# A strip that runs on is fitted this part of the radius further, which steadies its bearing.
+_OVERRUN = 0.1
+# The usual angle between a street and its continuation; far greater ones are not rare.
+_KINK = math.radians(5)
+# Midlines less likely than the best by this much, in log-odds, add nothing to the means.
 _NEGLIGIBLE = 12.0
 
 
 def fit_strip(
-    samples: Samples, center: Floats, strip: Strip, taken: Mask, sought: Sought, miss: float
+    samples: Samples,
+    center: Floats,
+    strip: Strip,
+    taken: Mask,
+    sought: Sought,
+    miss: float,
+    ahead: float | None,
 ) -> Strip:
-    """Average bearing, offset, bend and width over all pairs of parallel edges, by likelihood.
+    """Average bearing, offset and width over all pairs of parallel edges, by their likelihood.
 
     Sparse samples leave a range of edges equally likely: the mean finds its middle, where the
-    maximum would land on either end. The midline is expected within about `miss` of the centre.
-    Samples `taken` by other strips have no say.
+    maximum would land on either end. The midline is expected within about `miss` of the centre, and
+    near the bearing `ahead` if it continues another. Samples `taken` by other strips have no say.
     """
-    along, across = frame(samples, center, strip._replace(bend=0.0), sought)
-    span = min(strip.width / 2 + FLANK, sought.widest / 2 + 1)
-    near = ~taken & (along > sought.hub / 2) & (along < strip.length)
+    along, across = samples.about(center, strip)
+    span = min(strip.width / 2 + _WIDENING, sought.widest / 2 + 1)
+    end = max(strip.length, sought.shortest) + _OVERRUN * sought.radius * sought.run_on
+    near = ~taken & (along > sought.hub / 2) & (along < end)
     rows = np.flatnonzero(near & (np.abs(across) < span + along * _SLOPES[-1]))
-    along, across = along[rows], across[rows]
     odds = samples.votes[rows, strip.reading] @ np.array([_OFF, _ON - _OFF])
-    bow = 4 * sought.radius * (along / sought.chord) * (1 - along / sought.chord)
 
     half = int(span / _STEP)
-    sums = np.zeros((len(_SLOPES), len(_BENDS), 2 * half + 2))
-    tops = np.zeros(sums.shape[:2])
-    _sum_across(along, across, bow, odds, _SLOPES, _BENDS, sums, tops)
+    sums = np.zeros((len(_SLOPES), 2 * half + 2))
+    _sum_across(along[rows], across[rows], odds, _SLOPES, sums)
+    lefts, rights = -sums[:, : half + 1], sums[:, half:-1]
+    best_right = rights.max(axis=1, keepdims=True)
+    lefts += best_right
+    if ahead is not None:
+        kinks = angle_between(strip.bearing + _TURNS, ahead) / _KINK
+        lefts -= np.log1p(kinks**2)[:, None]
+    lefts -= lefts.max()
+    lines = np.flatnonzero(lefts.max(axis=1) > -_NEGLIGIBLE)
+    lefts, rights = np.exp(lefts[lines]), np.exp(rights[lines] - best_right[lines])
+
     # Student's t with four degrees of freedom, as a staggered arm misses by far more than most.
     middles = np.arange(-2 * half, 2 * half + 1) * _STEP / 2 + strip.offset
     priors = (1 + (middles / miss) ** 2 / 4) ** -2.5
-    slopes, bends = np.nonzero(tops >= tops.max() - _NEGLIGIBLE)
-    edges = sums[slopes, bends, :-1] - sums[slopes, bends, half, None]
-    lefts = np.exp(_BEND_ODDS[bends, None] - edges[:, : half + 1] - tops.max() / 2)
-    rights = np.exp(edges[:, half:] - tops.max() / 2)
-    moments = np.zeros((len(edges), 4))
+    moments = np.zeros((len(lines), 4))
     _weigh_pairs(lefts, rights, priors, min(int(sought.narrowest / _STEP), 2 * half), moments)
-
-    chances = moments[:, 0] / moments[:, 0].sum()
     total, shift, square, width = moments.sum(axis=0).tolist()
     return strip._replace(
-        bearing=strip.bearing + math.atan(chances @ _SLOPES[slopes]),
+        bearing=strip.bearing + float(moments[:, 0] @ _TURNS[lines]) / total,
         offset=strip.offset + shift / total,
         offset_error=math.sqrt(max(square / total - (shift / total) ** 2, 0.0)),
-        bend=float(chances @ _BENDS[bends]) * sought.radius,
         width=width / total,
     )
 
 
 @numba.njit(nogil=True, cache=True)
-def _sum_across(
-    along: Floats,
-    across: Floats,
-    bow: Floats,
-    odds: Floats,
-    slopes: Floats,
-    bends: Floats,
-    sums: Floats,
-    tops: Floats,
-) -> None:
-    """For each midline, the log-odds summed from the left, and those of its best pair of edges."""
-    count = sums.shape[2] - 1
-    half = count // 2
-    for slope in range(len(slopes)):
-        for bend in range(len(bends)):
-            run = sums[slope, bend]
-            for i in range(len(along)):
-                right = across[i] - along[i] * slopes[slope] - bow[i] * bends[bend]
-                place = right / _STEP + half + 0.5
-                if 0 <= place < count:
-                    column = int(place)
-                    run[column] += odds[i] * (column + 1 - place)
-                    run[column + 1] += odds[i] * (place - column)
-            lowest = run[0]
-            for column in range(1, count):
-                run[column] += run[column - 1]
-                if column <= half:
-                    lowest = min(lowest, run[column])
-                if column >= half:
-                    tops[slope, bend] = max(tops[slope, bend], run[column] - lowest)
+def _sum_across(along: Floats, across: Floats, odds: Floats, slopes: Floats, sums: Floats) -> None:
+    """For each slope of the midline, the log-odds summed from the left up to each edge."""
+    count = sums.shape[1] - 1
+    for line in range(len(slopes)):
+        for i in range(len(along)):
+            place = (across[i] - along[i] * slopes[line]) / _STEP + count // 2 + 0.5
+            if 0 <= place < count:
+                column = int(place)
+                sums[line, column] += odds[i] * (column + 1 - place)
+                sums[line, column + 1] += odds[i] * (place - column)
+        for column in range(1, count):
+            sums[line, column] += sums[line, column - 1]
 
 
 @numba.njit(nogil=True, cache=True)

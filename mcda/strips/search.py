@@ -12,19 +12,18 @@ from mcda.spokes.neighbors import neighbor_graph
 from mcda.spokes.radius import median_radius
 from mcda.strips.center import best_center, meeting_point
 from mcda.strips.corridors import BEARINGS, Corridors, measure_corridors
-from mcda.strips.frame import footprint
 from mcda.strips.model import Samples, Sought, Strip, StripStar, angle_between
 from mcda.strips.refine import fit_strip
 from mcda.strips.verify import in_context, judge_strip
 
 # Two strips of one centre lie at least this far apart.
-_APART = math.radians(25)
+_APART = math.radians(28)
 # A lead's strip is sought this close to it.
 _NEAR_LEAD = math.radians(8)
 # As parts of the least length: the reach that attracts the centre, and the least that is verified.
 _ATTRACTIVE, _WORTH_VERIFYING = 0.26, 0.15
 # How far midlines are expected to miss the first centre, and the one where they met.
-_MISSES = 2.0, 0.5
+_MISSES = 1.4, 0.6
 # Log-odds that no company and no second fit can redeem.
 _HOPELESS = -4.0
 
@@ -39,6 +38,7 @@ def find_strips(samples: Samples, sought: Sought, leads: Sequence[float] = ()) -
     strips: list[Strip] = []
     for miss in _MISSES:
         profile, proposed = _propose(corridors, center, sought, leads)
+        proposed += [_continued(strip, sought) for strip in strips if strip.odds > 0]
         strips = _verify(samples, center, strips, proposed, sought, miss)
         strips = [s for s in strips if s.odds > _HOPELESS or _is_near(s, leads)]
         if miss == _MISSES[-1]:
@@ -63,7 +63,7 @@ def _propose(
     summits = summits[(profile[summits] > least) & (prominences > least / 2)]
     near = list(graph[summits[np.argsort(-profile[summits], kind="stable")]])
     for lead in leads:
-        angles = np.abs((BEARINGS - lead + math.pi) % math.tau - math.pi)
+        angles = angle_between(BEARINGS, lead)
         near.append(np.argsort(angles, kind="stable")[: np.sum(angles < _NEAR_LEAD)])
     return profile, [corridors.strip(center, rows[radii[rows].argmax()]) for rows in near]
 
@@ -81,21 +81,28 @@ def _verify(
     for strip in proposed:
         if not _is_near(strip, [other.bearing for other in strips]):
             strips.append(strip)
-    covers: dict[int, Mask] = {
-        i: footprint(samples, center, strip, sought) for i, strip in enumerate(known)
-    }
+    covers: dict[int, Mask] = {i: samples.under(center, strip) for i, strip in enumerate(known)}
+    onward = [strip.bearing + math.pi for strip in known if strip.odds > 0]
     judged: list[Strip] = []
     for i, strip in enumerate(strips):
         covers.pop(i, None)
         taken = np.zeros(len(samples.x), bool)
         for cover in covers.values():
             taken |= cover
-        strip = fit_strip(samples, center, strip, taken, sought, miss)
+        ahead = next((bearing for bearing in onward if _is_near(strip, [bearing])), None)
+        strip = fit_strip(samples, center, strip, taken, sought, miss, ahead)
         if not _is_near(strip, [other.bearing for other in judged if other.odds > _HOPELESS]):
             judged.append(strip := judge_strip(samples, center, strip, taken, sought))
             if strip.odds > 0:
-                covers[i] = footprint(samples, center, strip, sought)
+                covers[i] = samples.under(center, strip)
     return sorted(judged, key=lambda strip: -strip.odds)
+
+
+def _continued(strip: Strip, sought: Sought) -> Strip:
+    """A strip's continuation past the centre, which a yard beside it may hide from the climb."""
+    return strip._replace(
+        bearing=strip.bearing + math.pi, offset=-strip.offset, length=sought.radius
+    )
 
 
 def _is_near(strip: Strip, bearings: Sequence[float]) -> bool:

@@ -5,14 +5,16 @@ candidate arms in real and generated towns; see docs/streets.md.
 """
 
 import math
+from operator import mul
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from mcda.arrays import Floats, Mask
-from mcda.strips.frame import frame
 from mcda.strips.model import FLANK, MAX_SHIFT, Samples, Sought, Strip, Votes, angle_between
+
+Value = float | Floats
 
 # A strip is tallied at this many stations to the radius, and a fifth as many beyond it.
 _STATIONS = 40
@@ -21,6 +23,10 @@ _LEFT, _INSIDE, _RIGHT, _CORE = range(4)
 _CORE_PART = 0.7
 # Evidence levels off at this many standard errors: what limits it then is not sampling.
 _CERTAIN = 4.0
+# A break of more metres than this is a hedge, a house or a canal.
+_BARRIER = 2.5
+# Strips narrower than this are more often paths and furrows than streets.
+_LANE = 4.0
 # Open spaces wider than this are more often yards and car parks than streets.
 _USUAL_WIDTH = 10.0
 # Two strips are opposite if they bend by less than this.
@@ -28,27 +34,48 @@ _OPPOSITE = math.radians(20)
 
 
 class Evidence(NamedTuple):
-    """What speaks for a strip or against it. Fills and contrasts are shares of observations."""
+    """What speaks for a strip or against it, as one value or one for each reading.
 
-    fill: Floats
-    outer_fill: Floats  # Over its last third.
-    fill_beyond: Floats  # Past the radius.
-    best_contrast: Floats  # With the emptier flank.
-    steady_contrast: Floats  # With both flanks, in the worse of its middle and last thirds.
-    significance: Floats  # Of the contrast with the fuller flank, in standard errors.
-    one_sided: Floats  # How far that significance falls short of 1: the edge of a field.
-    gap: Floats  # The worst break in it, in metres.
-    doubt: Floats  # Of the reading.
-    excess_width: Floats  # In metres.
-    miss: Floats  # By how many metres its midline misses the centre.
-    stray: Floats  # By how many metres it lies further from the rough centre than a centre may.
+    Fills and contrasts are shares of observations, and lengths are metres.
+    """
+
+    fill: Value  # Of its core.
+    fill_beyond: Value  # The same, past the radius.
+    steady_contrast: Value  # With its flanks, in the worse of its middle and its outer part.
+    far_contrast: Value  # With its flanks, from its outer part onward.
+    significance: Value  # Of the contrast with the fuller flank, in standard errors.
+    gap: Value  # The worst break in it, up to `_BARRIER`.
+    barrier: Value  # The rest of that break.
+    doubt: Value  # Of the reading.
+    too_wide: Value
+    too_narrow: Value
+    miss: Value  # Between its midline and the centre.
+    stray: Value  # How much further from the rough centre it passes than a centre may lie.
 
 
-_WEIGHTS = np.array([2.7, 1.3, 3.7, 3.2, 3.0, 1.0, -2.0, -0.5, -4.2, -0.33, -0.75, -1.1])
-_BASE_ODDS = -8.1
+_BASE_ODDS = -4.0
+_WEIGHTS = Evidence(
+    fill=1.8,
+    fill_beyond=1.7,
+    steady_contrast=2.7,
+    far_contrast=4.0,
+    significance=0.77,
+    gap=-0.55,
+    barrier=-1.5,
+    doubt=-3.4,
+    too_wide=-0.15,
+    too_narrow=-1.4,
+    miss=-0.4,
+    stray=-0.9,
+)
+# With less significance than this a strip may be the edge of a field. Its odds are then at most
+# these, so that it passes only as the continuation of a sure one.
+_TWO_SIDED, _ONE_SIDED_ODDS = 1.2, -0.5
+# A wing is longer than it is wide, and has at least this contrast; a part of a block has not.
+_WING_CONTRAST = 0.5
 # What a strip gains from one opposite, of which it lacks half if there is none; and what it
 # loses for standing alone. Streets pass through, and dead ends are rare.
-_THROUGH, _ALONE = 2.2, 2.9
+_THROUGH, _ALONE = 1.5, 3.5
 
 
 def judge_strip(
@@ -57,10 +84,14 @@ def judge_strip(
     """Give a strip its length, and its odds under the reading that shows it best."""
     sums = _tally(samples, center, strip, taken, sought)
     length = _length(sums[:, _CORE, strip.reading, :_STATIONS], sought)
-    strip = strip._replace(length=max(length, sought.shortest))
-    odds = _BASE_ODDS + _WEIGHTS @ weigh(sums, center, strip, samples.doubts, sought)
-    if not sought.run_on and length < max(strip.width, sought.shortest):
-        odds = np.minimum(odds, _BASE_ODDS)  # A blob, not a wing.
+    strip = strip._replace(length=length)
+    evidence = weigh(sums, center, strip, samples.doubts, sought)
+    odds = np.asarray(_BASE_ODDS + sum(map(mul, _WEIGHTS, evidence)))
+    odds = np.where(evidence.significance < _TWO_SIDED, np.minimum(odds, _ONE_SIDED_ODDS), odds)
+    if not sought.run_on:
+        stands_out = evidence.steady_contrast > _WING_CONTRAST
+        is_wing = stands_out & (length >= max(strip.width, sought.shortest))
+        odds = np.where(is_wing, odds, np.minimum(odds, _BASE_ODDS))
     return strip._replace(reading=int(odds.argmax()), odds=float(odds.max()))
 
 
@@ -81,14 +112,14 @@ def in_context(strips: list[Strip], sought: Sought) -> list[Strip]:
 def follow(samples: Samples, center: Floats, strip: Strip, sought: Sought) -> Strip:
     """Measure a strip's length again, straight on, out to a greater radius."""
     nothing = np.zeros(len(samples.x), bool)
-    sums = _tally(samples, center, strip._replace(bend=0.0), nothing, sought)
+    sums = _tally(samples, center, strip, nothing, sought)
     length = _length(sums[:, _CORE, strip.reading, :_STATIONS], sought)
     return strip._replace(length=max(length, strip.length))
 
 
 def weigh(sums: Floats, center: Floats, strip: Strip, doubts: Floats, sought: Sought) -> Evidence:
     """Gather the evidence for a strip from its tally, under each reading."""
-    end = round(strip.length / sought.radius * _STATIONS)
+    end = round(max(strip.length, sought.shortest) / sought.radius * _STATIONS)
     last = _STATIONS if sought.run_on else end
     middle, outer = round(0.4 * last), round(0.7 * last)
     running = np.cumsum(sums, axis=3)
@@ -98,32 +129,33 @@ def weigh(sums: Floats, center: Floats, strip: Strip, doubts: Floats, sought: So
     ).transpose(0, 3, 1, 2)
     whole, second, third, beyond = (on + 0.5) / (seen + 1)
 
+    far = (on[2] + on[3] + 0.5) / (seen[2] + seen[3] + 1)
     flanks = slice(_LEFT, _RIGHT + 1, 2)
     contrasts = whole[_INSIDE] - whole[flanks]
     inside, beside = seen[0, _INSIDE], seen[0, flanks]
-    significance = (2 * contrasts * np.sqrt(inside * beside / (inside + beside + 1e-9))).min(axis=0)
+    significances = 2 * contrasts * np.sqrt(inside * beside / (inside + beside + 1e-9))
+    significance = significances.min(axis=0)
     steady = np.minimum(
         *(part[_INSIDE] - (part[_LEFT] + part[_RIGHT]) / 2 for part in (second, third))
     )
 
     lead = 2 * running[1, _CORE, :, :end] - running[0, _CORE, :, :end]
     drop = (np.maximum.accumulate(np.maximum(lead, 0), axis=1) - lead).max(axis=1)
-    gap = drop / (seen[0, _CORE] / strip.length + 0.2)
+    gap = drop / (seen[0, _CORE] / (end * sought.radius / _STATIONS) + 0.2)
 
-    ones = np.ones(len(doubts))
     return Evidence(
-        fill=whole[_INSIDE],
-        outer_fill=third[_CORE],
-        fill_beyond=beyond[_CORE] if sought.run_on else ones / 2,
-        best_contrast=contrasts.max(axis=0),
+        fill=whole[_CORE],
+        fill_beyond=beyond[_CORE] if sought.run_on else 0.5,
         steady_contrast=steady,
         significance=np.minimum(significance, _CERTAIN),
-        one_sided=np.maximum(1 - significance, 0),
-        gap=gap,
+        far_contrast=far[_INSIDE] - (far[_LEFT] + far[_RIGHT]) / 2,
+        gap=np.minimum(gap, _BARRIER),
+        barrier=np.maximum(gap - _BARRIER, 0),
         doubt=doubts,
-        excess_width=ones * max(strip.width - _USUAL_WIDTH, 0) * sought.run_on,
-        miss=ones * abs(strip.offset),
-        stray=ones * max(abs(strip.offset_of(center) + strip.offset) - MAX_SHIFT, 0),
+        too_wide=max(strip.width - _USUAL_WIDTH, 0) * sought.run_on,
+        too_narrow=max(_LANE - strip.width, 0) * sought.run_on,
+        miss=abs(strip.offset),
+        stray=max(abs(strip.offset_of(center) + strip.offset) - MAX_SHIFT, 0),
     )
 
 
@@ -139,7 +171,7 @@ def _length(core: Floats, sought: Sought) -> float:
 
 def _tally(samples: Samples, center: Floats, strip: Strip, taken: Mask, sought: Sought) -> Floats:
     """Sum the votes by kind (all, on the surface), lane, reading and station."""
-    along, across = frame(samples, center, strip, sought)
+    along, across = samples.about(center, strip)
     sums = np.zeros((2, 4, len(samples.doubts), _STATIONS + _STATIONS // 5))
     core = max(_CORE_PART * strip.width, sought.narrowest) / 2
     stations = along * (_STATIONS / sought.radius)

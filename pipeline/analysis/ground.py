@@ -10,6 +10,10 @@ from pipeline.filters import STREET_CLASSES
 GROUND_CLASSES = tuple(sorted({*STREET_CLASSES, 11}))
 # Pairs of a width and a height in metres: what is narrower and stands higher is not ground.
 _OBJECTS = ((5.0, 0.5), (13.0, 1.2), (41.0, 2.5))
+# The same for a block of buildings at the edge of the window.
+_BLOCK_WIDTH, _BLOCK_HEIGHT = 41.0, 4.0
+# The general slope is measured over this many cells.
+_SLOPE_CELLS = 4
 # A point this close to the ground lies on it.
 ON_GROUND = 0.3
 
@@ -44,13 +48,22 @@ def heights_above_ground(points: LidarPoints, unit_m: float) -> Floats:
 
 def _objects(lowest: Floats, cell: float) -> Mask:
     """Find cars, trees and buildings by a progressive morphological filter."""
-    from scipy.ndimage import grey_opening
+    from scipy.ndimage import grey_dilation, grey_erosion, grey_opening
 
-    raised = np.zeros(lowest.shape, bool)
+    level = lowest - _trend(lowest)[:, None] - _trend(lowest.T)
+    raised = np.zeros(level.shape, bool)
     for width, height in _OBJECTS:
-        opened = grey_opening(lowest, size=int(width / cell) | 1, mode="nearest")
-        raised |= lowest - opened > height
-    return raised
+        raised |= level - grey_opening(level, int(width / cell) | 1, mode="nearest") > height
+    # A roof that the window cuts must not be taken to run on for ever.
+    size = [min(int(_BLOCK_WIDTH / cell), side - 1) | 1 for side in level.shape]
+    floors = grey_erosion(level, size, mode="constant", cval=-np.inf)
+    return raised | (level - grey_dilation(floors, size, mode="nearest") > _BLOCK_HEIGHT)
+
+
+def _trend(levels: Floats) -> Floats:
+    """The rise at each row on the median slope, which walls do not disturb."""
+    rises = levels[_SLOPE_CELLS:] - levels[:-_SLOPE_CELLS]
+    return np.arange(len(levels)) * (np.median(rises) / _SLOPE_CELLS if rises.size else 0.0)
 
 
 def _filled(levels: Floats) -> Floats:

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from mcda.arrays import Floats, Mask
 from mcda.strips.model import MAX_SHIFT, Sought, Strip
 from mcda.strips.search import find_strips
 from mcda.strips.verify import follow
@@ -13,7 +14,7 @@ from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.site_picture import SitePicture, draw_site
 from pipeline.analysis.surface import Role, assign_roles, seeks_streets
 from pipeline.analysis.surface_cells import EMPTY, Cells, thin
-from pipeline.analysis.surface_readings import find_voids, read_surface
+from pipeline.analysis.surface_readings import read_surface
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import PointFilter
 from pipeline.results import NO_DATA, OK, PARTIAL, Arm, Site
@@ -25,13 +26,16 @@ _MAX_SEARCH = 40.0
 # Metres read beyond the radius: the centre may move, and a street should run on.
 _MARGIN = MAX_SHIFT + 2
 # Least and greatest widths in metres, and least length as a part of the radius.
-_STREETS, _STRUCTURES = (2.5, 20.0, 0.7), (0.5, 24.0, 0.3)
+_STREETS, _STRUCTURES = (2.5, 24.0, 0.7), (0.5, 24.0, 0.3)
+# What is wider than this part of the radius is no arm but a square.
+_WIDEST_PART = 0.6
 # In degrees: two arms run on from one another if they bend by less than the first, and a third
 # makes a T if it is within the second of square to them.
 _STRAIGHT, _SQUARE = 20.0, 30.0
 _WATER = 9
-# A disc with more than this part void, and no sign of water, lies at the survey's edge.
-_MOSTLY_VOID = 0.5
+# The points' outline, taken in these directions, should enclose this part of a disc on land.
+_COMPASS = np.array([(math.sin(a), math.cos(a)) for a in np.arange(16) * math.tau / 16])
+_WELL_SURVEYED = 0.9
 
 
 def site_window(request: SiteRequest, unit_m: float) -> Box:
@@ -89,9 +93,12 @@ def kind_of(bearings: Sequence[float]) -> str:
 def _sought(radius: float, streets: bool) -> Sought:
     narrowest, widest, shortest = _STREETS if streets else _STRUCTURES
     radius = min(float(radius), _MAX_SEARCH)
-    # What is wider than the radius is no arm but a square.
     return Sought(
-        radius, narrowest, max(min(widest, radius), narrowest), shortest * radius, streets
+        radius,
+        narrowest,
+        max(min(widest, _WIDEST_PART * radius), narrowest),
+        shortest * radius,
+        streets,
     )
 
 
@@ -100,13 +107,15 @@ def _cell_size(sought: Sought) -> float:
     return 1.0 if sought.narrowest > 2 and sought.radius > 16 else 0.5
 
 
-def _status(cells: Cells, disc: np.ndarray, points: LidarPoints) -> tuple[str, str]:
-    roles = cells.role[disc]
-    if np.mean(roles == EMPTY) > _MOSTLY_VOID and not (points.classification == _WATER).any():
-        void = find_voids(cells)[0][disc].mean()
-        if void > _MOSTLY_VOID:
-            return PARTIAL, f"Arms may be missing: {void:.0%} of the disc has no points."
-    return OK, "" if roles.min() <= Role.SHADED else "No points here pass the filter."
+def _status(cells: Cells, disc: Mask, points: LidarPoints) -> tuple[str, str]:
+    """Tiles' bounds cannot show a survey's edge that runs aslant, but the points can."""
+    if not (points.classification == _WATER).any():
+        places = np.stack([cells.x, cells.y])
+        ends = (_COMPASS @ places[:, cells.role != EMPTY]).max(axis=1, keepdims=True)
+        covered = (_COMPASS @ places[:, disc] <= ends).all(axis=0).mean()
+        if covered < _WELL_SURVEYED:
+            return PARTIAL, f"Arms may be missing: the points span {covered:.0%} of the disc."
+    return OK, "" if cells.role[disc].min() <= Role.SHADED else "No points here pass the filter."
 
 
 def _arm(strip: Strip) -> Arm:
@@ -116,9 +125,7 @@ def _arm(strip: Strip) -> Arm:
     )
 
 
-def _site(
-    request: SiteRequest, center: np.ndarray, arms: list[Arm], status: str, note: str
-) -> Site:
+def _site(request: SiteRequest, center: Floats, arms: list[Arm], status: str, note: str) -> Site:
     x, y = np.round(center, 3).tolist() if arms else (request.x, request.y)
     kind = kind_of([arm.bearing for arm in arms])
     return Site(

@@ -20,19 +20,21 @@ _STRUCTURE_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.1, 1.0])
 _OBSERVATIONS, _LEAST_DENSITY = 1000, 0.5
 # A hole is a void, such as water, if this many points would be expected in it.
 _VOID_POINTS = 8
+# Of the 25 cells about one, a fence beside it fills no more than this; a wing fills ten.
+_THIN_CELLS = 8
 # Obstacles among this part of a cell's surface points take this part off its share.
-_CROWDED, _CROWDED_COST = 0.25, 0.7
+_CROWDED, _CROWDED_COST = 0.4, 0.7
 # A split pulse returns only part of its energy: it counts for less, and says no more than "maybe".
 _SHADED_GAIN, _SHADED_WEIGHT, _SHADED_SHARE = 0.6, 0.5, 0.6
-# An intensity limit that is given fades out over this part of its value, on either side.
-_GIVEN_SOFTNESS = 0.2
+# A given limit of intensity fades out over twice this part of the range, mostly outside it.
+_GIVEN_SOFTNESS, _LEEWAY = 0.2, 0.6
 
 # The street's intensity is this quantile near the rough centre, where a narrow lane is a sixth of
 # the ground; and the verges' is this quantile of the window, or at least this many times more.
 _DARK, _PALE, _LEAST_CONTRAST = 0.15, 0.85, 1.35
 _NEAR, _ENOUGH_NEAR = 7.0, 8
 # Limits to try between the two, the doubt of each, and how gradual they are.
-_LIMITS, _LIMIT_DOUBTS, _LEARNED_SOFTNESS = (0.25, 0.5, 0.75), (0.0, 0.0, 0.5), 0.3
+_LIMITS, _LIMIT_DOUBTS, _LEARNED_SOFTNESS = (0.2, 0.45, 0.75), (0.0, 0.0, 0.5), 0.22
 # The doubt that a street would add by being as pale as its verges.
 _FAINT_DOUBT = 0.45
 # When all ground counts as street, bushes are no edge to it: only walls and water are.
@@ -79,7 +81,7 @@ def read_surface(cells: Cells, point_filter: PointFilter, sought: Sought, reach:
     return Samples(x, y, votes, np.array([reading.doubt for reading in readings]))
 
 
-def find_voids(cells: Cells) -> tuple[Mask, float]:
+def _find_voids(cells: Cells) -> tuple[Mask, float]:
     """The cells in holes too large for chance, and the part of other cells that hold points."""
     occupied = cells.role != EMPTY
     width = int(5 / cells.size) | 1
@@ -90,14 +92,17 @@ def find_voids(cells: Cells) -> tuple[Mask, float]:
 
 def _weights(cells: Cells, sought: Sought) -> Floats:
     """How many independent observations each cell is worth."""
-    void, filled = find_voids(cells)
+    void, filled = _find_voids(cells)
     weights = (_STREET_WEIGHTS if sought.run_on else _STRUCTURE_WEIGHTS).take(cells.role)
+    # Past the radius a void may as well be the survey's edge as a street's end.
+    void &= cells.x**2 + cells.y**2 < sought.radius**2
     weights *= (cells.role != EMPTY) + void * filled
     density = max(_LEAST_DENSITY, _OBSERVATIONS / (math.pi * sought.radius**2))
     if not sought.run_on:
         # A fence is thinner than its cells, and pulses often miss it and hit the ground beside it.
         surface = cells.role <= int(Role.SHADED)
-        weights[~surface & (count_near(surface, 3) > 0)] = 0
+        is_thin = count_near(surface, 5) <= _THIN_CELLS
+        weights[~surface & is_thin & (count_near(surface, 3) > 0)] = 0
         density = max(density, 1 / sought.narrowest)
     return weights * min(1.0, density * cells.size**2 / filled)
 
@@ -121,11 +126,12 @@ def _learn_limits(intensity: Floats, distance: Floats) -> list[tuple[float, floa
 def _within(intensity: Floats, shaded: Mask, limits: Range) -> Floats:
     """How surely each intensity lies in a range, given that single returns are noisy."""
     low, high = max(limits[0], 0), min(limits[1], np.iinfo(np.uint16).max)
-    likeness = _below(intensity, shaded, high + 0.5, _GIVEN_SOFTNESS * max(high - low, 1))
+    softness = _GIVEN_SOFTNESS * max(high - low, 1)
+    likeness = _below(intensity, shaded, high + _LEEWAY * softness, softness)
     if low > 0:
         softness = _GIVEN_SOFTNESS * max(min(low, high - low), 1)
         likeness = np.minimum(
-            likeness, 1 - _below(intensity, shaded, low - 0.5, softness) * ~shaded
+            likeness, 1 - _below(intensity, shaded, low - _LEEWAY * softness, softness) * ~shaded
         )
     return likeness
 
