@@ -63,7 +63,9 @@ def _objects(lowest: Floats, cell: float) -> Mask:
 def _trend(levels: Floats) -> Floats:
     """The rise at each row on the median slope, which walls do not disturb."""
     rises = levels[_SLOPE_CELLS:] - levels[:-_SLOPE_CELLS]
-    return np.arange(len(levels)) * (np.median(rises) / _SLOPE_CELLS if rises.size else 0.0)
+    return np.arange(len(levels), dtype=np.float64) * (
+        float(np.median(rises)) / _SLOPE_CELLS if rises.size else 0.0
+    )
 
 
 def _filled(levels: Floats) -> Floats:
