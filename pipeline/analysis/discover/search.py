@@ -24,6 +24,8 @@ from pipeline.results import Site
 # An arm has two witnesses: its way, which sees far, and the spoke finder, which sees finely. A way
 # of this worth convinces alone, and the spoke finder's full confidence makes up for this much.
 _CONVINCING, _CONFIDENCE_WORTH = 0.68, 0.25
+# An arm that spans this much of a site's radius stands clear of any other.
+_WIDEST_BODY = 2 / 3
 # A survey that fills fewer of its cells than this needs longer arms for as many points.
 _DENSE, _SPARSE_REACH = 0.8, 1.5
 
@@ -65,7 +67,7 @@ def _trace(
 
 def _leads(hub: Hub, quarry: Quarry) -> list[float]:
     """The bearings that the spoke finder must keep. It may find the hub's other arms for itself."""
-    count = max(quarry.fewest_arms, np.sum(hub.worths > _CONVINCING - _CONFIDENCE_WORTH / 2))
+    count = max(quarry.fewest_arms, np.sum(hub.worths > _CONVINCING))
     return (np.round(90 - np.angle(hub.sights[:count] - hub.place, deg=True)) % 360).tolist()
 
 
@@ -74,8 +76,12 @@ def _is_confirmed(hub: Hub, site: Site, quarry: Quarry) -> bool:
     needed = quarry.fewest_arms
     if len(site.spokes) < needed or site.kind == "straight":
         return False
-    confidence = sorted(arm.confidence for arm in site.spokes)[-needed]
-    return bool(hub.worths[needed - 1] + _CONFIDENCE_WORTH * confidence > _CONVINCING)
+    # An arm shorter than another is wide is only a corner of that other, as at the end of a wing.
+    body = min(max(arm.width for arm in site.spokes), _WIDEST_BODY * site.radius)
+    confidences = sorted(arm.confidence for arm in site.spokes if arm.radius >= body)
+    if len(confidences) < needed:
+        return False
+    return bool(hub.worths[needed - 1] + _CONFIDENCE_WORTH * confidences[-needed] > _CONVINCING)
 
 
 def _measure(
@@ -91,7 +97,7 @@ def _measure(
     request = SiteRequest("", round(place.real) / unit_m, round(place.imag) / unit_m, radius)
     points = archive.read_window(*site_window(request, unit_m))
     site, drawn = analyze_site(points, request, point_filter, unit_m, picture, leads)
-    return replace(site, id=f"E{site.x * unit_m:.0f}N{site.y * unit_m:.0f}"), drawn
+    return replace(site, id=f"E{round(site.x * unit_m)}N{round(site.y * unit_m)}"), drawn
 
 
 def _clipped(path: Places, block: Block) -> list[Places]:

@@ -38,8 +38,7 @@ class Ways:
     def __init__(self, likeness: Likeness, terrain: Terrain, quarry: Quarry) -> None:
         self._straight_steps = round(quarry.straight / CELL / STEP)
         self._rim = STEP + 1
-        self._shape = terrain.surveyed.shape
-        self._columns = self._shape[1] + 2 * self._rim
+        self._columns = terrain.surveyed.shape[1] + 2 * self._rim
         self._offsets = self._offsets_of(STEP)
         decay = 0.5 ** (STEP * CELL / quarry.half_life)
         self._turn_cost = np.float32(_TURN_COST * (1 - decay))
@@ -113,6 +112,10 @@ class Ways:
             for _ in range(self._straight_steps):
                 worth = gains[heading] + self._carry * np.roll(worth, -offset)
             gains[heading] = worth
+        # The evidence is mirrored at the edge, where any slanting corridor makes a V.
+        rasters, margin = gains.reshape(HEADINGS, -1, self._columns), self._rim + STEP
+        rasters[:, :margin] = rasters[:, -margin:] = 0
+        rasters[..., :margin] = rasters[..., -margin:] = 0
         return gains
 
     def _offsets_of(self, cells: int) -> Indices:

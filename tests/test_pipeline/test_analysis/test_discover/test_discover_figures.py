@@ -100,6 +100,11 @@ def test_the_wings_of_a_building(scene, bearings):
     assert_one_site(scene.discover(classes="6"), bearings)
 
 
+def test_the_ends_of_wide_wings_are_no_sites(scene):
+    scene.build(scene.rays([75, 195, 315], 16, end=40), 6, 8)
+    assert_one_site(scene.discover(classes="6"), [75, 195, 315])
+
+
 @pytest.mark.parametrize(("width", "end"), [(12, 35), (30, 15)])
 def test_a_plain_building_has_no_wings(scene, width, end):
     scene.build(scene.rays([70], width, end=end), 6, 8)
