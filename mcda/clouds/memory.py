@@ -12,6 +12,8 @@ from mcda.threads import thread_map
 
 # Large enough to hide the cost of a call, small enough that a converted copy stays in cache.
 BLOCK_VALUES = 1 << 19
+# A kernel's result may be as large as a few rows.
+FEWEST_ROWS = 8
 # NumPy copies short rows slowly, and a DataFrame's columns each lie together.
 FEW_COLUMNS = 6
 
@@ -34,7 +36,7 @@ class MemoryCloud:
         self.is_complex = points.dtype.kind == "c"
 
     def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        rows = max(1, BLOCK_VALUES // self.n_features)
+        rows = max(FEWEST_ROWS, BLOCK_VALUES // self.n_features)
 
         def visit(start: int) -> T:
             points = as_rows(self.points[start : start + rows])

@@ -24,9 +24,9 @@ class LikeliestSpoke(NamedTuple):
     subspace: Subspace | None = None
 
     def label(self, points: Floats) -> Indices:
-        """Give each point's spoke, or -1 if no spoke has over half of it."""
+        """Give each point's spoke, or -1 if it is clutter or is likelier to be background."""
         shares = shares_of(self.mixture, self._inside(points), self.clumps)[self.order]
-        return np.vstack([np.full(len(points), 0.5), shares]).argmax(axis=0) - 1
+        return np.vstack([1 - shares.sum(axis=0), shares]).argmax(axis=0) - 1
 
     def is_clutter(self, points: Floats) -> Mask:
         return clump_labels(self._inside(points), self.clumps) >= 0

@@ -21,6 +21,8 @@ MARGIN = 1.5
 MOST_GROWTH = 12
 # The mean cosine between a compact group's points and its middle.
 COMPACT = 0.8
+# Halving an even spread explains three quarters of its variance, and halving two groups more.
+TWO_GROUPS = 0.85
 # A streak aimed at the centre is a spoke with a hollow start, unless the gap is far the longer.
 STREAK_COSINE, STREAK_ELONGATION, STREAK_GAP = np.cos(np.radians(20)), 1.5, 3.0
 
@@ -113,16 +115,19 @@ def describe_clutter(
 
 
 def _compact_parts(points: Floats) -> Iterator[Floats]:
-    """Halve a clump that wraps around the centre, as its middle would be empty space."""
+    """Halve a clump that is two, or wraps around the centre, as its middle would be empty space."""
     directions, _, rows = to_polar(points)
-    middle = directions.sum(axis=0) / max(len(rows), 1)
-    if len(rows) < 2 * FEWEST_POINTS or np.linalg.norm(middle) > COMPACT:
-        yield points
-        return
-    directions -= middle
-    side = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -1] > 0
-    yield from _compact_parts(points[rows[side]])
-    yield from _compact_parts(points[rows[~side]])
+    if len(rows) >= 4 * FEWEST_POINTS:
+        directions -= (middle := directions.mean(axis=0))
+        scores = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -1]
+        side = scores > 0
+        between = scores[side].sum() ** 2 * len(rows) / max(side.sum() * (~side).sum(), 1)
+        is_split = np.linalg.norm(middle) < COMPACT or between > TWO_GROUPS * (scores @ scores)
+        if is_split and scores.std() > 1e-6:
+            yield from _compact_parts(points[rows[side]])
+            yield from _compact_parts(points[rows[~side]])
+            return
+    yield points
 
 
 def _beyond(pool: Ranked, radius: float) -> Ranked:

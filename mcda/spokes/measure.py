@@ -12,9 +12,10 @@ from mcda.spokes.tally import shares_of
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
 CORE_SHARE, FEWEST_IN_CORE = 0.1, 30
-# An ellipse fits if its radius is the same, from the axis outward, in these many groups of points.
-RINGS, RINGED_SHARE, FEWEST_IN_RING = 4, 0.8, 25
-ELLIPSE_ERRORS, ELLIPSE_TOLERANCE = 3.5, 0.05
+# An ellipse is fitted to this share of the points, nearest in angle. It fits unless its radius
+# has a rank correlation with the angle that is both significant and more than slight.
+FITTED_SHARE, FEWEST_FITTED = 0.8, 100
+TREND_ERRORS, SLIGHT_TREND = 3.3, 0.06
 # Points that may be another spoke's would bring its radius with them.
 PURE = 0.9
 
@@ -57,20 +58,20 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
     if norm != 2:
         core_radii = lengths(members.polar.directions[rows[core]] * core_radii[:, None], norm)
     width = np.arccos(min(cosines[len(rows) // 2], 1))
-    pure = np.flatnonzero(shares[rows] > PURE)[: int(RINGED_SHARE * len(rows))]
+    pure = np.flatnonzero(shares[rows] > PURE)[: int(FITTED_SHARE * len(rows))]
     return Extent(least, core_radii, width, *_fit_ellipse(cosines[pure], radii[pure], ratio))
 
 
 def _fit_ellipse(cosines: Floats, radii: Floats, ratio: float) -> tuple[float, float]:
     """In an elliptical spoke, r·√(cos²φ + C² sin²φ) has the law of the radius on the axis."""
-    size = len(radii) // RINGS
-    if size < FEWEST_IN_RING:
+    size = len(radii)
+    if size < FEWEST_FITTED:
         return np.nan, np.nan
-    logs = np.log(radii) + 0.5 * np.log(ratio**2 - (ratio**2 - 1) * np.minimum(cosines**2, 1))
-    rings = np.sort(logs[: RINGS * size].reshape(RINGS, size), axis=1)
-    medians = rings[:, size // 2]
-    # A median's standard error, from the ranks a tenth to either side of it.
-    error = (rings[:, 6 * size // 10] - rings[:, 4 * size // 10]).mean() * 2.5 / np.sqrt(size)
-    if np.abs(medians - medians.mean()).max() > max(ELLIPSE_ERRORS * error, ELLIPSE_TOLERANCE):
+    on_axis = radii * np.sqrt(ratio**2 - (ratio**2 - 1) * np.minimum(cosines**2, 1))
+    order = np.argsort(on_axis)
+    trend = 1 - 6 * np.mean((order - np.arange(size)) ** 2.0) / (size**2 - 1)
+    if abs(trend) > max(TREND_ERRORS / np.sqrt(size), SLIGHT_TREND):
         return np.nan, np.nan
-    return np.exp(medians.mean()), np.hypot(error / np.sqrt(RINGS), 1 / np.sqrt(len(radii)))
+    low, median, high = on_axis[order[np.array([4, 5, 6]) * size // 10]]
+    # The median's standard error, from the ranks a tenth to either side, and that of the ratio.
+    return median, np.hypot(2.5 * np.log(high / low), 1) / np.sqrt(size)

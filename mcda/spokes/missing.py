@@ -80,7 +80,9 @@ class Incomplete:
         totals = np.zeros((5, len(directions)))
         traces = self.tau * (1 + self.along**2 * self.unseen) + doubt
         totals[WEIGHT] = (shares * (traces + self.mixture.dimension - self.freedom)).sum(axis=0)
-        totals[MEMBERS] = (shares > 0.5).sum(axis=0)
+        totals[MEMBERS] = np.bincount(
+            self.shares[self.lengths > 0].argmax(axis=1), minlength=len(directions) + 1
+        )[:-1]
         in_band = self.bands == np.arange(len(self.mixture.floors))[:, None]
         return Sums(
             pulls, totals, in_band @ np.column_stack([self.shares, self.shares[:, -1] ** 2])

@@ -15,7 +15,7 @@ from mcda.arrays import Floats, Mask
 
 TILE = 256
 # Rows of `Sums.totals`. With weights τ = n/q: Σ τ; the curvature that reweighting takes away; the
-# points that belong more than half; those of them in the core; and those short of its radius.
+# points that it is likeliest for; those of them in the core; and those short of its radius.
 WEIGHT, SLACK, MEMBERS, CORE, SHORT = range(5)
 
 
@@ -120,9 +120,12 @@ def _weigh(
         _set_gains(radii, floors, gains, shares)
         _share_out(cosines, sharpness, dimension, closeness, shares, first, second)
         _count_bands(radii, floors, shares, counts)
+        _find_highest(shares, second)
         for k in range(count):
             _add_weights(cosines[k], closeness[k], shares[k], dimension, first, totals[:, k])
-            _add_members(cosines[k], shares[k], radii, cores[0, k], cores[1, k], totals[:, k])
+            _add_members(
+                cosines[k], shares[k], second, radii, cores[0, k], cores[1, k], totals[:, k]
+            )
             for j in range(n_features):
                 pull = 0.0
                 for i in range(TILE):
@@ -133,6 +136,17 @@ def _weigh(
     for k in range(count):
         totals[SLACK, k] *= sharpness[k] / (dimension - 1)
     return odd
+
+
+@_kernel
+def _find_highest(table: Floats, highest: Floats) -> None:
+    """Set each column's highest value, but no less than a tiny positive one."""
+    for i in range(TILE):
+        highest[i] = 1e-300
+    for k in range(len(table)):
+        for i in range(TILE):
+            own, other = table[k, i], highest[i]
+            highest[i] = own if own > other else other
 
 
 @_kernel
@@ -156,11 +170,17 @@ def _add_weights(
 
 @_kernel
 def _add_members(
-    cosines: Floats, shares: Floats, radii: Floats, least: float, radius: float, totals: Floats
+    cosines: Floats,
+    shares: Floats,
+    highest: Floats,
+    radii: Floats,
+    least: float,
+    radius: float,
+    totals: Floats,
 ) -> None:
     members = core = short = 0
     for i in range(len(shares)):
-        is_member = shares[i] > 0.5
+        is_member = shares[i] >= highest[i]
         is_core = is_member & (cosines[i] >= least)
         members += is_member
         core += is_core
@@ -232,8 +252,6 @@ def _share_out(
     base: Floats,
 ) -> None:
     """Turn the gains in `shares` into shares, and set `closeness` to 1/q."""
-    for i in range(TILE):
-        top[i] = 1.0
     for k in range(len(cosines)):
         sharp = sharpness[k]
         for i in range(TILE):
@@ -241,9 +259,7 @@ def _share_out(
             is_ahead = (cosine > 0) & (gain > 0)
             shares[k, i] = gain * is_ahead
             closeness[k, i] = 1 / (1 - sharp * cosine * cosine * is_ahead)
-        for i in range(TILE):
-            own, highest = closeness[k, i], top[i]
-            top[i] = own if own > highest else highest
+    _find_highest(closeness, top)
     for i in range(TILE):
         top[i] = 1 / top[i]
     # Powers are taken by squaring, relative to the nearest spoke so that they cannot overflow.

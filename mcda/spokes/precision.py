@@ -14,7 +14,7 @@ from mcda.spokes.measure import Members
 from mcda.spokes.mixture import Mixture
 
 # Two spokes are pooled unless they are this improbably far from opposite.
-BEND_LEVEL = 0.001
+BEND_LEVEL = 1e-5
 NEARLY_OPPOSITE = -0.9
 
 

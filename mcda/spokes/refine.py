@@ -24,7 +24,7 @@ LEAST_WEIGHT = 1e-9
 
 
 def refine(peaks: list[Peak], dimension: int, center: Floats, points: Floats) -> "Refinement":
-    """Fit the mixture to a sample that holds no clutter, without the peaks that it does not need."""
+    """Fit the mixture to a sample that holds no clutter, leaving out needless peaks."""
     while True:
         refinement = Refinement(peaks, dimension, center, len(points))
         if (is_needed := refinement.converge(points)).all():
@@ -41,7 +41,7 @@ class Refinement:
         reaches = np.array([peak.reach for peak in peaks])
         self.leashes = np.maximum(reaches, [peak.proposal.spread for peak in peaks])
         self.shares = np.array([peak.share for peak in peaks])
-        self.least_ratios = np.maximum(0.5 / np.tan(np.minimum(reaches, 1)), LEAST_RATIO)
+        self.least_ratios = np.maximum(0.3 / np.tan(np.minimum(self.leashes, 1)), LEAST_RATIO)
         # Sharper than the spacing of its points, a spoke would fit a few of them alone.
         self.most_ratios = np.clip(4 * self.shares * n_points, 2 * self.least_ratios, 1e5)
 

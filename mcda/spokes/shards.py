@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Indices
 from mcda.spokes.missing import fill_evenly
-from mcda.spokes.polar import to_polar
+from mcda.spokes.polar import Polar, to_polar
 
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
@@ -20,6 +20,7 @@ OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
 POOL_PER_SHARD_POINT, POOL_GROWTH = 16, 6
 # Ranks are shuffled in groups, as the arms of a regular star would take them in turn.
 SHUFFLED = 8
+FEW_COPIES = 0.01
 
 
 class Ranked(NamedTuple):
@@ -56,17 +57,40 @@ class Shard(NamedTuple):
 
 def rank_points(centered: Floats, seed: int) -> Ranked:
     """Rank points, filling their gaps. Copies are no further evidence, so one of each is kept."""
-    directions, radii, _ = to_polar(fill_evenly(centered, seed))
-    order = np.argsort(-radii)
-    if (np.diff(radii[order]) == 0).any():
-        # Any direction that no lattice is aligned with tells the tied points apart.
-        tiebreak = np.einsum("ij,j", directions, np.cos(np.arange(1.0, centered.shape[1] + 1)))
-        order = np.lexsort((tiebreak, -radii))
-        is_new = (np.diff(radii[order]) != 0) | (np.diff(tiebreak[order]) != 0)
-        order = order[np.append(True, is_new)]
+    centered = fill_evenly(centered, seed)
+    rng = np.random.default_rng(seed)
+    polar = to_polar(centered)
+    order = _distinct_order(polar)
+    if len(order) < (1 - FEW_COPIES) * len(polar.radii) and (steps := _grid_steps(centered)).any():
+        # The rows of a coarse grid would pass for spokes, so each point goes anywhere in its cell.
+        distinct = centered[polar.rows[order]]
+        polar = to_polar(distinct + steps * rng.uniform(-0.5, 0.5, distinct.shape))
+        order = np.argsort(-polar.radii)
     groups = order[: len(order) // SHUFFLED * SHUFFLED].reshape(-1, SHUFFLED)
-    np.random.default_rng(seed).permuted(groups, axis=1, out=groups)
-    return Ranked(directions.take(order, axis=0), radii[order])
+    rng.permuted(groups, axis=1, out=groups)
+    return Ranked(polar.directions.take(order, axis=0), polar.radii[order])
+
+
+def _distinct_order(polar: Polar) -> Indices:
+    directions, radii, _ = polar
+    order = np.argsort(-radii)
+    if not (np.diff(radii[order]) == 0).any():
+        return order
+    # Any direction that no lattice is aligned with tells the tied points apart.
+    tiebreak = np.einsum("ij,j", directions, np.cos(np.arange(1.0, directions.shape[1] + 1)))
+    order = np.lexsort((tiebreak, -radii))
+    is_new = (np.diff(radii[order]) != 0) | (np.diff(tiebreak[order]) != 0)
+    return order[np.append(True, is_new)]
+
+
+def _grid_steps(points: Floats) -> Floats:
+    """Each column's step, if it is the gap between most of its adjacent values, or else zero."""
+    steps = np.zeros(points.shape[1])
+    for index, column in enumerate(points.T):
+        if len(gaps := np.diff(np.unique(column))):
+            step = np.median(gaps)
+            steps[index] = step if np.mean(np.abs(gaps - step) < 1e-3 * step) > 0.5 else 0
+    return steps
 
 
 def largest_shard(n_points: int) -> int:

@@ -59,6 +59,14 @@ class _Verdict(NamedTuple):
     margin: float
 
 
+class _Kept(NamedTuple):
+    """A peak, and the directions of the others when it was judged."""
+
+    trial: _Trial
+    peak: Peak
+    beside: Floats
+
+
 class Verifier:
     """Tests proposals in turn, so that the chance of any false peak is at most `significance`.
 
@@ -67,7 +75,7 @@ class Verifier:
 
     def __init__(self, ranked: Ranked, significance: float) -> None:
         self._ranked, self._significance = ranked, significance
-        self._kept: list[tuple[_Trial, Peak]] = []
+        self._kept: list[_Kept] = []
         self._failures = 0
 
     def consider(self, proposals: list[Proposal], shard: Shard) -> None:
@@ -87,22 +95,24 @@ class Verifier:
                 return
 
     def finish(self) -> list[Peak]:
-        """Judge each peak again beside those kept after it, of which it may be a mere shoulder."""
+        """Judge each peak again beside its final neighbours, of which it may be a mere shoulder."""
         index = 0
         while index < len(self._kept):
-            trial, directions = self._kept[index][0], self._directions()
-            if (directions[index + 1 :] @ directions[index] > NEAR_COSINE).any():
-                verdict = _judge(trial, np.delete(directions, index, axis=0), LEAST_SCORE)
+            trial, _, beside = self._kept[index]
+            others = np.delete(self._directions(), index, axis=0)
+            if not np.array_equal(_near(trial, others), _near(trial, beside)):
+                verdict = _judge(trial, others, LEAST_SCORE)
                 if verdict is None or not self._passes(verdict):
                     del self._kept[index]
+                    index = 0
                     continue
-                self._kept[index] = (trial, verdict.peak)
+                self._kept[index] = _Kept(trial, verdict.peak, others)
             index += 1
-        return [peak for _, peak in self._kept]
+        return [kept.peak for kept in self._kept]
 
     def _directions(self) -> Floats:
         shape = (len(self._kept), self._ranked.directions.shape[1])
-        return np.reshape([trial.proposal.direction for trial, _ in self._kept], shape)
+        return np.reshape([kept.trial.proposal.direction for kept in self._kept], shape)
 
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
         ranked, others = self._ranked, self._directions()
@@ -122,7 +132,7 @@ class Verifier:
             if verdict.score >= CLEAR_SCORE:
                 break
         if verdict and self._passes(verdict):
-            self._kept.append((trial, verdict.peak))
+            self._kept.append(_Kept(trial, verdict.peak, others))
             return True
         self._failures += bool(verdict and verdict.peak.p_value > self._significance)
         return False
@@ -146,17 +156,21 @@ def _judge(trial: _Trial, others: Floats, least_score: float) -> _Verdict | None
 
 def _all_sides(trial: _Trial, others: Floats) -> Iterator[Valley]:
     (direction, spread, radius), (directions, radii) = trial.proposal, trial.pool
-    cosines = others @ direction
-    order = np.argsort(-cosines)
-    table = np.vstack([direction, others[order]]) @ directions.T
+    near = _near(trial, others)
+    table = np.vstack([direction, near]) @ directions.T
     along, is_own = table[0], table[0] >= table.max(axis=0)
     wedges = Wedges(along, radii, is_own, radius, spread, 0.25 * _blur(trial.proposal))
-    for cosine, towards in zip(cosines[order][:NEAREST_PEAKS], table[1:], strict=False):
-        if cosine > NEAR_COSINE:
-            angle = np.arccos(min(cosine, 1 - 1e-12))
-            yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,))
+    for cosine, towards in zip(near[:NEAREST_PEAKS] @ direction, table[1:], strict=False):
+        angle = np.arccos(min(cosine, 1 - 1e-12))
+        yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,))
     for course in _ridge_courses(trial.shard, direction):
         yield from wedges.valleys(directions @ course, (np.pi, np.pi))
+
+
+def _near(trial: _Trial, others: Floats) -> Floats:
+    """The other peaks that could lend points to this one, nearest first."""
+    cosines = others @ trial.proposal.direction
+    return others[np.argsort(-cosines)[: np.count_nonzero(cosines > NEAR_COSINE)]]
 
 
 def _blur(proposal: Proposal) -> float:

@@ -7,7 +7,8 @@ from typing import cast
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.clouds import Block, Cloud, MappedCloud, draw_sample
+from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, draw_sample
+from mcda.clouds.rowwise import map_rows
 from mcda.norms import lengths
 from mcda.spokes.analysis import analyze_cloud
 from mcda.spokes.centering import locate
@@ -22,7 +23,7 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
     subspace = find_subspace(cloud, locate(cloud, settings), settings.random_state)
     sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
     sample = sample[~np.isnan(sample).all(axis=1)]
-    noise = float(np.median(subspace.distances(sample)))
+    noise = float(np.median(map_rows(MemoryCloud(sample), subspace.distances)))
     star, classifier = _analyze_within(cloud, subspace, settings, noise)
     is_dragged = 0 < sum(group.n_points for group in star.clutter) < cloud.n_points / 2
     if is_dragged and settings.center_kind not in ("given", "vertex"):

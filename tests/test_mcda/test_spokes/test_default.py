@@ -134,7 +134,11 @@ def test_stars_about_their_vertex(n, arms, shape):
     assert np.linalg.norm(model.center_ - star.center) < 0.02 * star.lengths.min()
     assert angles_to(star.directions, model.directions_).max() < 0.03
     assert np.mean(model.predict(star.points[star.labels == BACKGROUND]) == -1) > 0.2
-    assert shape != "cone" or np.isnan(model.elliptical_radii_).all()
+
+
+def test_a_cone_is_no_ellipse():
+    star = make_star(3, 3, "cone")
+    assert np.isnan(MCDA(center=star.center).fit(star.points).elliptical_radii_).all()
 
 
 def test_the_vertex_of_noise_or_of_one_axis_is_the_median():
