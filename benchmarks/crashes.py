@@ -3,8 +3,8 @@
     python -m benchmarks.crashes [--quick] [--seed N]
 
 Before each night some tiles are replaced, removed or added. The victim is the client, a worker, or
-both; a night that ends before its moment does not count. Half of the moments are drawn over a whole
-night, and half just after it begins to write its results, which takes only milliseconds.
+both; a night that ends before its moment does not count. Most moments are drawn over a whole night;
+a third of the client's come as it writes its results, which takes only milliseconds.
 """
 
 import random
@@ -39,11 +39,16 @@ def start_night(job: NightlyJob, victim: str) -> psutil.Popen:
     return psutil.Popen([*COMMAND, "nightly", job.config, *options], stderr=subprocess.DEVNULL)
 
 
-def kill_night(job: NightlyJob, victim: str, seconds: float, rng: random.Random) -> int | None:
-    """The night's exit status, or None if the victim was not there to be killed."""
+def kill_night(
+    job: NightlyJob, victim: str, seconds: float | None, rng: random.Random
+) -> int | None:
+    """Kill within `seconds`, or else as the results are written.
+
+    Gives the night's exit status, or None if the victim was not there to be killed.
+    """
     written = set(job.out.glob("runs/*/changes.json*"))
     client = start_night(job, victim)
-    if victim == "worker" or rng.random() < 0.5:
+    if seconds:
         time.sleep(rng.uniform(0, seconds))
     else:
         while client.poll() is None and set(job.out.glob("runs/*/changes.json*")) <= written:
@@ -105,7 +110,8 @@ def main() -> None:
             change_tiles(job, rng)
             if rng.random() < 0.15:
                 shutil.rmtree(job.store)  # so that a store's first ingest is killed too
-            status = kill_night(job, victim, seconds["worker" in victim], rng)
+            is_aimed = victim != "worker" and kills.total() % 3 == 0
+            status = kill_night(job, victim, None if is_aimed else seconds["worker" in victim], rng)
             stage = describe_stage(job, runs)
             faults.update(find_faults(job, before, last_run))
             if status is not None:

@@ -18,6 +18,7 @@ from pipeline.credentials import redact
 from pipeline.errors import ClusterError, UsageError
 
 CLOSE_SECONDS = 2
+START_ATTEMPTS = 3
 
 _LOCAL_SETTINGS = {
     # Dask always opens HTTP ports, which would serve logs to every user of the machine.
@@ -43,20 +44,31 @@ def start_processes(execution: Execution, cores: int) -> Iterator[Connection]:
         _quiet(),
         dask.config.set(_LOCAL_SETTINGS),
         tempfile.TemporaryDirectory(prefix="mcda-workers-", ignore_cleanup_errors=True) as scratch,
-        LocalCluster(
-            n_workers=cores,
-            threads_per_worker=1,
-            memory_limit=execution.memory_bytes(),
-            host="127.0.0.1",
-            security=True,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-            local_directory=scratch,
-        ) as cluster,
+        _start_local(execution, cores, scratch) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield Connection(client, "the scheduler on this machine", execution.cluster_timeout)
+
+
+def _start_local(execution: Execution, cores: int, scratch: str) -> LocalCluster:
+    # Dask replaces a worker that dies while it works, but gives up if one dies while it starts.
+    for _ in range(START_ATTEMPTS):
+        with suppress(RuntimeError):
+            return LocalCluster(
+                n_workers=cores,
+                threads_per_worker=1,
+                memory_limit=execution.memory_bytes(),
+                host="127.0.0.1",
+                security=True,
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                local_directory=scratch,
+            )
+    raise ClusterError(
+        f"worker processes failed to start {START_ATTEMPTS} times; check the free memory and the "
+        "limits on processes and open files, or use fewer workers"
+    )
 
 
 @contextmanager

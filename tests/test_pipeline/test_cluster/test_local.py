@@ -121,6 +121,16 @@ def test_workers_start_and_are_replaced_in_the_middle_of_a_pass(tmp_path):
     assert cluster.kind == "processes" and (tmp_path / "died").exists()
 
 
+def test_a_worker_that_dies_as_it_starts_is_survived(tmp_path):
+    script = f"from tests.dask_processes import die_once; die_once({str(tmp_path / 'died')!r})"
+    with (
+        dask.config.set({"distributed.worker.preload": [script]}),
+        open_cluster(Execution(workers=1, cluster_timeout=120)) as cluster,
+    ):
+        assert list(cluster.map(abs, [-1], seconds=LONG)) == [1]
+    assert (tmp_path / "died").exists()
+
+
 def test_a_task_beyond_the_memory_limit_is_an_error():
     execution = Execution(workers=1, memory_limit="300MB", cluster_timeout=120)
     with (
