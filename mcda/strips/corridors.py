@@ -72,7 +72,7 @@ def measure_corridors(samples: Samples, sought: Sought) -> Corridors:
     _bin_across(samples.x, samples.y, votes, _RIGHT, ends, sums)
     reach = np.zeros((len(BEARINGS), len(_OFFSETS)))
     shape = np.full((*reach.shape, 3), (sought.narrowest, sought.shortest, 0.0))
-    running = np.empty((2, columns))
+    running = np.empty((3, columns))
     _score(sums, ends[1:], halves, _DOUBT_COST * samples.doubts, running, reach, shape)
     return Corridors(reach, shape, (reach.T[:, None] * _EASING[:, :, None]).max(axis=0).T.copy())
 
@@ -106,8 +106,11 @@ def _bin_across(
                     stretch += 1
                 side = row if along > 0 else row + opposite
                 column = int(across) + 1 if along > 0 else 2 * middle - int(across)
-                for k in range(votes.shape[1]):
-                    sums[side, stretch, column, k] += votes[i, k]
+                # Unsigned, so that the compiler need not allow for negative indices.
+                cell = np.uint32(side), np.uint32(stretch), np.uint32(column)
+                for k in range(0, votes.shape[1], 2):
+                    sums[cell[0], cell[1], cell[2], k] += votes[i, k]
+                    sums[cell[0], cell[1], cell[2], k + 1] += votes[i, k + 1]
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
@@ -121,7 +124,7 @@ def _score(
     shape: Floats,
 ) -> None:
     """Try every reading, length and width, from running sums across and along each bearing."""
-    columns, seen, filled = sums.shape[2], running[0], running[1]
+    columns, seen, filled, beside = sums.shape[2], running[0], running[1], running[2]
     for row in range(len(sums)):
         for reading in range(len(handicaps)):
             for stretch in range(len(lengths)):
@@ -131,20 +134,19 @@ def _score(
                     on += sums[row, stretch, column, 2 * reading + 1]
                     seen[column] = total + (seen[column] if stretch else 0.0)
                     filled[column] = on + (filled[column] if stretch else 0.0)
+                for start in range(columns - _FLANK_COLUMNS):
+                    stop = start + _FLANK_COLUMNS
+                    beside[start] = (filled[stop] - filled[start] + 0.5) / (
+                        seen[stop] - seen[start] + 1
+                    )
                 for half in halves:
                     for column in range(reach.shape[1]):
-                        left = columns // 2 + column - _SIDEWAYS - half
-                        right = left + 2 * half
+                        # Unsigned, so that the compiler need not allow for negative indices.
+                        edge = np.uint32(columns // 2 + column - _SIDEWAYS - half - _FLANK_COLUMNS)
+                        left = np.uint32(edge + _FLANK_COLUMNS)
+                        right = np.uint32(left + 2 * half)
                         total, on = seen[right] - seen[left], filled[right] - filled[left]
-                        if on <= total / 2:
-                            continue
-                        start, stop = left - _FLANK_COLUMNS, right + _FLANK_COLUMNS
-                        first = (filled[left] - filled[start] + 0.5) / (
-                            seen[left] - seen[start] + 1
-                        )
-                        second = (filled[stop] - filled[right] + 0.5) / (
-                            seen[stop] - seen[right] + 1
-                        )
+                        first, second = beside[edge], beside[right]
                         flanks = min(first, second) + _FULLER_FLANK * abs(first - second)
                         gain = on - total * flanks - _HOLE_COST * (total - on)
                         clear = gain / (total + _HALF_BELIEF) - handicaps[reading]

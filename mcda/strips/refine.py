@@ -8,7 +8,7 @@ import numpy as np
 from mcda.arrays import Floats, Mask
 from mcda.strips.model import Samples, Sought, Strip, angle_between
 
-_TURNS = np.radians(np.arange(-10.0, 10.1, 0.5))
+_TURNS = np.radians(np.arange(-10.0, 10.1, 1.0))
 _SLOPES = np.tan(_TURNS)
 # Edges are tried this far apart.
 _STEP = 0.25
@@ -82,11 +82,11 @@ def _sum_across(along: Floats, across: Floats, odds: Floats, slopes: Floats, sum
         for i in range(len(along)):
             place = (across[i] - along[i] * slopes[line]) / _STEP + count // 2 + 0.5
             if 0 <= place < count:
-                column = int(place)
+                column = np.uint32(place)
                 sums[line, column] += odds[i] * (column + 1 - place)
                 sums[line, column + 1] += odds[i] * (place - column)
-        for column in range(1, count):
-            sums[line, column] += sums[line, column - 1]
+        for edge in range(1, count):
+            sums[line, edge] += sums[line, edge - 1]
 
 
 @numba.njit(nogil=True, cache=True)

@@ -66,13 +66,13 @@ _WEIGHTS = Evidence(
     too_wide=-0.15,
     too_narrow=-1.4,
     miss=-0.4,
-    stray=-0.9,
+    stray=-1.3,
 )
 # With less significance than this a strip may be the edge of a field. Its odds are then at most
 # these, so that it passes only as the continuation of a sure one.
 _TWO_SIDED, _ONE_SIDED_ODDS = 1.2, -0.5
-# A wing is longer than it is wide, and has at least this contrast; a part of a block has not.
-_WING_CONTRAST = 0.5
+# A wing is at least this many widths long, with this contrast; a part of a block is not.
+_WING_LENGTH, _WING_CONTRAST = 1.25, 0.5
 # What a strip gains from one opposite, of which it lacks half if there is none; and what it
 # loses for standing alone. Streets pass through, and dead ends are rare.
 _THROUGH, _ALONE = 1.5, 3.5
@@ -90,7 +90,7 @@ def judge_strip(
     odds = np.where(evidence.significance < _TWO_SIDED, np.minimum(odds, _ONE_SIDED_ODDS), odds)
     if not sought.run_on:
         stands_out = evidence.steady_contrast > _WING_CONTRAST
-        is_wing = stands_out & (length >= max(strip.width, sought.shortest))
+        is_wing = stands_out & (length >= max(_WING_LENGTH * strip.width, sought.shortest))
         odds = np.where(is_wing, odds, np.minimum(odds, _BASE_ODDS))
     return strip._replace(reading=int(odds.argmax()), odds=float(odds.max()))
 
@@ -98,7 +98,9 @@ def judge_strip(
 def in_context(strips: list[Strip], sought: Sought) -> list[Strip]:
     """Correct each strip's odds for the company it keeps."""
     if not sought.run_on:
-        return strips
+        # The outer corner of two wings is clear of both, but shorter than they are wide.
+        widest = max((strip.width for strip in strips if strip.odds > 0), default=0.0)
+        return [s if s.length >= widest else s._replace(odds=_BASE_ODDS) for s in strips]
     judged = []
     for strip in strips:
         others = [other for other in strips if other is not strip]

@@ -109,7 +109,7 @@ def _cell_size(sought: Sought) -> float:
 
 def _status(cells: Cells, disc: Mask, points: LidarPoints) -> tuple[str, str]:
     """Tiles' bounds cannot show a survey's edge that runs aslant, but the points can."""
-    if not (points.classification == _WATER).any():
+    if (cells.role[disc] == EMPTY).any() and not (points.classification == _WATER).any():
         places = np.stack([cells.x, cells.y])
         ends = (_COMPASS @ places[:, cells.role != EMPTY]).max(axis=1, keepdims=True)
         covered = (_COMPASS @ places[:, disc] <= ends).all(axis=0).mean()

@@ -38,7 +38,9 @@ _LIMITS, _LIMIT_DOUBTS, _LEARNED_SOFTNESS = (0.2, 0.45, 0.75), (0.0, 0.0, 0.5), 
 # The doubt that a street would add by being as pale as its verges.
 _FAINT_DOUBT = 0.45
 # When all ground counts as street, bushes are no edge to it: only walls and water are.
-_BUSH_SHARE = 0.4
+_BUSH_SHARE, _BARE_DOUBT = 0.4, 0.8
+# Streets cover at most about this part of a window. The doubt that each part more adds.
+_MOST_PAVED, _SPRAWL_DOUBT = 0.4, 2.5
 
 
 class _Reading(NamedTuple):
@@ -67,10 +69,11 @@ def read_surface(cells: Cells, point_filter: PointFilter, sought: Sought, reach:
         readings = [ground]
     elif point_filter.intensity == "auto":
         bare = np.where(role == int(Role.OTHER), _BUSH_SHARE, ground.share)
-        readings = [_Reading(weight, bare, doubt=1.0)]
+        readings = [_Reading(weight, bare, doubt=_BARE_DOUBT)]
         for limit, softness, doubt in _learn_limits(intensity[lit], np.hypot(x[lit], y[lit])):
             likeness = _below(intensity, shaded, limit, softness)
             readings.append(_narrowed(ground, lit, shaded, likeness)._replace(doubt=doubt))
+        readings = [r._replace(doubt=r.doubt + _sprawl(r)) for r in readings]
     else:
         likeness = _within(intensity, shaded, point_filter.intensity)
         readings = [_narrowed(ground, lit, shaded, likeness)]
@@ -101,7 +104,7 @@ def _weights(cells: Cells, sought: Sought) -> Floats:
     if not sought.run_on:
         # A fence is thinner than its cells, and pulses often miss it and hit the ground beside it.
         surface = cells.role <= int(Role.SHADED)
-        is_thin = count_near(surface, 5) <= _THIN_CELLS
+        is_thin = count_near(surface, 5) <= _THIN_CELLS * filled
         weights[~surface & is_thin & (count_near(surface, 3) > 0)] = 0
         density = max(density, 1 / sought.narrowest)
     return weights * min(1.0, density * cells.size**2 / filled)
@@ -121,6 +124,12 @@ def _learn_limits(intensity: Floats, distance: Floats) -> list[tuple[float, floa
         (dark + part * span, _LEARNED_SOFTNESS * span, doubt + faint)
         for part, doubt in zip(_LIMITS, _LIMIT_DOUBTS, strict=True)
     ]
+
+
+def _sprawl(reading: _Reading) -> float:
+    """The doubt of a reading that takes too much for street: gaps between houses, and lawns."""
+    paved = float(reading.weight @ reading.share) / max(reading.weight.sum(), 1e-9)
+    return _SPRAWL_DOUBT * max(paved - _MOST_PAVED, 0)
 
 
 def _within(intensity: Floats, shaded: Mask, limits: Range) -> Floats:
