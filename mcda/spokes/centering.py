@@ -8,11 +8,11 @@ import numpy as np
 from mcda.arrays import Floats, Mask
 from mcda.center import MedianSearch, locate_center, sample_median
 from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud
-from mcda.spokes.clutter import Clump, clump_labels
-from mcda.spokes.precision import CenterDoubt
+from mcda.spokes.detect.clutter import Clump, clump_labels
+from mcda.spokes.detect.vertex import find_vertex
+from mcda.spokes.fit.precision import CenterDoubt
+from mcda.spokes.fit.tally import Tally
 from mcda.spokes.settings import Settings
-from mcda.spokes.tally import Tally
-from mcda.spokes.vertex import find_vertex
 
 
 class Centering:

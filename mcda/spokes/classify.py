@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats, Indices, Mask
-from mcda.spokes.clutter import Clump, clump_labels
-from mcda.spokes.missing import Incomplete
-from mcda.spokes.mixture import Mixture
+from mcda.spokes.detect.clutter import Clump, clump_labels
+from mcda.spokes.fit.missing import Incomplete
+from mcda.spokes.fit.mixture import Mixture
+from mcda.spokes.fit.tally import shares_of
 from mcda.spokes.subspace import Subspace
-from mcda.spokes.tally import shares_of
 
 PRODUCTS_AT_ONCE = 1 << 20
 

@@ -10,11 +10,11 @@ from mcda.arrays import Indices
 from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
 from mcda.spokes.centering import locate
 from mcda.spokes.classify import NearestSpoke
+from mcda.spokes.fit.tally import count_cloud_gaps, count_gaps
 from mcda.spokes.paper import paper_spokes
 from mcda.spokes.quadratic import quadratic_spokes
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
-from mcda.spokes.tally import count_cloud_gaps, count_gaps
 
 # The paper's graph of 2% of the points is quadratic: 200 MB at this size.
 SHARD_POINTS, SHARD_VALUES = 50_000, 1 << 27

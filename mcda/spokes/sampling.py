@@ -5,7 +5,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.center.entries import refuse_empty_columns
 from mcda.clouds import Cloud, MemoryCloud, draw_sample
-from mcda.spokes.tally import count_cloud_gaps
+from mcda.spokes.fit.tally import count_cloud_gaps
 
 MOST_ROWS, MOST_VALUES = 1 << 20, 1 << 25
 

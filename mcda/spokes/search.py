@@ -5,7 +5,7 @@ from functools import partial
 
 from mcda.clouds import Cloud
 from mcda.errors import DataError
-from mcda.spokes.analysis import analyze_cloud
+from mcda.spokes.default import analyze_cloud
 from mcda.spokes.published import run_published
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Star

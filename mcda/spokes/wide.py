@@ -10,13 +10,13 @@ from mcda.arrays import Floats
 from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, draw_sample
 from mcda.clouds.rowwise import map_rows
 from mcda.norms import lengths
-from mcda.spokes.analysis import analyze_cloud
 from mcda.spokes.centering import locate
 from mcda.spokes.classify import Classifier, LikeliestSpoke
+from mcda.spokes.default import analyze_cloud
+from mcda.spokes.fit.tally import count_cloud_gaps
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
 from mcda.spokes.subspace import Subspace, find_subspace
-from mcda.spokes.tally import count_cloud_gaps
 
 
 def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:

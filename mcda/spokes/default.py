@@ -10,17 +10,17 @@ from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
 from mcda.norms import lengths
 from mcda.spokes.centering import Centering
 from mcda.spokes.classify import LikeliestSpoke
-from mcda.spokes.clutter import Clump, describe_clutter
-from mcda.spokes.explore import explore
-from mcda.spokes.measure import Extent, gather_members, measure_extent
-from mcda.spokes.missing import completed
-from mcda.spokes.mixture import CORE, MEMBERS, SHORT, Mixture
-from mcda.spokes.precision import Errors
-from mcda.spokes.refine import refine
+from mcda.spokes.detect.clutter import Clump, describe_clutter
+from mcda.spokes.detect.explore import explore
+from mcda.spokes.fit.measure import Extent, gather_members, measure_extent
+from mcda.spokes.fit.missing import completed
+from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT, Mixture
+from mcda.spokes.fit.precision import Errors
+from mcda.spokes.fit.refine import refine
+from mcda.spokes.fit.tally import Tally, tally
 from mcda.spokes.sampling import search_sample
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
-from mcda.spokes.tally import Tally, tally
 
 # One Newton step on the whole cloud leaves about this share of the sample's error.
 SLIP = 0.1

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.spokes.propose import Proposal
-from mcda.spokes.shards import Ranked, Shard
-from mcda.spokes.valleys import Valley, Wedges
+from mcda.spokes.detect.propose import Proposal
+from mcda.spokes.detect.shards import Ranked, Shard
+from mcda.spokes.detect.valleys import Valley, Wedges
 
 # A landscape is left after this many of its summits in a row have failed.
 PATIENCE = 4

@@ -12,12 +12,12 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.center import sample_median
 from mcda.clouds import MemoryCloud
-from mcda.spokes.dimension import spread_dimension
-from mcda.spokes.explore import FEWEST_POINTS, Survey
+from mcda.spokes.detect.dimension import spread_dimension
+from mcda.spokes.detect.explore import FEWEST_POINTS, Survey
+from mcda.spokes.detect.rays import Vertex, fit_rays
+from mcda.spokes.detect.shards import rank_points
 from mcda.spokes.polar import to_polar
-from mcda.spokes.rays import Vertex, fit_rays
 from mcda.spokes.settings import Settings
-from mcda.spokes.shards import rank_points
 
 # The points used to choose starts, to try them, and to finish the best.
 SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 320, 4096, 65536

@@ -6,9 +6,9 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.norms import Norm, lengths
-from mcda.spokes.mixture import Mixture
+from mcda.spokes.fit.mixture import Mixture
+from mcda.spokes.fit.tally import shares_of
 from mcda.spokes.polar import Polar, to_polar
-from mcda.spokes.tally import shares_of
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
 CORE_SHARE, FEWEST_IN_CORE = 0.1, 30

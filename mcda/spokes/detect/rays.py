@@ -12,7 +12,7 @@ from scipy.special import gammaln
 
 from mcda.arrays import Floats, Indices
 from mcda.norms import lengths
-from mcda.spokes.verify import Peak
+from mcda.spokes.detect.verify import Peak
 
 FREEDOM = 6.0
 BANDS = 8

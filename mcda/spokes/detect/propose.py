@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats, Graph
+from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.merge import prominent_summits
 from mcda.spokes.neighbors import neighbor_graph
 from mcda.spokes.radius import median_radius
 from mcda.spokes.settings import Settings
-from mcda.spokes.shards import Ranked
 
 NEIGHBORS, FEWEST_NEIGHBORS = 12, 4
 # In standard errors. Proposals are cheap and are tested later, so the bar is low.

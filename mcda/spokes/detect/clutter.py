@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import bdtr
 
 from mcda.arrays import Floats, Indices
-from mcda.spokes.missing import fill_evenly
+from mcda.spokes.detect.filling import fill_evenly
+from mcda.spokes.detect.propose import Proposal
+from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.polar import to_polar
-from mcda.spokes.propose import Proposal
-from mcda.spokes.shards import Ranked
 
 # A group's surroundings hold at most this share of its own count.
 ALMOST_NOTHING = 0.1

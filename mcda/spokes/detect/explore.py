@@ -8,13 +8,13 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Cloud
-from mcda.spokes.body import without_body
-from mcda.spokes.clutter import Clump, clump_labels, find_clump, find_island
-from mcda.spokes.dimension import spread_dimension
-from mcda.spokes.propose import Proposal, propose
+from mcda.spokes.detect.body import without_body
+from mcda.spokes.detect.clutter import Clump, clump_labels, find_clump, find_island
+from mcda.spokes.detect.dimension import spread_dimension
+from mcda.spokes.detect.propose import Proposal, propose
+from mcda.spokes.detect.shards import Ranked, Shard, largest_shard, plan_shards, rank_points
+from mcda.spokes.detect.verify import PATIENCE, Peak, Verifier
 from mcda.spokes.settings import Settings
-from mcda.spokes.shards import Ranked, Shard, largest_shard, plan_shards, rank_points
-from mcda.spokes.verify import PATIENCE, Peak, Verifier
 
 FEWEST_POINTS = 16
 MOST_ROUNDS = 6

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from mcda.arrays import Floats
-from mcda.spokes.measure import Members
-from mcda.spokes.mixture import Mixture
+from mcda.spokes.fit.measure import Members
+from mcda.spokes.fit.mixture import Mixture
 
 # Two spokes are pooled unless they are this improbably far from opposite.
 BEND_LEVEL = 1e-5

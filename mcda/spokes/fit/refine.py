@@ -8,9 +8,9 @@ import numpy as np
 
 from mcda.arrays import Floats, Mask
 from mcda.clouds import MemoryCloud, draw_sample
-from mcda.spokes.mixture import SLACK, WEIGHT, Mixture, Sums
-from mcda.spokes.tally import Tally, tally
-from mcda.spokes.verify import Peak
+from mcda.spokes.detect.verify import Peak
+from mcda.spokes.fit.mixture import SLACK, WEIGHT, Mixture, Sums
+from mcda.spokes.fit.tally import Tally, tally
 
 MOST_STEPS = 40
 # Steps end below this share of a standard error, and of an axis ratio.

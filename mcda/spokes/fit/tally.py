@@ -9,9 +9,9 @@ import numpy as np
 from mcda.arrays import Floats, Indices
 from mcda.center.entries import refuse_infinity
 from mcda.clouds import Block, Cloud
-from mcda.spokes.clutter import Clump, clump_labels
-from mcda.spokes.missing import Incomplete
-from mcda.spokes.mixture import Mixture, Sums, weigh_complete
+from mcda.spokes.detect.clutter import Clump, clump_labels
+from mcda.spokes.fit.missing import Incomplete
+from mcda.spokes.fit.mixture import Mixture, Sums, weigh_complete
 
 
 class Tally(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.spokes.shards import Ranked
-from mcda.spokes.verify import Peak
+from mcda.spokes.detect.shards import Ranked
+from mcda.spokes.detect.verify import Peak
 
 POINTS = 64
 # An estimate this near to the number of coordinates differs from it by chance or by little.

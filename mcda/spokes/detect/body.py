@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from mcda.arrays import Floats
-from mcda.spokes.shards import Ranked
-from mcda.spokes.verify import Peak
+from mcda.spokes.detect.shards import Ranked
+from mcda.spokes.detect.verify import Peak
 
 POINTS, FEWEST_POINTS = 4096, 8
 # Lengths are in standard deviations across. A half Gaussian twice as long as wide gives 1.4.

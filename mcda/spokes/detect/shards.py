@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats, Indices
-from mcda.spokes.missing import fill_evenly
+from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.polar import Polar, to_polar
 
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18

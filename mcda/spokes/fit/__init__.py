@@ -1,0 +1,1 @@
+"""Refine and measure the detected spokes on all of their points."""
