@@ -13,7 +13,7 @@ from pipeline.analysis.discover.quarry import STREETS, STRUCTURES, Quarry
 from pipeline.analysis.discover.tally import Tally, tally_block
 from pipeline.analysis.discover.terrain import read_terrain
 from pipeline.analysis.discover.ways import Ways
-from pipeline.analysis.site import analyze_site, site_window
+from pipeline.analysis.site import analyze_site, kind_of, site_window
 from pipeline.analysis.site_list import SiteRequest
 from pipeline.analysis.sites import Judged
 from pipeline.analysis.surface import seeks_streets
@@ -73,15 +73,16 @@ def _leads(hub: Hub, quarry: Quarry) -> list[float]:
 
 def _is_confirmed(hub: Hub, site: Site, quarry: Quarry) -> bool:
     """Judge a junction by the weakest arm that it needs."""
-    needed = quarry.fewest_arms
-    if len(site.spokes) < needed or site.kind == "straight":
-        return False
     # An arm shorter than another is wide is only a corner of that other, as at the end of a wing.
-    body = min(max(arm.width for arm in site.spokes), _WIDEST_BODY * site.radius)
-    confidences = sorted(arm.confidence for arm in site.spokes if arm.radius >= body)
-    if len(confidences) < needed:
+    body = min(max((arm.width for arm in site.spokes), default=0), _WIDEST_BODY * site.radius)
+    arms = sorted((a for a in site.spokes if a.radius >= body), key=lambda arm: -arm.confidence)
+    needed = quarry.fewest_arms
+    if kind_of([arm.bearing for arm in arms[:needed]]) == "straight":
+        needed += 1
+    if len(arms) < needed:
         return False
-    return bool(hub.worths[needed - 1] + _CONFIDENCE_WORTH * confidences[-needed] > _CONVINCING)
+    worth = hub.worths[quarry.fewest_arms - 1]
+    return bool(worth + _CONFIDENCE_WORTH * arms[needed - 1].confidence > _CONVINCING)
 
 
 def _measure(
