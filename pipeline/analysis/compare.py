@@ -28,8 +28,8 @@ from pipeline.archive.cloud import OpenedCloud
 from pipeline.cluster import Cluster
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
-from pipeline.outputs.page import counted
 from pipeline.results import FORMAT_VERSION, OK, Skipped
+from pipeline.wording import counted
 
 NOT_RUN = "not_run"
 # The most that is loaded for the methods that need every point at once: 256 MB.

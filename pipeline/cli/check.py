@@ -54,7 +54,7 @@ def command(
 
 
 def _lines(report: FileReport) -> list[str]:
-    from pipeline.outputs.page import counted
+    from pipeline.wording import counted
 
     facts = [] if report.n_points is None else [counted(report.n_points, "point")]
     facts += [report.crs_title] if report.crs_title else []

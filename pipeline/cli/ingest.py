@@ -40,7 +40,7 @@ def command(
     from pipeline.archive.opening import open_archive, read_archive
     from pipeline.archive.repair import repair_archive
     from pipeline.cluster import open_cluster
-    from pipeline.outputs.page import counted
+    from pipeline.wording import counted
 
     with (
         open_cluster(execution) as cluster,

@@ -120,7 +120,7 @@ def _scratch(job: Job, folder: ResultFolder) -> str | None:
 
 
 def _print_sites(result: SitesResult) -> None:
-    from pipeline.outputs.page import counted
+    from pipeline.wording import counted
 
     rows = [
         (

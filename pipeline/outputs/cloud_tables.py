@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.analysis.whole_cloud import CloudResult, Reach
-from pipeline.outputs.page import counted
+from pipeline.wording import counted
 
 # Longer vectors are given by their largest components.
 _MAX_COMPONENTS = 4
