@@ -3,6 +3,7 @@
 The geometric median will not do, as it slides down the stem of a T.
 """
 
+import math
 from functools import cache
 
 import numba
@@ -30,14 +31,19 @@ def best_center(corridors: Corridors, sought: Sought, floor: float) -> Floats:
     return centers[np.argmax(totals * trust)]
 
 
-def meeting_point(center: Floats, strips: list[Strip]) -> Floats:
-    """Where the midlines of strips about `center` meet; along a lone street, by the origin."""
-    bearings = np.array([strip.bearing for strip in strips])
+def recenter(center: Floats, strips: list[Strip]) -> tuple[Floats, list[Strip]]:
+    """Move the centre to where the likely strips' midlines meet, and measure offsets from there.
+
+    Along a lone street it stays level with the origin, and with no strips it returns there.
+    """
+    likely = [strip for strip in strips if strip.odds > 0] or strips
+    bearings = np.array([strip.bearing for strip in likely])
     normals = np.column_stack([np.cos(bearings), -np.sin(bearings)])
-    offsets = normals @ center + [strip.offset for strip in strips]
-    weighted = normals.T / [_MISS**2 + strip.offset_error**2 for strip in strips]
+    offsets = normals @ center + [strip.offset for strip in likely]
+    weighted = normals.T / [_MISS**2 + strip.offset_error**2 for strip in likely]
     met = np.linalg.solve(weighted @ normals + np.eye(2) / _ROUGH**2, weighted @ offsets)
-    return met / max(1.0, np.hypot(*met) / (MAX_SHIFT + 1))
+    met /= max(1.0, math.hypot(*met) / (MAX_SHIFT + 1))
+    return met, [s._replace(offset=s.offset - s.offset_of(met - center)) for s in strips]
 
 
 @cache

@@ -16,9 +16,9 @@ _STEP = 0.25
 _WIDENING = 3.0
 # Log-odds for lying inside a strip, from one observation on its surface and from one off it.
 # The surface is common outside strips too, in drives and yards, so it says less.
-_ON, _OFF = 0.85, -1.35
+_ON, _OFF = 0.75, -1.35
 # A strip that runs on is fitted this part of the radius further, which steadies its bearing.
-_OVERRUN = 0.1
+_OVERRUN = 0.15
 # The usual angle between a street and its continuation; far greater ones are not rare.
 _KINK = math.radians(5)
 # Midlines less likely than the best by this much, in log-odds, add nothing to the means.

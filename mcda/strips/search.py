@@ -10,7 +10,7 @@ from mcda.arrays import Floats, Graph, Mask
 from mcda.spokes.merge import prominent_summits
 from mcda.spokes.neighbors import neighbor_graph
 from mcda.spokes.radius import median_radius
-from mcda.strips.center import best_center, meeting_point
+from mcda.strips.center import best_center, recenter
 from mcda.strips.corridors import BEARINGS, Corridors, measure_corridors
 from mcda.strips.model import Samples, Sought, Strip, StripStar, angle_between
 from mcda.strips.refine import fit_strip
@@ -22,8 +22,10 @@ _APART = math.radians(28)
 _NEAR_LEAD = math.radians(8)
 # As parts of the least length: the reach that attracts the centre, and the least that is verified.
 _ATTRACTIVE, _WORTH_VERIFYING = 0.26, 0.15
-# How far midlines are expected to miss the first centre, and the one where they met.
-_MISSES = 1.4, 0.6
+# How far midlines are expected to miss the centre, in each round of fitting them and moving it.
+_MISSES = 1.6, 0.9, 0.7
+# A centre that moves less than this needs no further round.
+_SETTLED = 0.25
 # Log-odds that no company and no second fit can redeem.
 _HOPELESS = -4.0
 
@@ -36,18 +38,16 @@ def find_strips(samples: Samples, sought: Sought, leads: Sequence[float] = ()) -
     corridors = measure_corridors(samples, sought)
     center = best_center(corridors, sought, _ATTRACTIVE * sought.shortest)
     strips: list[Strip] = []
-    for miss in _MISSES:
+    for number, miss in enumerate(_MISSES):
         profile, proposed = _propose(corridors, center, sought, leads)
         proposed += [_continued(strip, sought) for strip in strips if strip.odds > 0]
         strips = _verify(samples, center, strips, proposed, sought, miss)
         strips = [s for s in strips if s.odds > _HOPELESS or _is_near(s, leads)]
-        if miss == _MISSES[-1]:
-            strips = [s for s in in_context(strips, sought) if s.odds > 0 or _is_near(s, leads)]
-        if not strips:
-            return StripStar(np.zeros(2), [], profile)
-        met = meeting_point(center, [strip for strip in strips if strip.odds > 0] or strips)
-        strips = [s._replace(offset=s.offset - s.offset_of(met - center)) for s in strips]
-        center = met
+        earlier, (center, strips) = center, recenter(center, strips)
+        if not strips or (number and math.dist(center, earlier) < _SETTLED):
+            break
+    strips = [s for s in in_context(strips, sought) if s.odds > 0 or _is_near(s, leads)]
+    center, strips = recenter(center, strips)
     strips = [strip._replace(bearing=strip.bearing % math.tau) for strip in strips]
     return StripStar(center, sorted(strips), profile)
 

@@ -72,7 +72,7 @@ _WEIGHTS = Evidence(
 # these, so that it passes only as the continuation of a sure one.
 _TWO_SIDED, _ONE_SIDED_ODDS = 1.2, -0.5
 # A wing is at least this many widths long, with this contrast; a part of a block is not.
-_WING_LENGTH, _WING_CONTRAST = 1.25, 0.5
+_WING_LENGTH, _WING_CONTRAST = 1.25, 0.35
 # What a strip gains from one opposite, of which it lacks half if there is none; and what it
 # loses for standing alone. Streets pass through, and dead ends are rare.
 _THROUGH, _ALONE = 1.5, 3.5

@@ -25,10 +25,8 @@ Box = tuple[float, float, float, float]
 _MAX_SEARCH = 40.0
 # Metres read beyond the radius: the centre may move, and a street should run on.
 _MARGIN = MAX_SHIFT + 2
-# Least and greatest widths in metres, and least length as a part of the radius.
-_STREETS, _STRUCTURES = (2.5, 24.0, 0.7), (0.5, 24.0, 0.3)
-# What is wider than this part of the radius is no arm but a square.
-_WIDEST_PART = 0.6
+# The least width in metres; then, as parts of the radius, the greatest width and the least length.
+_STREETS, _STRUCTURES = (2.5, 0.6, 0.7), (0.5, 0.8, 0.3)
 # In degrees: two arms run on from one another if they bend by less than the first, and a third
 # makes a T if it is within the second of square to them.
 _STRAIGHT, _SQUARE = 20.0, 30.0
@@ -96,7 +94,7 @@ def _sought(radius: float, streets: bool) -> Sought:
     return Sought(
         radius,
         narrowest,
-        max(min(widest, _WIDEST_PART * radius), narrowest),
+        max(widest * radius, narrowest),
         shortest * radius,
         streets,
     )

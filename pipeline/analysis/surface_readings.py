@@ -14,7 +14,7 @@ from pipeline.filters import PointFilter, Range
 # For each role, then for a void: how much a cell counts, and how likely it is to be the surface.
 _STREET_WEIGHTS = np.array([1.0, 1.0, 1.3, 1.0, 0.3, 0.3, 1.0])
 _STREET_SHARES = np.array([1.0, 1.0, 0.0, 0.0, 0.3, 0.2, 0.0])
-_STRUCTURE_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.1, 1.0])
+_STRUCTURE_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.5, 1.0])
 # Near cells err alike, so a disc holds at most about this many independent observations; but a
 # large one still has one for every two square metres.
 _OBSERVATIONS, _LEAST_DENSITY = 1000, 0.5
