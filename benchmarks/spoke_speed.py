@@ -12,7 +12,6 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import zarr
-from distributed import Client
 from sklearn.decomposition import PCA
 
 from benchmarks.commands import run_command
@@ -20,7 +19,7 @@ from benchmarks.measure import parser, report, timed
 from mcda import MCDA
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
-from mcda.threads import thread_count
+from pipeline.cluster import Execution, open_cluster
 from tests import naive
 
 ROBPCA = """
@@ -92,8 +91,8 @@ def through_each_door(size: int, n: int) -> None:
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
             report(f"  {door}", f"{seconds:.3f} s, {peak:.0f} MB more, {count} spokes")
-        with Client(n_workers=thread_count(), threads_per_worker=1, dashboard_address=None):
-            report("  Zarr, on a cluster", f"{timed(partial(MCDA().fit, stored), 2)[0]:.3f} s")
+        with open_cluster(Execution(memory_limit="2GB")) as cluster, cluster.computing("Fitting"):
+            report("  Zarr, on processes", f"{timed(partial(MCDA().fit, stored), 2)[0]:.3f} s")
         seconds = run_command("analyze", path, "--out", Path(folder, "out"))[0]
         report("  the command, with its report", f"{seconds:.3f} s")
 

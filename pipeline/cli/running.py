@@ -129,7 +129,7 @@ def _print_sites(result: SitesResult) -> None:
             f"{site.y:.1f}",
             site.status,
             site.kind if site.spokes else "-",
-            " ".join(f"{arm.bearing:5.1f}" for arm in site.spokes),
+            " ".join(f"{round(arm.bearing, 1) % 360:5.1f}" for arm in site.spokes),
         )
         for site in result.sites
     ]

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pipeline.outputs.changes import script_json
+from pipeline.wording import counted
 
 
 def render_json(result: object) -> bytes:
@@ -18,11 +19,6 @@ def render_json(result: object) -> bytes:
 def render_page(template: str, **values: Any) -> bytes:
     """Fill a template of `templates/`, escaping every value."""
     return _environment().get_template(template).render(**values).encode()
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 site" and "1,200 sites"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @cache

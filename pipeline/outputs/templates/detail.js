@@ -23,7 +23,7 @@ function armRow(arm, number) {
   const link = leadsTo && element("button", { className: "link", title: leadsTo.id, onclick: () => select(leadsTo) }, `${arm.metres} m →`);
   return element("tr", {},
     cell("", number),
-    cell("number", `${arm.bearing.toFixed(1)}°`),
+    cell("number", `${(Math.round(10 * arm.bearing) % 3600 / 10).toFixed(1)}°`),
     cell("number", `${arm.length.toFixed(1)} m`),
     cell("number", `${arm.width.toFixed(1)} m`),
     cell("", ...meter(arm.confidence)),
