@@ -1,14 +1,18 @@
 """`mcda sites`: accuracy by scene, invariance, speed and memory.
 
 The real scenes are in MCDA_TEST_DATA, and their labels are model-labelled. Each site is moved in
-several random directions, and every move counts as a site.
+several random directions, and every move counts as a site. The weights of the evidence were fitted
+on those sites among others, but not on those of site_labels.json, in the south of scene km1. These
+are model-labelled too, more roughly, and leave some drives unmarked.
 """
 
+import io
 import json
 import os
 import tempfile
 import time
 import tracemalloc
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +90,17 @@ def real(folder: Path, cluster: Cluster, seeds: range) -> None:
         report(f"  {scene}: given three arms or more", f"{count} of {len(forks[scene])}")
 
 
+def unfitted(cluster: Cluster, seeds: range) -> None:
+    print("\nReal sites that the weights were not fitted on")
+    scenes = json.loads(Path(__file__).with_name("site_labels.json").read_text())
+    for scene, labels in scenes.items():
+        with open_archive([LIDAR / "scenes" / scene], cluster) as archive:
+            for mode, target in RIGHT.items():
+                score = sum(score_labels(archive, cluster, labels, mode, seeds), Score())
+                is_met = score.right >= target * score.sites and not score.empty_given_arms
+                report(f"  {scene}, {mode}", describe(score), f"≥ {target:.0%}", is_met)
+
+
 def generated(folder: Path, cluster: Cluster, seeds: range, size: int) -> None:
     for kind in ("easy", "hard"):
         scores: dict[str, dict[float, Score]] = {mode: {} for mode in MODES}
@@ -140,10 +155,15 @@ def speed(folder: Path, cluster: Cluster, size: int, count: int) -> None:
 def main() -> None:
     quick = parser(__doc__).parse_args().quick
     seeds, size = (range(3), 260) if quick else (range(10), 600)
-    with tempfile.TemporaryDirectory() as name, open_cluster(Execution(workers=1)) as cluster:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        open_cluster(Execution(workers=1)) as cluster,
+        redirect_stderr(io.StringIO()),  # A line of progress for every site would bury the table.
+    ):
         folder = Path(name)
         if LIDAR.is_dir():
             real(folder / "real", cluster, seeds)
+            unfitted(cluster, seeds)
             invariance(folder / "rewritten", cluster)
         else:
             print(f"The real scenes are skipped: there is no {LIDAR}.")

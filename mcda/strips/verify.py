@@ -1,6 +1,6 @@
 """Judge a strip: occupied from the centre outward, and emptier on both flanks.
 
-The evidence adds up as log-odds. Its weights are those of a logistic regression, rounded, on
+The evidence adds up as log-odds. Its weights are based on a logistic regression on
 candidate arms in real and generated towns; see docs/streets.md.
 """
 
@@ -19,12 +19,19 @@ Value = float | Floats
 # A strip is tallied at this many stations to the radius, and a fifth as many beyond it.
 _STATIONS = 40
 _LEFT, _INSIDE, _RIGHT, _CORE = range(4)
+_FLANKS = slice(_LEFT, _RIGHT + 1, 2)
+# Parts of its length: the inner one may be a junction's mouth, and the outer one tells a drive.
+_INNER_PART, _OUTER_PART = 0.4, 0.3
 # The core is the middle of the strip, clear of parked cars, and includes the hub.
 _CORE_PART = 0.7
 # Evidence levels off at this many standard errors: what limits it then is not sampling.
 _CERTAIN = 4.0
 # A break of more metres than this is a hedge, a house or a canal.
 _BARRIER = 2.5
+# With fewer observations to the metre than this, one stray is not taken for a long break.
+_FEW_A_METRE = 0.2
+# A street is taken to go on where it is hidden, as if this much were seen at each station.
+_PERSISTENCE = 0.05
 # Strips narrower than this are more often paths and furrows than streets.
 _LANE = 4.0
 # Open spaces wider than this are more often yards and car parks than streets.
@@ -85,7 +92,7 @@ def judge_strip(
     sums = _tally(samples, center, strip, taken, sought)
     length = _length(sums[:, _CORE, strip.reading, :_STATIONS], sought)
     strip = strip._replace(length=length)
-    evidence = weigh(sums, center, strip, samples.doubts, sought)
+    evidence = _weigh(sums, center, strip, samples.doubts, sought)
     odds = np.asarray(_BASE_ODDS + sum(map(mul, _WEIGHTS, evidence)))
     odds = np.where(evidence.significance < _TWO_SIDED, np.minimum(odds, _ONE_SIDED_ODDS), odds)
     if not sought.run_on:
@@ -112,45 +119,38 @@ def in_context(strips: list[Strip], sought: Sought) -> list[Strip]:
 
 
 def follow(samples: Samples, center: Floats, strip: Strip, sought: Sought) -> Strip:
-    """Measure a strip's length again, straight on, out to a greater radius."""
+    """Measure a strip's length again, out to a greater radius."""
     nothing = np.zeros(len(samples.x), bool)
     sums = _tally(samples, center, strip, nothing, sought)
     length = _length(sums[:, _CORE, strip.reading, :_STATIONS], sought)
     return strip._replace(length=max(length, strip.length))
 
 
-def weigh(sums: Floats, center: Floats, strip: Strip, doubts: Floats, sought: Sought) -> Evidence:
+def _weigh(sums: Floats, center: Floats, strip: Strip, doubts: Floats, sought: Sought) -> Evidence:
     """Gather the evidence for a strip from its tally, under each reading."""
     end = round(max(strip.length, sought.shortest) / sought.radius * _STATIONS)
     last = _STATIONS if sought.run_on else end
-    middle, outer = round(0.4 * last), round(0.7 * last)
+    inner, outer = round(_INNER_PART * last), round((1 - _OUTER_PART) * last)
     running = np.cumsum(sums, axis=3)
-    seen, on = (
-        running[..., [end - 1, outer - 1, last - 1, -1]]
-        - running[..., [0, middle - 1, outer - 1, _STATIONS - 1]]
-    ).transpose(0, 3, 1, 2)
-    whole, second, third, beyond = (on + 0.5) / (seen + 1)
-
-    far = (on[2] + on[3] + 0.5) / (seen[2] + seen[3] + 1)
-    flanks = slice(_LEFT, _RIGHT + 1, 2)
-    contrasts = whole[_INSIDE] - whole[flanks]
-    inside, beside = seen[0, _INSIDE], seen[0, flanks]
-    significances = 2 * contrasts * np.sqrt(inside * beside / (inside + beside + 1e-9))
-    significance = significances.min(axis=0)
-    steady = np.minimum(
-        *(part[_INSIDE] - (part[_LEFT] + part[_RIGHT]) / 2 for part in (second, third))
+    stops = np.array([end, outer, last, sums.shape[3], sums.shape[3] if sought.run_on else last])
+    starts = np.array([1, inner, outer, _STATIONS, outer])
+    seen, on = (running[..., stops - 1] - running[..., starts - 1]).transpose(0, 3, 1, 2)
+    # Half an observation each way keeps a lane without any from deciding.
+    fills = (on + 0.5) / (seen + 1)
+    whole, _, _, beyond, _ = fills
+    _, middle_contrast, outer_contrast, _, far_contrast = (
+        fills[:, _INSIDE] - (fills[:, _LEFT] + fills[:, _RIGHT]) / 2
     )
-
-    lead = 2 * running[1, _CORE, :, :end] - running[0, _CORE, :, :end]
-    drop = (np.maximum.accumulate(np.maximum(lead, 0), axis=1) - lead).max(axis=1)
-    gap = drop / (seen[0, _CORE] / (end * sought.radius / _STATIONS) + 0.2)
-
+    inside, beside = seen[0, _INSIDE], seen[0, _FLANKS]
+    errors = 0.5 * np.sqrt(1 / (inside + 1e-9) + 1 / (beside + 1e-9))
+    significance = ((whole[_INSIDE] - whole[_FLANKS]) / errors).min(axis=0)
+    gap = _worst_gap(running[:, _CORE, :, :end], end * sought.radius / _STATIONS)
     return Evidence(
         fill=whole[_CORE],
         fill_beyond=beyond[_CORE] if sought.run_on else 0.5,
-        steady_contrast=steady,
+        steady_contrast=np.minimum(middle_contrast, outer_contrast),
+        far_contrast=far_contrast,
         significance=np.minimum(significance, _CERTAIN),
-        far_contrast=far[_INSIDE] - (far[_LEFT] + far[_RIGHT]) / 2,
         gap=np.minimum(gap, _BARRIER),
         barrier=np.maximum(gap - _BARRIER, 0),
         doubt=doubts,
@@ -161,13 +161,20 @@ def weigh(sums: Floats, center: Floats, strip: Strip, doubts: Floats, sought: So
     )
 
 
+def _worst_gap(running: Floats, length: float) -> Floats:
+    """The most that observations off the surface gain in any stretch, as metres of bare core."""
+    lead = 2 * running[1] - running[0]
+    drop = (np.maximum.accumulate(np.maximum(lead, 0), axis=1) - lead).max(axis=1)
+    return drop / (running[0, :, -1] / length + _FEW_A_METRE)
+
+
 def _surest(strips: list[Strip]) -> float:
     return max((strip.confidence for strip in strips), default=0.0)
 
 
 def _length(core: Floats, sought: Sought) -> float:
-    """Where observations on the surface lead those off it by most; the furthest on a tie."""
-    lead = np.cumsum(2 * core[1] - core[0] + 0.05 * sought.run_on)
+    """Where observations on the surface lead those off it by most."""
+    lead = np.cumsum(2 * core[1] - core[0] + _PERSISTENCE * sought.run_on)
     return (int(lead.argmax()) + 1) * sought.radius / _STATIONS
 
 

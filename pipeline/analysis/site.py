@@ -27,6 +27,8 @@ _MAX_SEARCH = 40.0
 _MARGIN = MAX_SHIFT + 2
 # The least width in metres; then, as parts of the radius, the greatest width and the least length.
 _STREETS, _STRUCTURES = (2.5, 0.6, 0.7), (0.5, 0.8, 0.3)
+# An avenue is sought up to this many metres wide, if the disc reaches `MAX_SHIFT` further.
+_AVENUE = 22.0
 # In degrees: two arms run on from one another if they bend by less than the first, and a third
 # makes a T if it is within the second of square to them.
 _STRAIGHT, _SQUARE = 20.0, 30.0
@@ -70,8 +72,8 @@ def analyze_site(
     samples = read_surface(cells, point_filter, sought, sought.radius + _MARGIN)
     center, strips, profile = find_strips(samples, sought, [math.radians(lead) for lead in leads])
     if strips and request.radius > sought.radius:
-        samples = read_surface(cells, point_filter, sought, reach)
         further = sought._replace(radius=request.radius)
+        samples = read_surface(cells, point_filter, further, reach)
         strips = [follow(samples, center, strip, further) for strip in strips]
     arms = sorted(map(_arm, strips), key=lambda arm: arm.bearing)
     site = _site(request, place + center / unit_m, arms, *_status(cells, disc, points))
@@ -91,13 +93,8 @@ def kind_of(bearings: Sequence[float]) -> str:
 def _sought(radius: float, streets: bool) -> Sought:
     narrowest, widest, shortest = _STREETS if streets else _STRUCTURES
     radius = min(float(radius), _MAX_SEARCH)
-    return Sought(
-        radius,
-        narrowest,
-        max(widest * radius, narrowest),
-        shortest * radius,
-        streets,
-    )
+    widest = max(widest * radius, min(radius - MAX_SHIFT, _AVENUE), narrowest)
+    return Sought(radius, narrowest, widest, shortest * radius, streets)
 
 
 def _cell_size(sought: Sought) -> float:

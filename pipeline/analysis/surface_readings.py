@@ -20,6 +20,8 @@ _STRUCTURE_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.5, 1.0])
 _OBSERVATIONS, _LEAST_DENSITY = 1000, 0.5
 # A hole is a void, such as water, if this many points would be expected in it.
 _VOID_POINTS = 8
+# The survey's density is the median over patches this many metres wide.
+_PATCH = 5.0
 # Of the 25 cells about one, a fence beside it fills no more than this; a wing fills ten.
 _THIN_CELLS = 8
 # Obstacles among this part of a cell's surface points take this part off its share.
@@ -87,7 +89,7 @@ def read_surface(cells: Cells, point_filter: PointFilter, sought: Sought, reach:
 def _find_voids(cells: Cells) -> tuple[Mask, float]:
     """The cells in holes too large for chance, and the part of other cells that hold points."""
     occupied = cells.role != EMPTY
-    width = int(5 / cells.size) | 1
+    width = int(_PATCH / cells.size) | 1
     filled = _quantile(count_near(occupied, width)[occupied], 0.5) / width**2
     per_cell = filled * _quantile(cells.counts.sum(axis=0)[occupied], 0.5)
     return count_near(occupied, int(math.sqrt(_VOID_POINTS / per_cell)) | 1) == 0, filled
@@ -139,9 +141,8 @@ def _within(intensity: Floats, shaded: Mask, limits: Range) -> Floats:
     likeness = _below(intensity, shaded, high + _LEEWAY * softness, softness)
     if low > 0:
         softness = _GIVEN_SOFTNESS * max(min(low, high - low), 1)
-        likeness = np.minimum(
-            likeness, 1 - _below(intensity, shaded, low - _LEEWAY * softness, softness) * ~shaded
-        )
+        too_dark = _below(intensity, shaded, low - _LEEWAY * softness, softness) * ~shaded
+        likeness = np.minimum(likeness, 1 - too_dark)
     return likeness
 
 

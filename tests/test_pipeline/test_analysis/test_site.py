@@ -46,7 +46,7 @@ def test_kinds_do_not_depend_on_where_north_is():
         assert kinds == ["straight", "corner", "T", "Y", "Y"]
 
 
-@pytest.mark.parametrize(("width", "radius"), [(3, 25), (14, 25), (22, 40), (4, 10)])
+@pytest.mark.parametrize(("width", "radius"), [(3, 25), (19, 25), (22, 40), (4, 10)])
 def test_narrow_and_wide_streets(width, radius):
     site = Drawing(reach=50).pave(T, width).site(at=(1, 2), radius=radius)
     assert_arms(site, T, within=2)
@@ -56,8 +56,9 @@ def test_narrow_and_wide_streets(width, radius):
 def test_a_large_radius_follows_each_arm_to_its_end():
     drawing = Drawing(1, reach=130).pave([20, 200])
     drawing.intensity[drawing.strip(110, 6, length=70)] = ASPHALT
+    drawing.kept = ~drawing.strip(200, 500, start=90)
     site = drawing.site(radius=120)
-    assert [arm.radius for arm in site.spokes] == pytest.approx([120, 70, 120], abs=4)
+    assert [arm.radius for arm in site.spokes] == pytest.approx([120, 70, 90], abs=4)
 
 
 @pytest.mark.parametrize("radius", [1, 2, 5])

@@ -121,7 +121,7 @@ def test_the_real_scenes(shared, cluster):
         with open_archive([shared / "lidar" / "scenes" / scene], cluster) as archive:
             for mode in MODES:
                 totals[mode] += sum(score_labels(archive, cluster, labels, mode, range(3)), Score())
-    for score, least in zip(totals.values(), (0.86, 0.85, 0.8), strict=True):
+    for score, least in zip(totals.values(), (0.9, 0.85, 0.8), strict=True):
         assert score.right >= least * score.sites
         assert score.empty_given_arms == 0
     given = totals["centre and filter"]
