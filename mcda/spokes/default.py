@@ -7,7 +7,6 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
-from mcda.norms import lengths
 from mcda.spokes.centering import Centering
 from mcda.spokes.classify import LikeliestSpoke
 from mcda.spokes.detect.clutter import Clump, describe_clutter
@@ -64,7 +63,7 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     thinning *= len(sample) / cloud.n_points if whole is None else 1
     # Missing entries cost information twice: in how far out a point is, and in how far aside.
     errors = Errors(mixture, members, centering.doubt, thinning / np.isfinite(sample).mean() ** 2)
-    slips = SLIP * lengths(directions - mixture.directions)
+    slips = SLIP * (directions - mixture.directions)
     directions, standard_errors, partners = errors.pooled(directions, slips)
     totals = counted.sums.totals
     spokes = [

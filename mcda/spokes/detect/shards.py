@@ -17,7 +17,8 @@ from mcda.spokes.polar import Polar, to_polar
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
 OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
-POOL_PER_SHARD_POINT, POOL_GROWTH = 16, 6
+# A first pool has this many points for each of the shard's, or down to a quarter if that is ample.
+POOL_PER_SHARD_POINT, AMPLE_POOL, POOL_GROWTH = 16, 1 << 14, 6
 # Ranks are shuffled in groups, as the arms of a regular star would take them in turn.
 SHUFFLED = 8
 FEW_COPIES = 0.01
@@ -44,7 +45,8 @@ class Shard(NamedTuple):
 
     def pools(self, ranked: Ranked) -> Iterator[Ranked]:
         """Ever more points to judge a proposal on. Odd steps keep the halves alternating."""
-        step = self.stride // POOL_PER_SHARD_POINT | 1
+        step = self.stride / POOL_PER_SHARD_POINT
+        step = int(max(step, min(4 * step, self.stop / AMPLE_POOL))) | 1
         while step > 1:
             yield ranked.take(slice(None, None, step))
             step = step // POOL_GROWTH | 1

@@ -36,7 +36,7 @@ class Errors:
     def pooled(self, directions: Floats, slips: Floats) -> tuple[Floats, Floats, dict[int, int]]:
         """Give the pooled directions, their standard errors, and each pooled spoke's partner.
 
-        `slips` are further errors of the directions, in radians.
+        `slips` are further errors of the directions, as vectors.
         """
         directions, errors = directions.copy(), np.empty(len(directions))
         partners: dict[int, int] = {}
@@ -45,21 +45,24 @@ class Errors:
             if spoke in partners:
                 continue
             own = self._influence(spoke)
-            errors[spoke] = np.sqrt(variance := _square(own))
+            variance = _square(own)
+            errors[spoke] = np.sqrt(variance + _square(slips[spoke]))
             is_pair = cosines[other].argmin() == spoke and cosines[spoke, other] < NEARLY_OPPOSITE
             if not is_pair or other < spoke:
                 continue
             opposite = self._influence(other)
             bend = _square(directions[spoke] + directions[other])
-            expected = _square(own + opposite) + (slips[spoke] + slips[other]) ** 2
+            expected = _square(own + opposite) + _square(slips[spoke] + slips[other])
             if bend <= expected * self.coverage_factor(BEND_LEVEL) ** 2:
                 part = 1 - variance / (variance + _square(opposite) + 1e-300)
                 line = part * directions[spoke] - (1 - part) * directions[other]
                 directions[[spoke, other]] = np.outer([1, -1], line / np.linalg.norm(line))
                 pooled = _square(part * own - (1 - part) * opposite)
-                errors[[spoke, other]] = np.sqrt(pooled)
+                errors[[spoke, other]] = np.sqrt(
+                    pooled + _square(part * slips[spoke] - (1 - part) * slips[other])
+                )
                 partners |= {spoke: other, other: spoke}
-        return directions, np.hypot(errors, slips), partners
+        return directions, errors, partners
 
     def coverage_factor(self, level: float) -> float:
         """The multiple of a standard error that the angle exceeds with probability `level`."""
