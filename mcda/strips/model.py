@@ -23,8 +23,9 @@ FLANK = 3.0
 class Samples(NamedTuple):
     """Observations of a plane about a rough centre at the origin, under several readings.
 
-    A reading is one opinion of what strips are made of. `votes[i, r]` holds how many independent
-    observations sample `i` is worth under reading `r`, then how many of those are on that surface.
+    A reading is one opinion of what strips are made of; the first is the broadest. `votes[i, r]`
+    holds how many independent observations sample `i` is worth under reading `r`, then how many of
+    those are on that surface.
     `doubts[r]` runs from 0, for a reading to trust, to 1, for one that often shows false strips.
     """
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _MISSES = 1.6, 0.9, 0.7
 _SETTLED = 0.25
 # Log-odds that no company and no second fit can redeem.
 _HOPELESS = -4.0
+# Between these log-odds a strip is tried again, this much wider.
+_UNSURE, _WIDER = (-2.0, 2.0), 4.0
 
 
 def find_strips(samples: Samples, sought: Sought, leads: Sequence[float] = ()) -> StripStar:
@@ -90,12 +93,20 @@ def _verify(
         for cover in covers.values():
             taken |= cover
         ahead = next((bearing for bearing in onward if _is_near(strip, [bearing])), None)
-        strip = fit_strip(samples, center, strip, taken, sought, miss, ahead)
+        fit = partial(
+            fit_strip, samples, center, taken=taken, sought=sought, miss=miss, ahead=ahead
+        )
+        judge = partial(judge_strip, samples, center, taken=taken, sought=sought)
+        strip = judge(fit(strip))
+        if strip.reading and _UNSURE[0] < strip.odds < _UNSURE[1]:
+            # It may be only the darker part of a strip, which the broadest reading shows whole.
+            whole = strip._replace(reading=0, width=strip.width + _WIDER, length=sought.radius)
+            strip = max(strip, judge(fit(whole)), key=attrgetter("odds"))
         if not _is_near(strip, [other.bearing for other in judged if other.odds > _HOPELESS]):
-            judged.append(strip := judge_strip(samples, center, strip, taken, sought))
+            judged.append(strip)
             if strip.odds > 0:
                 covers[i] = samples.under(center, strip)
-    return sorted(judged, key=lambda strip: -strip.odds)
+    return sorted(judged, key=attrgetter("odds"), reverse=True)
 
 
 def _continued(strip: Strip, sought: Sought) -> Strip:

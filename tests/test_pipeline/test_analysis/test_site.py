@@ -85,6 +85,14 @@ def test_a_lawn_between_houses_is_no_arm():
     assert_arms(drawing.site(), [20, 200])
 
 
+def test_a_pale_side_street_is_measured_from_wall_to_wall():
+    drawing = Drawing().pave([110], width=8, intensity=1100).pave([110], 2, 800).pave([20, 200])
+    drawing.build((drawing.intensity == GRASS) & drawing.strip(110, 200, start=0))
+    site = drawing.site(at=(2, 1))
+    assert_arms(site, T)
+    assert site.spokes[1].width == pytest.approx(8, abs=1)
+
+
 @pytest.mark.parametrize("gain", [0.02, 30])
 def test_the_intensity_is_learned_on_any_scale(gain):
     drawing = Drawing().pave([110], intensity=850).pave([20, 200])
