@@ -27,6 +27,8 @@ _ATTRACTIVE, _WORTH_VERIFYING = 0.26, 0.15
 _MISSES = 1.6, 0.9, 0.7
 # A centre that moves less than this needs no further round.
 _SETTLED = 0.25
+# The part of its length at which a strip's midline is surest.
+_PIVOT = 0.75
 # Log-odds that no company and no second fit can redeem.
 _HOPELESS = -4.0
 # Between these log-odds a strip is tried again, this much wider.
@@ -51,8 +53,7 @@ def find_strips(samples: Samples, sought: Sought, leads: Sequence[float] = ()) -
             break
     strips = [s for s in in_context(strips, sought) if s.odds > 0 or _is_near(s, leads)]
     center, strips = recenter(center, strips)
-    strips = [strip._replace(bearing=strip.bearing % math.tau) for strip in strips]
-    return StripStar(center, sorted(strips), profile)
+    return StripStar(center, sorted(_aimed(strip, sought) for strip in strips), profile)
 
 
 def _propose(
@@ -114,6 +115,15 @@ def _continued(strip: Strip, sought: Sought) -> Strip:
     return strip._replace(
         bearing=strip.bearing + math.pi, offset=-strip.offset, length=sought.radius
     )
+
+
+def _aimed(strip: Strip, sought: Sought) -> Strip:
+    """A straight fit to a curved strip misses the centre, so turn it about its outer part.
+
+    A staggered strip misses the centre too, and should not be turned; half-way suits both.
+    """
+    turn = math.atan2(strip.offset / 2, _PIVOT * max(strip.length, sought.shortest))
+    return strip._replace(bearing=(strip.bearing + turn) % math.tau, offset=strip.offset / 2)
 
 
 def _is_near(strip: Strip, bearings: Sequence[float]) -> bool:
