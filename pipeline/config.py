@@ -1,7 +1,6 @@
 """A nightly run's TOML configuration. Keys are the options' names; paths are relative to it."""
 
 import difflib
-import glob
 import os
 import re
 import tomllib
@@ -154,13 +153,13 @@ def _convert(settings: dict[str, Any]) -> Config:
 
 def _anchor(config: Config, folder: Path) -> Config:
     paths = {key: _locate(path, folder) for key in _PATH_KEYS if (path := getattr(config, key))}
-    inputs = [_locate(path, folder, may_be_glob=True) for path in config.inputs]
+    inputs = [_locate(path, folder) for path in config.inputs]
     if PurePosixPath(paths["out"]).is_relative_to(paths["store"]):
         raise UsageError("out is the same folder as store, or lies in it; give each its own")
     return msgspec.structs.replace(config, inputs=inputs, **paths)
 
 
-def _locate(path: str, folder: Path, may_be_glob: bool = False) -> str:
+def _locate(path: str, folder: Path) -> str:
     if re.search(r"[\x00-\x1f]", path):
         raise UsageError(f"a path holds a control character; {_WINDOWS_PATHS}")
     if "://" in path:
@@ -169,10 +168,7 @@ def _locate(path: str, folder: Path, may_be_glob: bool = False) -> str:
         os.fsencode(path)
     except UnicodeEncodeError:
         raise UsageError(f"this locale cannot spell {path!a}; set LC_ALL=C.UTF-8") from None
-    path = os.path.expanduser(path)
-    if may_be_glob and glob.escape(path) != path and not (folder / path).exists():
-        folder = Path(glob.escape(str(folder)))
-    return str(folder / path)
+    return str(folder / os.path.expanduser(path))
 
 
 def _override(config: Config, overrides: dict[str, Any]) -> Config:

@@ -48,7 +48,7 @@ def _convert(source: Source, store: str, columns: Sequence[str] | None) -> Entry
                 entry, content=_store(store, key, path, kind, columns, (location, before))
             )
     except UnreadableFile as error:
-        entry = replace(entry, failure=str(error), is_ignored=isinstance(error, NotPoints))
+        entry = replace(entry, failure=str(error), is_not_points=isinstance(error, NotPoints))
     except (OSError, MemoryError) as error:
         # The fault may pass, so no stamp is kept and the next run tries again.
         entry = replace(entry, failure=cause_of(error), stamp=None)

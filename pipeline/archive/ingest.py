@@ -3,14 +3,21 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 import mcda
 from mcda.threads import limit_threads, thread_count
 from pipeline.archive.manifest import Entry, Manifest
-from pipeline.archive.plan import Plan, compare, divide_work, previous_manifest
+from pipeline.archive.plan import (
+    Plan,
+    as_listed,
+    compare,
+    divide_work,
+    previous_manifest,
+    spare_emptied_inputs,
+)
 from pipeline.archive.sources import Listing, Source
 from pipeline.archive.store import MARKER_FILE, Store
 from pipeline.cluster import Cluster
@@ -27,22 +34,30 @@ _SECONDS_A_TASK = 0.1
 _FEWEST_TASKS = 16
 
 
-def update_store(
+class Update(NamedTuple):
+    """A store's manifest `before` and `after`, and the part of the latter that the inputs cover."""
+
+    before: Manifest | None
+    after: Manifest
+    own: Manifest
+    changes: Plan
+
+
+def prepare_update(
     store: Store,
     listing: Listing,
     cluster: Cluster,
     crs: str | None,
     columns: Sequence[str] | None,
-    keep_others: bool = False,
-) -> tuple[Manifest, Plan]:
-    """Read the files that are new or changed. The cluster is not touched if there are none.
+    keep_others: bool,
+) -> Update:
+    """Store the files that are new or changed. The cluster is not touched if there are none.
 
-    Gives the part of the new manifest that the inputs cover, and how the store changed.
+    They count only once the new manifest is committed.
     """
     before = previous_manifest(store.location)
     old = {entry.name: entry for entry in before.entries} if before else {}
     work = divide_work(listing, before or Manifest(), columns)
-    entries = work.settled
     if work.unread:
         from pipeline.archive.conversion import convert_sources
 
@@ -50,16 +65,17 @@ def update_store(
         cluster.require_paths([f"{store.location}/{MARKER_FILE}"])
         convert = partial(convert_sources, store=store.location, columns=columns)
         for entry in map_sources(convert, work.unread, cluster, "Reading tiles"):
-            entries.append(_settle(entry, old.get(entry.name), listing.sources[entry.name]))
-    entries = [replace(entry, crs=crs) for entry in entries]
+            work.settled.append(_settle(entry, old.get(entry.name), listing.sources[entry.name]))
+        work.unread = []
+    spare_emptied_inputs(work, listing)
+    entries = [replace(entry, crs=crs) for entry in work.settled]
     # A tile that turns up under a new name has moved, and must not outlive that file's changes.
     keys = {entry.content.key for entry in entries if entry.content}
     others = [e for e in work.others if keep_others and e.content and e.content.key not in keys]
-    store.commit(_manifest([*entries, *others], work.missing), before)
     for entry in others:
         del old[entry.name]
-    own = _manifest(entries, work.missing)
-    return own, compare(old.values(), own.entries)
+    own, after = _manifest(entries, work.missing), _manifest([*entries, *others], work.missing)
+    return Update(before, after, own, compare(old.values(), own.entries))
 
 
 def map_sources(
@@ -104,8 +120,8 @@ def _manifest(entries: list[Entry], missing: dict[str, str]) -> Manifest:
 def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
     """A file that has turned unreadable keeps its stored points."""
     if entry.failure and earlier and earlier.content:
-        return replace(entry, content=earlier.content, columns=earlier.columns, is_ignored=False)
-    return replace(entry, is_ignored=entry.is_ignored and source.is_incidental)
+        return replace(entry, content=earlier.content, columns=earlier.columns, is_not_points=False)
+    return as_listed(entry, source)
 
 
 def _seconds(source: Source) -> float:

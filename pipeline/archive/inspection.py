@@ -12,12 +12,15 @@ from pipeline.archive.ingest import map_sources
 from pipeline.archive.keys import readable
 from pipeline.archive.manifest import Content, Entry, Reference
 from pipeline.archive.opening import finished_manifest, read_archive
+from pipeline.archive.plan import as_listed
 from pipeline.archive.readers.choice import read_points, read_table
 from pipeline.archive.readers.columns import Columns
 from pipeline.archive.repair import find_damage, map_tiles
 from pipeline.archive.sources import Given, Source, find_sources
 from pipeline.archive.summary import Summary
 from pipeline.cluster import Cluster
+from pipeline.credentials import redact
+from pipeline.errors import InputError
 
 
 class FileReport(Struct, kw_only=True):
@@ -45,32 +48,43 @@ def inspect_inputs(
     crs: str | None = None,
     columns: Sequence[str] | None = None,
 ) -> list[FileReport]:
-    """Report on each file, or on each tile of a store. Writes nothing."""
+    """Report on each file, and on each tile of a store. Writes nothing."""
     given_reference(crs)
     listing = find_sources(inputs)
-    faults = listing.missing | listing.unreachable
-    if store := listing.only_store():
+    read = partial(_read_all, columns=columns)
+    entries = list(map_sources(read, list(listing.sources.values()), cluster, "Reading files"))
+    surveys = [entries + _failures(listing.missing | listing.unreachable)]
+    surveys += (_stored_entries(store, cluster, crs) for store in listing.stores)
+    reports = [report for survey in surveys for report in _report_survey(survey, crs)]
+    return sorted(reports, key=lambda report: report.file)
+
+
+def _failures(reasons: dict[str, str]) -> list[Entry]:
+    return [Entry(name=name, origin=name, kind="", failure=why) for name, why in reasons.items()]
+
+
+def _stored_entries(store: str, cluster: Cluster, crs: str | None) -> list[Entry]:
+    try:
         manifest = finished_manifest(store)
-        archive = read_archive(store, crs)
-        damage = zip(
-            archive.tiles,
-            map_tiles(find_damage, archive, cluster, "Checking the store"),
-            strict=True,
-        )
-        damaged = {
-            tile.name: f"{fault}; run mcda ingest --verify" for tile, fault in damage if fault
-        }
-        entries = [replace(e, failure=damaged.get(e.name, e.failure)) for e in manifest.entries]
-        faults |= manifest.missing
-    else:
-        read = partial(_read_all, columns=columns)
-        entries = list(map_sources(read, list(listing.sources.values()), cluster, "Reading files"))
-    entries += [Entry(name=name, origin=name, kind="", failure=why) for name, why in faults.items()]
+    except InputError as error:
+        return _failures({redact(store): cause_of(error)})
+    archive = read_archive(store, crs)
+    faults = map_tiles(find_damage, archive, cluster, "Checking the store")
+    damaged = {
+        tile.name: f"{fault}; run mcda ingest --verify"
+        for tile, fault in zip(archive.tiles, faults, strict=True)
+        if fault
+    }
+    entries = [replace(e, failure=damaged.get(e.name, e.failure)) for e in manifest.entries]
+    return entries + _failures(manifest.missing)
+
+
+def _report_survey(entries: list[Entry], crs: str | None) -> list[FileReport]:
+    """Report on files that would be used together, and so must share a CRS."""
     entries = [relabeled(entry, crs) for entry in entries]
     placed = {e.name: e.content for e in entries if e.content and e.content.extent}
     refused = choose_frame(placed).refused
-    reports = [_report(entry, refused.get(entry.name, ("",))[0]) for entry in entries]
-    return sorted(reports, key=lambda report: report.file)
+    return [_report(entry, refused.get(entry.name, ("",))[0]) for entry in entries]
 
 
 def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entry]:
@@ -80,9 +94,9 @@ def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entr
         try:
             entry = replace(entry, content=_summarize(source, columns))
         except (UnreadableFile, OSError, MemoryError) as error:
-            is_ignored = isinstance(error, NotPoints) and source.is_incidental
-            entry = replace(entry, failure=cause_of(error), is_ignored=is_ignored)
-        entries.append(entry)
+            is_not_points = isinstance(error, NotPoints)
+            entry = replace(entry, failure=cause_of(error), is_not_points=is_not_points)
+        entries.append(as_listed(entry, source))
     return entries
 
 

@@ -50,8 +50,8 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """An input file. With both `content` and `failure`, the content is that of an earlier run.
 
     `stamp` is the file's when it was last read to a verdict, and `claimed` the box in the header
-    of a file that failed. An `is_ignored` file is not points at all. `crs` and `columns` are the
-    options that it was last ingested with.
+    of a file that failed. A file that `is_not_points` at all `is_ignored` while it lies among lidar
+    tiles. `crs` and `columns` are the options that it was last ingested with.
     """
 
     name: str
@@ -62,6 +62,7 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
     content: Content | None = None
     failure: str | None = None
     claimed: Box | None = None
+    is_not_points: bool = False
     is_ignored: bool = False
     crs: str | None = None
     columns: tuple[str, ...] | None = None

@@ -14,7 +14,7 @@ from pipeline.archive.frame import (
     relabeled,
     scale_box,
 )
-from pipeline.archive.ingest import update_store
+from pipeline.archive.ingest import prepare_update
 from pipeline.archive.keys import short_digest
 from pipeline.archive.manifest import Entry, Manifest, plan_of
 from pipeline.archive.scratch import scratch_folder
@@ -58,11 +58,12 @@ def open_archive(
             location = f"{stack.enter_context(scratch_folder(scratch))}/points.zarr"
         opened = stack.enter_context(open_store(location))
         with opened.removed_if_refused():
-            manifest, changes = update_store(opened, listing, cluster, crs, columns, keep_others)
-            archive = _assemble(location, manifest, None, listing.sources)
+            update = prepare_update(opened, listing, cluster, crs, columns, keep_others)
+            archive = _assemble(location, update.own, None, listing.sources)
             _require_points(listing, archive)
+        opened.commit(update.after, update.before)
         cluster.require_paths([f"{location}/{MARKER_FILE}"])
-        yield replace(archive, changes=changes)
+        yield replace(archive, changes=update.changes)
 
 
 def read_archive(store: str, crs: str | None = None) -> Archive:

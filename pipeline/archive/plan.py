@@ -42,11 +42,12 @@ class Plan:
 class Work:
     """The entries that are settled without reading points, and the files that must be read.
 
-    `others` are stored tiles that came from other inputs, and whose files were not seen to go.
+    `gone` are stored tiles whose files were seen to go, and `others` those from other inputs.
     """
 
     settled: list[Entry] = field(default_factory=list)
     unread: list[Source] = field(default_factory=list)
+    gone: list[Entry] = field(default_factory=list)
     others: list[Entry] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
 
@@ -56,7 +57,9 @@ def plan_update(
 ) -> Plan:
     """Say what an ingest would do, and write nothing. New bounds come from the files' headers."""
     before = previous_manifest(files.locate(store)) or Manifest()
-    work = divide_work(find_sources(inputs), before, columns)
+    listing = find_sources(inputs)
+    work = divide_work(listing, before, columns)
+    spare_emptied_inputs(work, listing)
     plan = compare(before.entries, work.settled)
     old = {entry.name: entry for entry in before.entries if entry.content}
     unread = {source.name for source in work.unread}
@@ -89,7 +92,7 @@ def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | Non
         if entry is None or entry.columns != names_for(source.kind, columns):
             work.unread.append(source)
         elif entry.stamp and entry.stamp == _stamp(source) and not (entry.failure and is_retrying):
-            work.settled.append(replace(entry, origin=source.origin))
+            work.settled.append(as_listed(entry, source))
         else:
             touched.append((source, entry))
     verdicts = thread_map(lambda pair: _if_only_touched(*pair), touched)
@@ -100,6 +103,25 @@ def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | Non
             work.unread.append(source)
     _account_for_absent(work, listing, list(old.values()))
     return work
+
+
+def as_listed(entry: Entry, source: Source) -> Entry:
+    """The entry with what depends on the way its file was found this time."""
+    is_ignored = entry.is_not_points and source.is_incidental
+    return replace(entry, origin=source.origin, is_ignored=is_ignored)
+
+
+def spare_emptied_inputs(work: Work, listing: Listing) -> None:
+    """Keep the tiles of an input that has no points left: it may be a disk that is not mounted."""
+    holding = {entry.name for entry in work.settled if entry.content and entry.content.count}
+    holding.update(source.name for source in work.unread)
+    emptied = {origin for origin, names in listing.found.items() if holding.isdisjoint(names)}
+    work.settled += (
+        replace(entry, failure=f"{entry.origin}: it holds no points any more", stamp=None)
+        for entry in (*work.gone, *work.others)
+        if entry.origin in emptied
+    )
+    work.others = [entry for entry in work.others if entry.origin not in emptied]
 
 
 def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
@@ -154,8 +176,8 @@ def _account_for_absent(work: Work, listing: Listing, absent: list[Entry]) -> No
             excused.add(place)
             failure = faults[place] if place == entry.name else f"{place}: {faults[place]}"
             work.settled.append(replace(entry, failure=failure, stamp=None))
-        elif entry.content and not _was_removed(entry, origins, folders):
-            work.others.append(entry)
+        elif entry.content:
+            (work.gone if _was_removed(entry, origins, folders) else work.others).append(entry)
     listing.require_inputs(excused)
     work.missing = {name: why for name, why in listing.unreachable.items() if name not in excused}
 

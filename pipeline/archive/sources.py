@@ -3,10 +3,12 @@
 import glob
 import os
 import posixpath
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urljoin
 
@@ -30,6 +32,8 @@ KINDS: dict[str, Kind] = {
 }
 _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
 _STORE_MARKERS = {MARKER_FILE, MANIFEST_FILE}
+# In a chained URL such as zip://tiles::all.zip, a member's name cannot simply be appended.
+_WITHIN_ARCHIVE = re.compile(r"\w+://[^\[]*::")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +57,11 @@ class Listing:
     """What the inputs hold.
 
     `missing` gives the reason for each input that led to nothing, and `unreachable` for each
-    file or folder within an input that could not be looked at.
+    file or folder within an input that could not be looked at. `found` names each input's files.
     """
 
     sources: dict[str, Source] = field(default_factory=dict)
+    found: dict[str, list[str]] = field(default_factory=dict)
     stores: list[str] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     unreachable: dict[str, str] = field(default_factory=dict)
@@ -92,6 +97,7 @@ def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
         except OSError as error:
             listing.missing[search.origin] = cause_of(error)
             continue
+        listing.found[search.origin] = [source.name for source in found]
         for source in found:
             if source.name not in listing.sources or not source.is_incidental:
                 listing.sources[source.name] = source
@@ -120,6 +126,8 @@ class _Search:
         self._visited: set[str] = set()
 
     def expand(self, location: str) -> Iterator[Source]:
+        if _WITHIN_ARCHIVE.match(location):
+            raise OSError("it lies within an archive; unpack that first")
         try:
             status = _look(location)
         except OSError:
@@ -199,7 +207,8 @@ class _Search:
             return
         for name, status in sorted(members.items()):
             location = f"{folder.rstrip('/')}/{name}"
-            if name.startswith((".", "~$")) or name == "lost+found":
+            is_our_result = name == "arms.csv" and "spokes.gpkg" in members
+            if name.startswith((".", "~$")) or name == "lost+found" or is_our_result:
                 continue
             if status is None:
                 try:
@@ -255,7 +264,10 @@ def _remote_tree(root: str) -> dict[str, dict[str, files.Status | None]]:
 
 def _glob(pattern: str) -> list[str]:
     if not files.is_remote(pattern):
-        return sorted(glob.glob(pattern, recursive=True))
+        # A folder that exists is no part of the pattern, whatever brackets its name holds.
+        folder = next(parent for parent in Path(pattern).parents if os.path.isdir(parent))
+        rest = str(Path(pattern).relative_to(folder))
+        return sorted(str(folder / m) for m in glob.glob(rest, root_dir=folder, recursive=True))
     with files.filesystem(pattern) as (system, path):
         prefix = pattern.removesuffix(path)
         return [prefix + match for match in sorted(system.glob(path))]

@@ -29,7 +29,7 @@ def test_paths_are_relative_to_the_file(tmp_path, monkeypatch):
     assert config.store == f"{folder}/city.zarr"
     assert config.inputs == [
         f"{folder}/a",
-        f"{tmp_path}/[[]2027]/*.laz",
+        f"{tmp_path}/[2027]/*.laz",
         "/b",
         f"{Path.home()}/c",
         "s3://d/e",

@@ -34,6 +34,30 @@ def test_folders_and_globs(tmp_path):
     assert names(tmp_path / "[1].laz") == names(f"file://{tmp_path}/[1].laz") == ["[1].laz"]
 
 
+def test_a_glob_under_a_folder_with_brackets_in_its_name(tmp_path, monkeypatch):
+    folder = tmp_path / "survey [2021]"
+    for path in (folder / "a.laz", folder / "deep" / "b.laz", tmp_path / "survey 2" / "c.laz"):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    monkeypatch.chdir(folder)
+    assert names("*.laz") == names(folder / "*.laz") == ["a.laz"]
+    assert names("**/*.laz") == ["a.laz", "b.laz"]
+    assert names("../survey [12]/*.laz") == ["c.laz"]
+
+
+def test_our_own_results_among_the_inputs_are_passed_over(tmp_path):
+    for name in ("a.csv", "arms.csv", "out/arms.csv", "out/spokes.gpkg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert names(tmp_path) == ["a.csv", "arms.csv"]
+
+
+@pytest.mark.parametrize("inner", ["tiles", "tiles/*.laz", "a.laz"])
+def test_a_path_within_an_archive_is_refused_as_such(tmp_path, inner):
+    with pytest.raises(InputError, match="unpack"):
+        read_all(f"zip://{inner}::{tmp_path}/all.zip")
+
+
 def test_a_virtual_cloud_resolves_links_against_its_own_folder(tmp_path, monkeypatch):
     folder, points = tmp_path / "Straße été", scatter(200)
     write_las(folder / "tiles" / "é.laz", points[:100])

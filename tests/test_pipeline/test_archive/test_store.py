@@ -1,5 +1,6 @@
 """Keeping a store up to date, and keeping it safe."""
 
+import json
 import os
 import resource
 import shutil
@@ -152,6 +153,67 @@ def test_stored_points_outlast_an_unreadable_input(tiles, store, tmp_path, fault
     shutil.rmtree(tiles, ignore_errors=True)
     (tmp_path / "spare").rename(tiles)
     assert_same_points(read_all(tiles, store=store), points)
+
+
+@pytest.mark.parametrize("leftover", ["README.txt", "junk.laz", "empty.las", "out/arms.csv"])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_an_input_with_no_points_left_keeps_its_tiles(tiles, store, tmp_path, leftover, is_new):
+    def leave():
+        if leftover == "empty.las":
+            write_las(tiles / leftover, scatter(10)[:0], offset=(0, 0, 0))
+            return
+        (tiles / "out").mkdir(exist_ok=True)
+        (tiles / "out" / "spokes.gpkg").touch()
+        (tiles / leftover).write_text("The disk is not mounted.")
+
+    other = write_las(tmp_path / "c.las", scatter(10))
+    if not is_new:
+        leave()
+    with opened(tiles, other, store=store) as archive:
+        points = archive.read_window(*EVERYWHERE)
+    for name in ("a.las", "b.las"):
+        (tiles / name).unlink()
+    if is_new:
+        leave()
+    for _ in range(2):
+        with opened(tiles, other, store=store) as archive:
+            assert_same_points(archive.read_window(*EVERYWHERE), points)
+            assert named(archive.changes.unreadable) >= {"a.las", "b.las"}
+    assert not plan_update([tiles, other], store).removed
+
+
+@pytest.mark.parametrize("options", [[], ["--mirror"]])
+def test_an_ingest_that_fails_changes_nothing(tiles, store, tmp_path, options):
+    points = read_all(tiles, store=store)
+    degrees = write_las(tmp_path / "c.las", scatter(10, east=4, north=50, size=1), "EPSG:4326")
+    assert run("ingest", degrees, "--store", store, *options).exit_code == 1
+    with opened(store) as archive:
+        assert_same_points(archive.read_window(*EVERYWHERE), points)
+        assert not archive.skipped
+
+
+def test_whether_notes_are_ignored_does_not_depend_on_earlier_runs(tmp_path, store):
+    folder = tmp_path / "tiles"
+    folder.mkdir()
+    (folder / "README.txt").write_text("Flown in spring.")
+    (folder / "a.xyz").write_text(f"{EAST} {NORTH} 5\n")
+    assert run("ingest", folder, "--store", store).exit_code == 3
+    write_las(folder / "b.las", scatter(10))
+    assert run("ingest", folder, "--store", store).exit_code == 0
+    (folder / "b.las").unlink()
+    assert run("ingest", folder, "--store", store).exit_code == 3
+
+
+@pytest.mark.parametrize("fault", ["damaged", "unfinished"])
+def test_check_reports_on_a_broken_store_and_on_files_beside_it(tiles, store, fault):
+    read_all(tiles, store=store)
+    manifest = store / "manifest.json"
+    manifest.write_text("{") if fault == "damaged" else manifest.unlink()
+    for inputs, status in [([store], 1), ([store, tiles], 3)]:
+        outcome = run("check", "--json", *inputs)
+        first, *others = json.loads(outcome.stdout)["files"]
+        assert (outcome.exit_code, first["file"]) == (status, str(store))
+        assert fault in first["problems"][0] and len(others) == 2 * (status == 3)
 
 
 def test_a_known_bad_file_that_goes_missing_is_still_only_skipped(tiles, store):
