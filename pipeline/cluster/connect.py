@@ -96,8 +96,10 @@ def _connect(execution: Execution, name: str) -> Client:
             set_as_default=False,
         )
     except OSError as error:
+        # Dask starts its message with the address in memory of one of its objects.
+        cause = str(error.__cause__ or error).rpartition(">: ")[2]
         raise ClusterError(
-            f"cannot connect to {name} ({error.__cause__ or error}); check that it is running, "
+            f"cannot connect to {name} ({cause}); check that it is running, "
             "and that the address and the TLS files are right"
         ) from None
     except (ValueError, TypeError):

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-Report = Callable[[int, int], None]
-"""Takes the number of tasks done and their total."""
+Report = Callable[[str, int, int], None]
+"""Takes the stage of a job that has several, the number of its tasks done, and their total."""
 
 SECONDS_BETWEEN_LINES = 30.0
 
@@ -35,7 +35,15 @@ def _bar(label: str) -> Iterator[Report]:
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(label, total=None, visible=False)
-        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+        def report(stage: str, done: int, total: int) -> None:
+            if done:
+                bar.update(task, completed=done)
+            else:
+                title = f"{label}, {stage}" if stage else label
+                bar.reset(task, total=total, visible=True, description=title)
+
+        yield report
 
 
 @contextmanager
@@ -46,9 +54,9 @@ def _lines(label: str) -> Iterator[Report]:
     def write() -> None:
         print(f"{label}: {state} in {time.monotonic() - started:.1f} s", file=sys.stderr)
 
-    def report(done: int, total: int) -> None:
+    def report(stage: str, done: int, total: int) -> None:
         nonlocal printed, state
-        state = f"{done}/{total}"
+        state = f"{stage}, {done}/{total}" if stage else f"{done}/{total}"
         if done < total and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
             write()

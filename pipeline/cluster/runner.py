@@ -1,5 +1,6 @@
 """The `Cluster` that commands hand their work to."""
 
+import itertools
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -82,24 +83,25 @@ class Cluster:
         """Run the passes of mcda's chunked clouds, and Dask collections, on this cluster."""
         import dask
 
-        total = 0
+        # How many passes the method will need is not known, so each is counted on its own.
+        passes = itertools.count(1)
 
         def get(graph: Any, keys: Any) -> Any:
-            nonlocal total
             tasks = graph if isinstance(graph, Mapping) else graph.__dask_graph__()
-            advance = self._counter(report, total + len(tasks), done=total)
-            total += len(tasks)
+            advance = self._counter(report, len(tasks), f"pass {next(passes)}")
             return self._backend(seconds).get(tasks, keys, advance)
 
         with show_progress(label) as report, dask.config.set(scheduler=_ForThisProcess(get)):
             yield
 
-    def _counter(self, report: Report, total: int, done: int = 0) -> Callable[[int], None]:
+    def _counter(self, report: Report, total: int, stage: str = "") -> Callable[[int], None]:
+        done = 0
+
         def advance(count: int) -> None:
             nonlocal done
             done += count
             self.tasks_run += count
-            report(done, total)
+            report(stage, done, total)
 
         advance(0)
         return advance

@@ -83,6 +83,14 @@ def test_chunked_clouds_give_the_same_bits_and_one_line_of_progress(cluster, cap
     assert line.startswith("Summing: ")
 
 
+def test_each_pass_is_counted_on_its_own(cluster, capsys):
+    cloud = DaskCloud(da.ones((10, 3), chunks=(10, 3)))
+    with cluster.computing("Summing"):
+        for _ in range(3):
+            cloud.reduce(sum_block, operator.add)
+    assert capsys.readouterr().err.startswith("Summing: pass 3, 2/2 in ")
+
+
 def test_a_terminal_gets_a_bar(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with open_cluster() as cluster:

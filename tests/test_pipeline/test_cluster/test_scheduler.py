@@ -73,7 +73,7 @@ def test_no_scheduler_is_an_error():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        with pytest.raises(ClusterError, match=f"cannot connect to the scheduler at {address}"):
+        with pytest.raises(ClusterError, match=f"connect to the scheduler at {address} [^<]*$"):
             run(Execution(scheduler=address, cluster_timeout=0.5))
 
 
