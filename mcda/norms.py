@@ -43,11 +43,16 @@ def lengths(vectors: Floats, norm: Norm = 2) -> Floats:
 
 def _user_lengths(vectors: Floats, norm: Callable[[Floats], Any]) -> Floats:
     whole = _takes_tables(norm, vectors.shape[1])
-    found = np.asarray(norm(vectors) if whole else [norm(row) for row in vectors], np.float64)
-    if found.shape != (len(vectors),) or not (np.isfinite(found) & (found >= 0)).all():
+    name = getattr(norm, "__name__", type(norm).__name__)
+    demand = "must give one finite number, zero or more, for each vector"
+    try:
+        found = np.asarray(norm(vectors) if whole else [norm(row) for row in vectors], np.float64)
+    except Exception as error:
         raise ParameterError(
-            f"The norm {norm!r} must give one finite number, zero or more, for each vector."
-        )
+            f"The norm {name} failed ({type(error).__name__}: {error}); it {demand}."
+        ) from error
+    if found.shape != (len(vectors),) or not (np.isfinite(found) & (found >= 0)).all():
+        raise ParameterError(f"The norm {name} {demand}.")
     return found
 
 
@@ -56,5 +61,5 @@ def _takes_tables(norm: Callable[[Floats], Any], n_features: int) -> bool:
     rows = 3 if n_features == 2 else 2
     try:
         return np.shape(norm(np.ones((rows, n_features)))) == (rows,)
-    except (IndexError, TypeError, ValueError):
+    except Exception:  # a function of one vector may fail on a table in any way
         return False

@@ -53,16 +53,22 @@ class Link(Struct, frozen=True, kw_only=True):
     path: list[tuple[float, float]]
 
 
-class SitesResult(Struct, kw_only=True):
-    """The result of `sites`, `discover`, `demo` and `nightly`."""
+class Result(Struct, kw_only=True):
+    """What every `result.json` starts with. `n_points` counts the points before filters."""
 
     format_version: int = FORMAT_VERSION
     version: str = mcda.__version__
     crs: str | None
-    unit_m: float
+    unit_m: float | None
     n_points: int
     settings: dict[str, str] = {}
-    sites: list[Site]
-    links: list[Link] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
+
+
+class SitesResult(Result, kw_only=True):
+    """The result of `sites`, `discover`, `demo` and `nightly`."""
+
+    unit_m: float
+    sites: list[Site]
+    links: list[Link] = []

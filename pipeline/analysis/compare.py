@@ -11,7 +11,6 @@ import numpy as np
 from msgspec import Struct
 from numba.core.event import install_timer
 
-import mcda
 from mcda import L1PCA, L1PCAStar, ProjectionPursuitPCA
 from mcda.arrays import Floats
 from mcda.clouds import Cloud, MemoryCloud, draw_sample
@@ -28,7 +27,7 @@ from pipeline.archive.cloud import OpenedCloud
 from pipeline.cluster import Cluster
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
-from pipeline.results import FORMAT_VERSION, OK, Skipped
+from pipeline.results import OK, Result
 from pipeline.wording import counted
 
 NOT_RUN = "not_run"
@@ -60,20 +59,12 @@ class Angles(Struct):
     degrees: list[list[float]]
 
 
-class Comparison(Struct, kw_only=True):
-    """The result of `compare`. `n_points` counts the points before filters, and `n_used` after."""
+class Comparison(Result, kw_only=True):
+    """The result of `compare`. `n_used` counts the points after filters."""
 
-    format_version: int = FORMAT_VERSION
-    version: str = mcda.__version__
-    crs: str | None
-    unit_m: float | None
-    n_points: int
     n_used: int
-    settings: dict[str, str]
     methods: list[Method]
     angles: list[Angles]
-    skipped: list[Skipped]
-    warnings: list[str]
 
 
 class _Fit(NamedTuple):

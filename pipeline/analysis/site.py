@@ -15,11 +15,10 @@ from pipeline.analysis.site_picture import SitePicture, draw_site
 from pipeline.analysis.surface import Role, assign_roles, seeks_streets
 from pipeline.analysis.surface_cells import EMPTY, Cells, thin
 from pipeline.analysis.surface_readings import read_surface
+from pipeline.archive.manifest import Box
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import PointFilter
 from pipeline.results import NO_DATA, OK, PARTIAL, Arm, Site
-
-Box = tuple[float, float, float, float]
 
 # Arms are found within this many metres, beyond which few are straight, and then followed.
 _MAX_SEARCH = 40.0
@@ -76,7 +75,10 @@ def analyze_site(
         samples = read_surface(cells, point_filter, further, reach)
         strips = [follow(samples, center, strip, further) for strip in strips]
     arms = sorted(map(_arm, strips), key=lambda arm: arm.bearing)
-    site = _site(request, place + center / unit_m, arms, *_status(cells, disc, points))
+    status, note = _status(cells, disc, points)
+    if not (arms or note) and point_filter.intensity == "auto" and not np.ptp(points.intensity):
+        note = "These points have no intensity, so a street shows only by what stands beside it."
+    site = _site(request, place + center / unit_m, arms, status, note)
     return site, draw_site(cells, request, unit_m, profile) if picture else None
 
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec import Struct
 
-import mcda
 from mcda.arrays import Floats
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
-from pipeline.results import FORMAT_VERSION, Skipped
+from pipeline.results import Result
 
 if TYPE_CHECKING:
     from mcda.spokes.settings import Settings
@@ -53,27 +52,19 @@ class CloudSpoke(Reach, kw_only=True):
     slope: float
 
 
-class CloudResult(Struct, kw_only=True):
-    """The result of `analyze`. `n_points` counts the points before filters, and `n_used` after."""
+class CloudResult(Result, kw_only=True):
+    """The result of `analyze`. `n_used` counts the points after filters."""
 
-    format_version: int = FORMAT_VERSION
-    version: str = mcda.__version__
-    crs: str | None
-    unit_m: float | None
-    n_points: int
     n_used: int
     n_incomplete: int
     n_empty: int
     n_sampled: int
     n_features: int
     columns: tuple[str, ...] | None
-    settings: dict[str, str]
     center: list[float]
     spokes: list[CloudSpoke]
     clutter: list[Clutter]
     radius_at: list[Reach]
-    skipped: list[Skipped]
-    warnings: list[str]
 
 
 def analyze_cloud(

@@ -81,6 +81,10 @@ class Archive:
         return sum(tile.count for tile in self.tiles)
 
     @property
+    def classes(self) -> list[int]:
+        return sorted({code for tile in self.tiles for code in tile.classes})
+
+    @property
     def bounds(self) -> Box:
         return enclose([tile.bounds for tile in self.tiles] or [(0.0, 0.0, 0.0, 0.0)])
 

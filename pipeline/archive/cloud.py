@@ -147,10 +147,9 @@ def _lidar_cloud(
         if kept
     ]
     if not pieces:
-        classes = sorted({code for tile in archive.tiles for code in tile.classes})
         raise InputError(
             f"The filters leave none of the {archive.n_points:,} points (classes present: "
-            f"{', '.join(map(str, classes))}); widen --classes, --intensity or --z."
+            f"{', '.join(map(str, archive.classes))}); widen --classes, --intensity or --z."
         )
     unit_m = archive.unit_m if archive.crs_name or archive.unit_m != 1 else None
     cloud = _join(pieces, 3, cluster)

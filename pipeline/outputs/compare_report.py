@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from mcda.arrays import Floats
 from mcda.norms import lengths
+from pipeline.outputs import CLOUD_FILES
 from pipeline.outputs.figures import (
     Plane,
     Ray,
@@ -51,7 +52,7 @@ def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
         degrees=degrees,
         max_shown=MAX_SHOWN,
     )
-    return {"report.html": page, "result.json": render_json(result)}
+    return dict(zip(CLOUD_FILES, (page, render_json(result)), strict=True))
 
 
 def _draw_views(

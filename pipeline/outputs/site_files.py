@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pyproj import CRS
 
 from pipeline.analysis.site_picture import SitePicture
+from pipeline.filters import GROUND, PointFilter
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import Change, with_changes
 from pipeline.outputs.geojson import NO_CRS, find_projection, render_geojson
@@ -22,7 +23,6 @@ from pipeline.results import NO_DATA, Link, Site, SitesResult
 if TYPE_CHECKING:
     from pipeline.archive.archive import Archive
     from pipeline.archive.overview import Overview
-    from pipeline.filters import PointFilter
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -37,6 +37,10 @@ def describe_findings(
     if sites and all(site.status == NO_DATA for site in sites):
         warnings.append("No site has points about it; check that the sites are in the cloud's CRS.")
     settings = point_filter.describe()
+    # Without its class, the ground is found from the lowest points.
+    if point_filter.classes and {GROUND, *archive.classes}.isdisjoint(point_filter.classes):
+        present = ", ".join(map(str, archive.classes))
+        warnings.append(f"No point is in class {settings['classes']} (classes present: {present}).")
     # Nearly every survey has some noise, so its count is no cause for a warning.
     if remarks := archive.left_out(point_filter):
         settings["note"] = "; ".join(remarks)

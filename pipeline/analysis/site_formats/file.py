@@ -1,18 +1,19 @@
 """Opening a sites file, whose format is told by its content."""
 
 import csv
+import re
 
 import fsspec
 
-from pipeline.analysis.site_formats.entries import (
-    Entry,
-    Fault,
-)
+from pipeline.analysis.site_formats.entries import Entry, Fault
 from pipeline.analysis.site_formats.features import read_geojson, read_geopackage
 from pipeline.analysis.site_formats.table import read_table
 from pipeline.errors import InputError
 
 MAX_FILE_BYTES = 256 << 20
+_OPENING_CHARACTERS = 4096
+_PADDED_LETTERS = re.compile(r"([^\0]\0){4}")
+_GEOJSON_TYPE = re.compile(r'"type"\s*:\s*"Feature')
 
 
 def read_entries(path: str) -> tuple[list[Entry], str | None]:
@@ -24,8 +25,15 @@ def read_entries(path: str) -> tuple[list[Entry], str | None]:
         if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
             raise Fault("it is a workbook or an archive; save the sheet as CSV UTF-8.")
         text = content.decode("utf-8-sig")
-        return read_geojson(text) if text.lstrip().startswith("{") else read_table(text)
-    except UnicodeDecodeError:
+        # UTF-16 without a byte order mark passes for UTF-8 with a null beside each letter.
+        if _PADDED_LETTERS.search(text, 0, _OPENING_CHARACTERS):
+            raise UnicodeError
+        if text.lstrip().startswith("{"):
+            return read_geojson(text)
+        if _GEOJSON_TYPE.search(text, 0, _OPENING_CHARACTERS):
+            raise Fault("it holds GeoJSON, but does not start with {; remove what comes before.")
+        return read_table(text)
+    except UnicodeError:
         fault = "it is not UTF-8 text; save it as CSV UTF-8, GeoJSON or GeoPackage."
     except csv.Error as error:
         fault = f"{error}; look for a quotation mark that is not closed."

@@ -1,6 +1,7 @@
 """Delimited text: CSV, XYZ and the like, with or without a header."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -18,13 +19,16 @@ from pipeline.delimited import parse_number
 MAX_LINE_CHARACTERS = 64_000_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 400, 1 << 18, 4
 _BATCH_CHARACTERS = 1 << 23
+# Another encoding may spoil a label harmlessly, but not a number: UTF-16's nulls, or the no-break
+# space between groups of digits in Windows-1252.
+_MISDECODED = re.compile(r"\0|\ufffd(?<=\d.)\d")
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
 def open_text(path: str) -> Table:
     with _open(path) as file:
         lines = _sample(file)
-    if any("\0" in line for line in lines):
+    if any(map(_MISDECODED.search, lines)):
         raise NotPoints("it is not UTF-8 text; save it as CSV UTF-8")
     layout = find_layout(lines)
     unused = layout.text | layout.blank

@@ -12,6 +12,7 @@ from mcda.errors import McdaError
 from pipeline.archive import cloud
 from pipeline.archive.readers import text
 from pipeline.cluster import open_cluster
+from pipeline.errors import InputError
 from pipeline.filters import PointFilter
 from tests.lidar_files import (
     EAST,
@@ -103,6 +104,14 @@ def test_text_as_people_save_it(tmp_path, form):
     assert load(tmp_path / "a.csv")[0].tolist() == ROWS
     points = read_all(tmp_path / "a.csv")
     assert sorted(np.column_stack([points.x, points.y, points.z]).tolist()) == sorted(ROWS)
+
+
+def test_windows_1252_gives_the_clean_numbers_or_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text(AS_SAVED["labels"], "cp1252")
+    assert load(tmp_path / "a.csv")[0].tolist() == ROWS
+    (tmp_path / "a.csv").write_text("x;y;z\n" + "770\xa0001,5;2;3\n" * 3, "cp1252")
+    with pytest.raises(InputError, match="not UTF-8"):
+        load(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize(("content", "cause"), WRONG.items(), ids=WRONG.values())

@@ -8,6 +8,7 @@ import pytest
 from pipeline.outputs import SITE_FILES
 from pipeline.town import write_town
 from tests.commands import assert_refused, run, run_for_result
+from tests.lidar_files import EAST, NORTH, junction, write_las
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +53,17 @@ def test_a_run_on_one_tile_leaves_the_rest_of_a_store(place, tmp_path):
     part = run_for_result("sites", one, "--store", store, *options, out=tmp_path / "out")
     assert part["n_points"] < whole["n_points"]
     assert run_for_result("sites", store, *options, out=tmp_path / "out") == whole
+
+
+def test_an_empty_answer_says_what_the_survey_lacks(tmp_path):
+    points = junction()
+    points["intensity"] = 0
+    (tmp_path / "sites.csv").write_text(f"id,x,y\na,{EAST},{NORTH}\n")
+    job = ("sites", write_las(tmp_path / "a.las", points), "--sites", tmp_path / "sites.csv")
+    result = run_for_result(*job, out=tmp_path / "out")
+    assert "no intensity" in result["sites"][0]["note"] and not result["warnings"]
+    result = run_for_result(*job, "--classes", 6, out=tmp_path / "out")
+    assert result["warnings"] == ["No point is in class 6 (classes present: 2)."]
 
 
 def test_results_go_to_a_url(place, tmp_path):
