@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 GROUND = 2
-# 17 is the standard's bridge deck; Dutch surveys use 26.
-STREET_CLASSES = (GROUND, 17, 26)
+# 11 is the standard's road surface, and 17 its bridge deck, for which Dutch surveys use 26.
+STREET_CLASSES = (GROUND, 11, 17, 26)
 NOISE_CLASSES = (7, 18)
 
 Range = tuple[float, float]

@@ -6,8 +6,6 @@ from mcda.arrays import Floats, Indices, Mask
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import STREET_CLASSES
 
-# Ground, bridge decks and, where a survey tells it apart, the road surface.
-GROUND_CLASSES = tuple(sorted({*STREET_CLASSES, 11}))
 # Pairs of a width and a height in metres: what is narrower and stands higher is not ground.
 _OBJECTS = ((5.0, 0.5), (13.0, 1.2), (41.0, 2.5))
 # The same for a block of buildings at the edge of the window.
@@ -37,7 +35,7 @@ def heights_above_ground(points: LidarPoints, unit_m: float) -> Floats:
     rows -= rows.min()
     lowest = np.full((rows.max() + 1, columns.max() + 1), np.inf)
     cells = rows * lowest.shape[1] + columns
-    ground = np.isin(np.arange(256), GROUND_CLASSES).take(points.classification)
+    ground = np.isin(np.arange(256), STREET_CLASSES).take(points.classification)
     if ground.any():
         np.minimum.at(lowest.reshape(-1), cells[ground], points.z[ground])
     else:

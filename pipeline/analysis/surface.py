@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.analysis.ground import GROUND_CLASSES, ON_GROUND, heights_above_ground
+from pipeline.analysis.ground import ON_GROUND, heights_above_ground
 from pipeline.archive.points import LidarPoints
 from pipeline.filters import STREET_CLASSES, PointFilter, within
 
@@ -36,7 +36,7 @@ def seeks_streets(point_filter: PointFilter) -> bool:
     if point_filter.height is not None and point_filter.height[0] > 0:
         return False
     classes = point_filter.classes
-    return classes is None or max(classes) <= 1 or not set(classes).isdisjoint(GROUND_CLASSES)
+    return classes is None or max(classes) <= 1 or not set(classes).isdisjoint(STREET_CLASSES)
 
 
 def assign_roles(
@@ -69,8 +69,6 @@ def _tables(point_filter: PointFilter) -> tuple[NDArray[np.uint8], NDArray[np.ui
     if seeks_streets(point_filter):
         refused[:, _UNCLASSIFIED] = [[Role.VEHICLE], [Role.COVER]]
     classes = point_filter.classes
-    if classes == STREET_CLASSES:
-        classes = GROUND_CLASSES
     chosen = refused.copy()
     chosen[:, slice(None) if classes is None else list(classes)] = [[Role.OPEN], [Role.SHADED]]
     return chosen, refused
@@ -88,7 +86,7 @@ def _sort_unclassified(
     unknown = (codes <= 1) | (codes == _UNCLASSIFIED[-1])
     if np.count_nonzero(unknown) <= _MUCH_UNCLASSIFIED * len(codes):
         return
-    has_ground = any((codes == code).any() for code in GROUND_CLASSES)
+    has_ground = any((codes == code).any() for code in STREET_CLASSES)
     if has_ground and (codes == _BUILDING).any():
         return
     heights = heights_above_ground(points, unit_m)
