@@ -15,6 +15,7 @@ from pipeline.archive.manifest import enclose
 from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
 from pipeline.results import OK, PARTIAL, SKIPPED_TILE, Site, Skipped
+from pipeline.wording import name_some
 
 Judged = tuple[Site, SitePicture | None]
 
@@ -83,9 +84,7 @@ def with_coverage(site: Site, request: SiteRequest, archive: Archive) -> Site:
 
 
 def _names(skipped: Sequence[Skipped]) -> str:
-    names = sorted(tile.file for tile in skipped)
-    more = len(names) - _NAMES_IN_A_NOTE
-    return ", ".join(names[:_NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
+    return name_some(sorted(tile.file for tile in skipped), _NAMES_IN_A_NOTE)
 
 
 def _batches(requests: Sequence[SiteRequest], unit_m: float) -> list[list[int]]:

@@ -50,6 +50,21 @@ def filesystem(location: str) -> Iterator[tuple[Any, str]]:
         raise OSError(cause_of(error)) from None
 
 
+def exists(location: str) -> bool:
+    """A broken link counts, since writing there would replace it."""
+    if not is_remote(location):
+        return os.path.lexists(location)
+    with filesystem(location) as (system, path):
+        return system.exists(path)
+
+
+def is_file(location: str) -> bool:
+    if not is_remote(location):
+        return os.path.isfile(location)
+    with filesystem(location) as (system, path):
+        return system.isfile(path)
+
+
 def status(location: str) -> Status:
     if not is_remote(location):
         return local_status(os.stat(location))
@@ -123,6 +138,16 @@ def write(location: str, *pieces: bytes, durable: bool = False) -> None:
         with suppress(OSError):
             os.unlink(partial)
         raise
+
+
+def move(source: str, target: str) -> None:
+    """Replace `target` all at once, by a file of the same file system."""
+    if not is_remote(source):
+        os.replace(source, target)
+        return
+    with filesystem(source) as (system, old), filesystem(target) as (_, new):
+        system.cp_file(old, new)
+        system.rm_file(old)
 
 
 def make_folder(location: str) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from pipeline.archive.manifest import Box, Content, Entry, Reference, enclose, overlap, plan_of
+from pipeline.wording import name_some
 
 # Two CRSs count as one grid if they place the same point within this distance.
 SAME_GRID_M = 0.02
@@ -52,11 +53,6 @@ def choose_frame(contents: Mapping[str, Content]) -> Frame:
     for own, tiles in groups.items():
         _admit(frame, own, tiles, area)
     return frame
-
-
-def name_some(names: Mapping[str, object] | list[str]) -> str:
-    first, *others = names
-    return f"{first} and {len(others):,} more" if others else first
 
 
 def scale_box(box: Box, factor: float) -> Box:

@@ -6,14 +6,7 @@ from dataclasses import replace
 
 from pipeline.archive import files
 from pipeline.archive.archive import Archive, Gap, Tile
-from pipeline.archive.frame import (
-    Frame,
-    choose_frame,
-    given_reference,
-    name_some,
-    relabeled,
-    scale_box,
-)
+from pipeline.archive.frame import Frame, choose_frame, given_reference, relabeled, scale_box
 from pipeline.archive.ingest import prepare_update
 from pipeline.archive.keys import short_digest
 from pipeline.archive.manifest import Entry, Manifest, plan_of
@@ -24,6 +17,7 @@ from pipeline.cluster import Cluster
 from pipeline.credentials import redact
 from pipeline.errors import InputError
 from pipeline.results import Skipped
+from pipeline.wording import name_some
 
 MAX_WARNINGS = 20
 
@@ -155,7 +149,7 @@ def _require_points(listing: Listing, archive: Archive) -> Archive:
 
 def nothing_readable(listing: Listing, skipped: Sequence[Skipped]) -> InputError:
     if not skipped:
-        names = name_some([*listing.sources, *map(redact, listing.stores)])
+        names = name_some([*listing.sources, *map(redact, listing.stores)] or listing.found)
         return InputError(f"Cannot use {names}: it is empty; give an input that holds points.")
     others = f" Nor can {len(skipped) - 1:,} more; see mcda check." if len(skipped) > 1 else ""
     return InputError(f"Cannot use {skipped[0].file}: {skipped[0].reason}.{others}")

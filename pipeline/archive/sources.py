@@ -32,6 +32,7 @@ KINDS: dict[str, Kind] = {
 }
 _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
 _STORE_MARKERS = {MARKER_FILE, MANIFEST_FILE}
+_RESULT_MARKERS = {"spokes.gpkg", "result.json"}
 # In a chained URL such as zip://tiles::all.zip, a member's name cannot simply be appended.
 _WITHIN_ARCHIVE = re.compile(r"\w+://[^\[]*::")
 
@@ -70,6 +71,10 @@ class Listing:
         for name in sorted(self.missing.keys() - set(excused)):
             raise InputError(f"Cannot read {name}: {self.missing[name]}.")
 
+    def leave_out(self, given: Given) -> None:
+        """Pass over a file that may lie among the inputs but is not points, as a sites file."""
+        self.sources.pop(_name(files.locate(given)), None)
+
     def only_store(self) -> str | None:
         """The store that is the input, if one is."""
         if self.stores and (self.sources or len(self.stores) > 1):
@@ -89,7 +94,7 @@ def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
         if not os.fspath(given).strip():
             raise InputError("An input is empty; name a file, a folder or a URL.")
         location = files.locate(given)
-        search = _Search(redact(location), listing)
+        search = _Search(_name(location), listing)
         try:
             found = list(search.expand(location))
             if not found and not search.explained:
@@ -207,7 +212,7 @@ class _Search:
             return
         for name, status in sorted(members.items()):
             location = f"{folder.rstrip('/')}/{name}"
-            is_our_result = name == "arms.csv" and "spokes.gpkg" in members
+            is_our_result = name == "arms.csv" and not _RESULT_MARKERS.isdisjoint(members)
             if name.startswith((".", "~$")) or name == "lost+found" or is_our_result:
                 continue
             if status is None:

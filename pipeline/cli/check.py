@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pipeline.cli import messages, options
+from pipeline.wording import counted
 
 if TYPE_CHECKING:
     from pipeline.archive.inspection import FileReport
@@ -54,8 +55,6 @@ def command(
 
 
 def _lines(report: FileReport) -> list[str]:
-    from pipeline.wording import counted
-
     facts = [] if report.n_points is None else [counted(report.n_points, "point")]
     facts += [report.crs_title] if report.crs_title else []
     facts += [f"unit {report.unit_m:.7g} m"] if report.unit_m not in (None, 1) else []

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pipeline.cli import messages, options
+from pipeline.wording import counted
 
 if TYPE_CHECKING:
     from pipeline.cluster import Execution
@@ -40,7 +41,6 @@ def command(
     from pipeline.archive.opening import open_archive, read_archive
     from pipeline.archive.repair import repair_archive
     from pipeline.cluster import open_cluster
-    from pipeline.wording import counted
 
     with (
         open_cluster(execution) as cluster,

@@ -13,6 +13,7 @@ from pipeline.cli.messages import finish, printable, say
 from pipeline.cli.options import Job
 from pipeline.errors import InputError, UsageError
 from pipeline.outputs import CLOUD_FILES, SITE_FILES
+from pipeline.wording import counted, name_some
 
 if TYPE_CHECKING:
     from pipeline.analysis.site_picture import SitePicture
@@ -28,19 +29,25 @@ MAX_ROWS_PRINTED = 30
 PAPER_PREFIX = "paper:"
 
 
-def run_site_job(job: Job, analyze: Callable[[Archive, Cluster], Findings]) -> None:
+def run_site_job(
+    job: Job, analyze: Callable[[Archive, Cluster], Findings], sites_file: str | None = None
+) -> None:
     """Write and print the sites, links and pictures that `analyze` finds in the job's inputs."""
     folder = _checked_folder(job, SITE_FILES)
 
     from pipeline.archive.opening import open_archive
     from pipeline.archive.overview import draw_overview
     from pipeline.archive.repair import run_on_intact
+    from pipeline.archive.sources import find_sources
     from pipeline.cluster import open_cluster
 
+    listing = find_sources(job.inputs)
+    if sites_file:
+        listing.leave_out(sites_file)
     with (
         open_cluster(job.execution) as cluster,
         open_archive(
-            job.inputs,
+            listing,
             cluster,
             store=job.store,
             crs=job.crs,
@@ -74,8 +81,7 @@ def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedClou
             yield folder, cluster, opened
         except DataError as error:
             # The mathematics knows of rows, and not of the files that they came from.
-            more = f" and {len(job.inputs) - 1} more" if job.inputs[1:] else ""
-            raise InputError(f"{job.inputs[0].rstrip(':')}{more}: {error}") from error
+            raise InputError(f"{name_some(job.inputs).rstrip(':')}: {error}") from error
 
 
 def _open_cloud(
@@ -120,8 +126,6 @@ def _scratch(job: Job, folder: ResultFolder) -> str | None:
 
 
 def _print_sites(result: SitesResult) -> None:
-    from pipeline.wording import counted
-
     rows = [
         (
             site.id[:40],

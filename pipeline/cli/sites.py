@@ -47,4 +47,4 @@ def command(job: options.Job, sites_file: str, radius: float | None) -> None:
         sites, pictures = analyze_sites(archive, requests, job.point_filter, cluster)
         return sites, [], pictures
 
-    run_site_job(job, analyze)
+    run_site_job(job, analyze, sites_file)

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pipeline.analysis.site_list import SiteList, load_sites
-from pipeline.archive import files
 from pipeline.archive.archive import Archive
 from pipeline.archive.sources import Listing, find_sources
 from pipeline.config import Config
 from pipeline.filters import PointFilter
 from pipeline.nightly.answers import digest_of
-from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import versions
 
 
@@ -26,13 +24,8 @@ class Job:
     def of(cls, config: Config) -> "Job":
         site_list = load_sites(config.sites, config.radius) if config.sites else None
         listing = find_sources(config.inputs)
-        # The results and the sites file may lie among the inputs, and their tables are not points.
-        runs, sites = Runs(config.out), config.sites and files.locate(config.sites)
-        listing.sources = {
-            name: source
-            for name, source in listing.sources.items()
-            if source.location != sites and not runs.holds(source.location)
-        }
+        if config.sites:
+            listing.leave_out(config.sites)
         return cls(listing, site_list, config.point_filter())
 
     @property

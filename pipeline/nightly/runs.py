@@ -4,7 +4,6 @@ A run's files are written to its own folder first. Publishing them on top then c
 whatever stops it earlier leaves the last results as they were.
 """
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,7 +26,6 @@ RESULT_FILES = (CHANGES_FILE, *SITE_FILES)
 _PRIVATE = ".mcda-nightly"
 # Numbered, so that the order survives a clock that is set back.
 _RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z")
-_IN_A_RUN = re.compile(rf"runs/[^/]+/({'|'.join(map(re.escape, RESULT_FILES))})")
 
 
 class Runs:
@@ -37,11 +35,6 @@ class Runs:
         self.root = files.locate(out)
         self.answers_folder = f"{self.root}/{_PRIVATE}/answers"
         self._confirm_lock: Callable[[], None] = lambda: None
-
-    def holds(self, location: str) -> bool:
-        """Whether a file is one of the results, on top or in a kept run."""
-        name = location.removeprefix(f"{self.root}/")
-        return name != location and (name in RESULT_FILES or bool(_IN_A_RUN.fullmatch(name)))
 
     def history(self) -> dict[str, Summary | None]:
         """Each run's summary by its name, newest first, or None where it cannot be read."""
@@ -166,8 +159,7 @@ class Runs:
             for name in (*filter(files.PARTIAL.search, present), *names):
                 if name in present:
                     files.delete(self._locate(run, name))
-        with suppress(OSError):
-            os.rmdir(self._locate(run))
+        files.delete_empty_folder(self._locate(run))
 
     def _locate(self, run: str, *name: str) -> str:
         return "/".join((self.root, "runs", run, *name))

@@ -13,16 +13,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-import fsspec
 import msgspec
 from filelock import FileLock
 
+from pipeline.archive import files
+from pipeline.archive.errors import cause_of
 from pipeline.errors import OutputError
 
 _PRIVATE = ".mcda"
-_RECORD = f"{_PRIVATE}/files.json"
-_STAGED = f"{_PRIVATE}/new."
+_RECORD, _LOCK, _STAGED = (f"{_PRIVATE}/{name}" for name in ("files.json", "lock", "new."))
 _RECORD_VERSION = 1
+_LOCK_SECONDS = 60
 _SQLITE_HEADER_BYTES = 100
 
 
@@ -39,8 +40,10 @@ class ResultFolder:
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = os.fspath(location)
-        with self._explained():
-            self._files = _open_files(self.location)
+        if not self.location.strip():
+            raise OutputError("--out is empty; name a folder.")
+        self._root = files.locate(location)
+        self._is_remote = files.is_remote(self._root)
 
     def locate(self, name: str) -> str:
         """Where the file `name` is, as the user would write it."""
@@ -48,56 +51,60 @@ class ResultFolder:
 
     def nearby(self) -> str:
         """A place for temporary files that a cluster's workers are likely to see too."""
-        return str(self._files.nearest()) if isinstance(self._files, _LocalFiles) else self.location
+        place = self._root
+        while not self._is_remote and not os.path.exists(place):
+            place = os.path.dirname(place)
+        return place
 
     def check(self, names: Iterable[str]) -> None:
         """Fail now, before any work, if files of these names could not be published here."""
         with self._explained():
-            self._files.probe()
-            if not self._files.exists(_RECORD):
+            self._probe()
+            if not files.exists(self._at(_RECORD)):
                 self._own_files(_Record(), names)
                 return
-            with self._files.lock():
+            with self._locked():
                 self._own_files(self._settle(), names)
 
-    def publish(self, files: Mapping[str, bytes]) -> None:
-        """Replace our earlier results by `files`, which come into place in the order given."""
-        with self._explained(), self._files.created(), self._files.lock():
-            replaced = self._own_files(self._settle(), files)
-            digests = {name: _digest(content) for name, content in files.items()}
+    def publish(self, contents: Mapping[str, bytes]) -> None:
+        """Replace our earlier results by these files, which come into place in the order given."""
+        with self._explained(), self._created(), self._locked():
+            replaced = self._own_files(self._settle(), contents)
+            digests = {name: _digest(content) for name, content in contents.items()}
             record = _Record(files=digests, replaced=replaced)
             try:
-                for name, content in files.items():
-                    self._files.write(_STAGED + name, content)
-                self._files.write(f"{_RECORD}.new", msgspec.json.encode(record))
-                self._files.move(f"{_RECORD}.new", _RECORD)
+                for name, content in contents.items():
+                    files.write(self._at(_STAGED + name), content, durable=True)
+                files.write(self._at(_RECORD), msgspec.json.encode(record), durable=True)
             finally:
                 self._settle()
 
     def _settle(self) -> _Record:
         """Move committed files into place, and delete uncommitted and stale ones."""
         record = self._read_record()
-        if staged := [path for path in self._files.private() if path.startswith(_STAGED)]:
+        if unsettled := self._unsettled():
             ready = [
                 name
                 for name, digest in record.files.items()
-                if _STAGED + name in staged and self._digest_of(_STAGED + name) == digest
+                if _STAGED + name in unsettled and self._digest_of(_STAGED + name) == digest
             ]
-            stale = self._own_files(record, ready).keys() - record.files.keys()
-            for name in stale:
-                self._files.delete(name)
+            for name in self._own_files(record, ready).keys() - record.files.keys():
+                files.delete(self._at(name))
             for name in ready:
-                self._files.move(_STAGED + name, name)
-        for path in self._files.private():
-            if path.startswith(_STAGED) or path == f"{_RECORD}.new":
-                self._files.delete(path)
+                files.move(self._at(_STAGED + name), self._at(name))
+            for name in self._unsettled():
+                files.delete(self._at(name))
         return record
 
+    def _unsettled(self) -> list[str]:
+        names = (f"{_PRIVATE}/{name}" for name in files.names_in(self._at(_PRIVATE)))
+        return [name for name in names if name.startswith(_STAGED) or files.PARTIAL.search(name)]
+
     def _read_record(self) -> _Record:
-        if not self._files.exists(_RECORD):
+        if not files.exists(self._at(_RECORD)):
             return _Record()
         with suppress(msgspec.DecodeError):
-            record = msgspec.json.decode(self._files.read(_RECORD), type=_Record)
+            record = msgspec.json.decode(files.read(self._at(_RECORD)), type=_Record)
             if record.format_version == _RECORD_VERSION:
                 return record
         raise OutputError(
@@ -110,7 +117,7 @@ class ResultFolder:
         needed = set(needed)
         own = {}
         for name in sorted(needed | record.files.keys() | record.replaced.keys()):
-            if not self._files.exists(name):
+            if not files.exists(self._at(name)):
                 continue
             known = {record.files.get(name), record.replaced.get(name)} - {None}
             if known and (digest := self._digest_of(name)) in known:
@@ -123,20 +130,51 @@ class ResultFolder:
                 )
         return own
 
+    def _at(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
     def _digest_of(self, name: str) -> str:
-        return _digest(self._files.read(name))
+        return _digest(files.read(self._at(name)))
+
+    def _probe(self) -> None:
+        """Write a little, and leave no trace."""
+        place = self.nearby()
+        if files.is_file(place):
+            raise NotADirectoryError(f"{place} is a file, not a folder")
+        if self._is_remote:
+            files.make_folder(self._at(_PRIVATE))
+            files.write(self._at(f"{_PRIVATE}/probe"), b"mcda")
+            files.delete(self._at(f"{_PRIVATE}/probe"))
+        else:
+            with tempfile.TemporaryFile(dir=place, buffering=0) as file:
+                file.write(b"mcda")
+
+    @contextmanager
+    def _created(self) -> Iterator[None]:
+        """Make the folder and, on a disk, remove it again if nothing gets committed."""
+        private = self._at(_PRIVATE)
+        lineage = () if self._is_remote else (Path(private), *Path(private).parents)
+        missing = [path for path in lineage if not path.exists()]
+        try:
+            files.make_folder(private)
+            yield
+        finally:
+            if missing and not files.exists(self._at(_RECORD)):
+                with suppress(OSError):
+                    files.delete(self._at(_LOCK))
+                    for path in missing:
+                        path.rmdir()
+
+    def _locked(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._is_remote else FileLock(self._at(_LOCK), _LOCK_SECONDS)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except OutputError:
-            raise
-        # Each remote file system raises its own kinds of error.
-        except Exception as error:
-            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        except OSError as error:
             raise OutputError(
-                f"Cannot write results to {self.location}: {cause}; "
+                f"Cannot write results to {self.location}: {cause_of(error)}; "
                 "put that right or choose another --out."
             ) from error
 
@@ -145,112 +183,3 @@ def _digest(content: bytes) -> str:
     # Merely viewing a GeoPackage in QGIS can change the counters in its header.
     start = _SQLITE_HEADER_BYTES if content.startswith(b"SQLite format 3\0") else 0
     return hashlib.sha256(memoryview(content)[start:]).hexdigest()
-
-
-def _open_files(location: str) -> "_LocalFiles | _RemoteFiles":
-    if not location.strip():
-        raise OutputError("--out is empty; name a folder.")
-    if "://" not in location:
-        return _LocalFiles(Path(location).expanduser())
-    filesystem, root = fsspec.core.url_to_fs(location)
-    if "local" in filesystem.protocol:
-        return _LocalFiles(Path(root))
-    return _RemoteFiles(filesystem, root.rstrip("/"))
-
-
-class _LocalFiles:
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
-
-    def nearest(self) -> Path:
-        return next(path for path in (self.root, *self.root.parents) if path.exists())
-
-    def probe(self) -> None:
-        nearest = self.nearest()
-        if not nearest.is_dir():
-            raise NotADirectoryError(f"{nearest} is a file, not a folder")
-        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
-            file.write(b"mcda")
-
-    @contextmanager
-    def created(self) -> Iterator[None]:
-        """Make the folder, and remove it again if nothing gets committed."""
-        private = self.root / _PRIVATE
-        missing = [path for path in (private, *private.parents) if not path.exists()]
-        try:
-            private.mkdir(parents=True, exist_ok=True)
-            yield
-        finally:
-            if missing and not self.exists(_RECORD):
-                with suppress(OSError):
-                    (private / "lock").unlink(missing_ok=True)
-                    for path in missing:
-                        path.rmdir()
-
-    def lock(self) -> AbstractContextManager[object]:
-        return FileLock(self.root / _PRIVATE / "lock", timeout=60)
-
-    def private(self) -> list[str]:
-        return [f"{_PRIVATE}/{path.name}" for path in (self.root / _PRIVATE).iterdir()]
-
-    def exists(self, name: str) -> bool:
-        return os.path.lexists(self.root / name)
-
-    def read(self, name: str) -> bytes:
-        return (self.root / name).read_bytes()
-
-    def write(self, name: str, content: bytes) -> None:
-        with open(self.root / name, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-
-    def move(self, source: str, target: str) -> None:
-        os.replace(self.root / source, self.root / target)
-
-    def delete(self, name: str) -> None:
-        (self.root / name).unlink()
-
-
-class _RemoteFiles:
-    def __init__(self, filesystem: fsspec.AbstractFileSystem, root: str) -> None:
-        self.filesystem = filesystem
-        self.root = root
-
-    def probe(self) -> None:
-        self.filesystem.invalidate_cache()
-        if self.filesystem.isfile(self.root):
-            raise NotADirectoryError("it is a file, not a folder")
-        with self.created():
-            self.write(f"{_PRIVATE}/probe", b"mcda")
-            self.delete(f"{_PRIVATE}/probe")
-
-    def created(self) -> AbstractContextManager[object]:
-        self.filesystem.invalidate_cache()
-        # An object store needs no folders, and asking for one would make a mistyped bucket.
-        if not self.filesystem.async_impl:
-            self.filesystem.makedirs(f"{self.root}/{_PRIVATE}", exist_ok=True)
-        return nullcontext()
-
-    def lock(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def private(self) -> list[str]:
-        paths = self.filesystem.find(f"{self.root}/{_PRIVATE}")
-        return [f"{_PRIVATE}/{path.rpartition('/')[2]}" for path in paths]
-
-    def exists(self, name: str) -> bool:
-        return self.filesystem.exists(f"{self.root}/{name}")
-
-    def read(self, name: str) -> bytes:
-        return self.filesystem.cat_file(f"{self.root}/{name}")
-
-    def write(self, name: str, content: bytes) -> None:
-        self.filesystem.pipe_file(f"{self.root}/{name}", content)
-
-    def move(self, source: str, target: str) -> None:
-        self.filesystem.cp_file(f"{self.root}/{source}", f"{self.root}/{target}")
-        self.delete(source)
-
-    def delete(self, name: str) -> None:
-        self.filesystem.rm_file(f"{self.root}/{name}")

@@ -80,8 +80,8 @@ class LasPoints:
                     "bounds; fetch it again"
                 )
         gap = np.abs(excess).max()
-        mismatch = f"its header's bounds differ from the points' by up to {gap:.4g}"
-        return [*self._problems, f"{mismatch}; the points' own are used"]
+        fault = f"differ from the points' by up to {gap:.4g}" if gap >= 0 else "are not numbers"
+        return [*self._problems, f"its header's bounds {fault}; the points' own are used"]
 
     def _uncompressed(self) -> Iterator[Records]:
         for first in range(0, self._count, self._step):

@@ -87,8 +87,9 @@ def test_notes_among_tiles_are_ignored_and_a_copy_counts_once(tmp_path):
 
 def test_a_name_that_is_not_utf_8(tmp_path):
     points = scatter(10)
-    write_las(tmp_path / os.fsdecode(b"\xe9t\xe9.laz"), points)
-    assert_same_points(read_all(tmp_path), points)
+    tile = write_las(tmp_path / os.fsdecode(b"Stra\xdfe/\xe9t\xe9.laz"), points)
+    for name in (tmp_path, tile.parent, tile, tile.parent / "*.laz"):
+        assert_same_points(read_all(name), points)
 
 
 @pytest.mark.parametrize(

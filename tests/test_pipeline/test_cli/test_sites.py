@@ -3,6 +3,7 @@ import math
 import shutil
 
 import fsspec
+import numpy as np
 import pytest
 
 from pipeline.outputs import SITE_FILES
@@ -64,6 +65,16 @@ def test_an_empty_answer_says_what_the_survey_lacks(tmp_path):
     assert "no intensity" in result["sites"][0]["note"] and not result["warnings"]
     result = run_for_result(*job, "--classes", 6, out=tmp_path / "out")
     assert result["warnings"] == ["No point is in class 6 (classes present: 2)."]
+
+
+def test_the_sites_file_and_the_results_may_lie_among_the_inputs(tmp_path):
+    points = junction()
+    np.save(tmp_path / "tile.npy", points)
+    (tmp_path / "sites.csv").write_text(f"id,x,y,z\na,{EAST},{NORTH},20\n")
+    for _ in range(2):
+        job = ("sites", tmp_path, "--sites", tmp_path / "sites.csv")
+        result = run_for_result(*job, out=tmp_path / "out")
+        assert (result["n_points"], len(result["sites"][0]["spokes"])) == (len(points), 3)
 
 
 def test_results_go_to_a_url(place, tmp_path):
