@@ -53,7 +53,8 @@ def start_processes(execution: Execution, cores: int) -> Iterator[Connection]:
 def _start_local(execution: Execution, cores: int, scratch: str) -> LocalCluster:
     # Dask replaces a worker that dies while it works, but gives up if one dies while it starts.
     for _ in range(START_ATTEMPTS):
-        with suppress(RuntimeError):
+        # Its own tidying up can then fail on the closed connection, which is an `OSError`.
+        with suppress(RuntimeError, OSError):
             return LocalCluster(
                 n_workers=cores,
                 threads_per_worker=1,
