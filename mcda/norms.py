@@ -37,7 +37,8 @@ def lengths(vectors: Floats, norm: Norm = 2) -> Floats:
     if norm < np.inf and (odd := (found < 1 / limit) | (found > limit)).any():
         largest = np.abs(vectors[odd]).max(axis=1, keepdims=True)
         shrunk = vectors[odd] / np.where(largest > 0, largest, 1)
-        found[odd] = largest[:, 0] * np.linalg.norm(shrunk, norm, axis=1)
+        with np.errstate(over="ignore"):
+            found[odd] = largest[:, 0] * np.linalg.norm(shrunk, norm, axis=1)
     return found
 
 

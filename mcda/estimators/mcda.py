@@ -56,6 +56,8 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     center_ : (n,) array
+    origin_ : (n,) array
+        Where the spokes start: `center_`, but above 256 dimensions their vertex.
     directions_ : (k, n) array
         Unit vectors, longest first. k may be 0.
     radii_ : (k,) array
@@ -123,7 +125,7 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings = Settings(**self.get_params(deep=False) | {"random_state": int(seed)})
         self._star = star = find_spokes(validate_cloud(self, X), settings)
         spokes, clutter, shape = star.spokes, star.clutter, (-1, len(star.center))
-        self.center_ = star.center
+        self.center_, self.origin_ = star.center, star.origin
         self.directions_ = np.reshape([spoke.direction for spoke in spokes], shape)
         self.radii_ = np.array([spoke.radius for spoke in spokes])
         self.elliptical_radii_ = np.array([spoke.elliptical_radius for spoke in spokes])
@@ -149,9 +151,9 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.fit(X).predict(X)
 
     def transform(self, X: Any) -> Any:
-        """Give the (N, k) signed distances from the centre along each spoke."""
+        """Give the (N, k) signed distances from `origin_` along the spokes; NaN if empty."""
         check_is_fitted(self)
-        along = partial(_along, self._star.classifier, self.center_, self.directions_)
+        along = partial(_along, self._star.classifier, self.origin_, self.directions_)
         return map_points(self, X, along, allow_nan=True)
 
     def median_radius(self, directions: Any) -> Floats:
@@ -165,5 +167,7 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def _along(classifier: Classifier, center: Floats, directions: Floats, points: Floats) -> Floats:
-    return (classifier.complete(points) - center) @ directions.T
+def _along(classifier: Classifier, origin: Floats, directions: Floats, points: Floats) -> Floats:
+    along = (classifier.complete(points) - origin) @ directions.T
+    along[np.isnan(points).all(axis=1)] = np.nan
+    return along

@@ -84,6 +84,7 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     kept = draw_sample(MemoryCloud(sample), kept_rows(cloud.n_features), seed).copy()
     return Star(
         centering.center,
+        centering.center,
         [spokes[k] for k in order],
         describe_clutter(sample, found.clumps, counted.clutter, centering.center),
         n_incomplete=int(counted.gaps[0]),

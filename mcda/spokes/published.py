@@ -41,7 +41,16 @@ def run_published(cloud: Cloud, settings: Settings, by_default: Callable[[], Sta
     spokes = list(map(Spoke, directions, radii.tolist(), counts))
     kept = draw_sample(MemoryCloud(shard), kept_rows(cloud.n_features), seed).copy()
     return Star(
-        center, spokes, [], n_incomplete, n_empty, len(shard), kept, classifier, settings.paper
+        center,
+        center,
+        spokes,
+        [],
+        n_incomplete,
+        n_empty,
+        len(shard),
+        kept,
+        classifier,
+        settings.paper,
     )
 
 

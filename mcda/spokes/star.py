@@ -37,6 +37,8 @@ class Star:
 
     Attributes
     ----------
+    origin : (n,) array
+        Where the spokes start: `center`, but in very many dimensions their vertex.
     n_incomplete, n_empty : int
         The rows with some, and with all, of their values missing.
     n_sampled : int
@@ -46,6 +48,7 @@ class Star:
     """
 
     center: Floats
+    origin: Floats
     spokes: list[Spoke]
     clutter: list[Clutter]
     n_incomplete: int
@@ -62,7 +65,7 @@ class Star:
     def median_radius(self, directions: Any) -> Floats:
         """The paper's median radius in each direction, over the sample less its clutter."""
         points = self.sample[~self.classifier.is_clutter(self.sample)]
-        return radius_in_directions(points - self.center, directions, self.steps)
+        return radius_in_directions(points - self.origin, directions, self.steps)
 
 
 def kept_rows(n_features: int) -> int:

@@ -20,7 +20,12 @@ from mcda.spokes.subspace import Subspace, find_subspace
 
 
 def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
-    subspace = find_subspace(cloud, locate(cloud, settings), settings.random_state)
+    """Spokes start at their vertex, unless the centre is given.
+
+    Noise in so many dimensions makes a median all but the mean, which lies far off one-sided arms.
+    """
+    center = locate(cloud, settings)
+    subspace = find_subspace(cloud, center, settings.random_state)
     sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
     sample = sample[~np.isnan(sample).all(axis=1)]
     noise = float(np.median(map_rows(MemoryCloud(sample), subspace.distances)))
@@ -28,14 +33,15 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
     is_dragged = 0 < sum(group.n_points for group in star.clutter) < cloud.n_points / 2
     if is_dragged and settings.center_kind not in ("given", "vertex"):
         rest = MappedCloud(cloud, partial(_without_clutter, classifier), cloud.n_features)
-        subspace = subspace._replace(origin=locate(rest, settings))
-        star, classifier = _analyze_within(cloud, subspace, settings, noise)
+        center = locate(rest, settings)
 
     origin, basis = subspace
+    vertex = origin + star.center @ basis
     n_incomplete, n_empty = count_cloud_gaps(cloud).tolist()
     return replace(
         star,
-        center=origin + star.center @ basis,
+        center=vertex if settings.center_kind == "vertex" else center,
+        origin=vertex,
         spokes=[_lift(star, k, basis, noise) for k in range(len(star.spokes))],
         clutter=[group._replace(direction=group.direction @ basis) for group in star.clutter],
         n_incomplete=n_incomplete,
@@ -50,7 +56,7 @@ def _analyze_within(
     cloud: Cloud, subspace: Subspace, settings: Settings, noise: float
 ) -> tuple[Star, Classifier]:
     dimension = len(subspace.basis)
-    center = "vertex" if settings.center_kind == "vertex" else np.zeros(dimension)
+    center = np.zeros(dimension) if settings.center_kind == "given" else "vertex"
     settings = replace(settings, center=center, radius_norm=None, angle_norm=None)
     star = analyze_cloud(MappedCloud(cloud, subspace.project_block, dimension), settings, noise)
     return star, cast(LikeliestSpoke, star.classifier)._replace(subspace=subspace)

@@ -62,6 +62,7 @@ class CloudResult(Result, kw_only=True):
     n_features: int
     columns: tuple[str, ...] | None
     center: list[float]
+    origin: list[float]
     spokes: list[CloudSpoke]
     clutter: list[Clutter]
     radius_at: list[Reach]
@@ -95,6 +96,7 @@ def analyze_cloud(
         columns=opened.columns,
         settings=_describe(settings) | dict(sorted(filters)),
         center=star.center.tolist(),
+        origin=star.origin.tolist(),
         spokes=[_record_spoke(spoke, metres) for spoke in star.spokes],
         clutter=[
             Clutter(

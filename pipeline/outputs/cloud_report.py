@@ -87,7 +87,7 @@ def _set_scene(result: CloudResult, star: Star) -> _Scene:
     points = _thin(star.sample, figures.MAX_DOTS)
     labels = star.label(points)
     return _Scene(
-        offsets=(points - star.center) * (result.unit_m or 1.0),
+        offsets=(points - star.origin) * (result.unit_m or 1.0),
         labels=np.where(labels < MAX_SPOKES_DRAWN, labels, -1),
         spokes=[
             Ray(str(number), np.array(spoke.direction), spoke.radius, figures.color_of(number))

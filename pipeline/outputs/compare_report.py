@@ -60,7 +60,7 @@ def _draw_views(
 ) -> list[tuple[str, list[Markup]]]:
     """For each plane, its title and a figure for each method that ran."""
     methods, unit = result.methods, "m" if result.unit_m else ""
-    offsets = (star.sample - star.center) * (result.unit_m or 1.0)
+    offsets = (star.sample - star.origin) * (result.unit_m or 1.0)
     length = RAY_LENGTH * float(np.median(lengths(np.nan_to_num(offsets))))
 
     def draw(method: Method, plane: Plane) -> Markup:

@@ -15,6 +15,8 @@ POINTS, FEWEST_POINTS = 4096, 8
 # Lengths are in standard deviations across. A half Gaussian twice as long as wide gives 1.4.
 ROUND, FARTHEST = 1.25, 4.0
 QUARTILE = 0.6745
+# The points around a stub lie this many times as far out as its own.
+BURIED = 3.0
 
 
 def without_body(ranked: Ranked, peaks: list[Peak], dimension: int, unseen: float) -> list[Peak]:
@@ -28,11 +30,30 @@ def without_body(ranked: Ranked, peaks: list[Peak], dimension: int, unseen: floa
         cosines, own = table[index, owners == index], radii[owners == index]
         along, aside = own * cosines, own * np.sqrt(np.abs(1 - cosines**2))
         nearest = np.argsort(-cosines)[: int(peak.share * len(radii))]
-        is_short = peak.proposal.radius < radii[len(radii) // 2]
+        is_short = peak.proposal.radius < ranked.median_radius
         is_knot = is_short and _is_knot(along[nearest], aside[nearest], dimension)
         if not (is_knot or _is_body(peak, along, aside, dimension, unseen)):
             kept.append(peak)
     return kept
+
+
+def without_stubs(ranked: Ranked, peaks: list[Peak]) -> list[Peak]:
+    """Arms that drag the median leave their own start behind it, deep in the body."""
+    directions, radii = ranked.take(slice(None, None, max(1, len(ranked.radii) // POINTS)))
+
+    def is_stub(peak: Peak) -> bool:
+        direction, _, radius = peak.proposal
+        if BURIED * radius > ranked.median_radius:
+            return False
+        # A short axis through the median owes nothing to its drag.
+        opposite = (p for p in peaks if p.proposal.direction @ direction < -np.cos(peak.reach))
+        if any(other.proposal.radius < BURIED * radius for other in opposite):
+            return False
+        cosines = directions @ direction
+        around = radii[(cosines > 0) & (cosines < np.cos(peak.reach))]
+        return bool(np.count_nonzero(around > BURIED * radius) > len(around) / 2)
+
+    return [peak for peak in peaks if not is_stub(peak)]
 
 
 def _is_knot(along: Floats, aside: Floats, dimension: int) -> bool:

@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import bdtr
 
 from mcda.arrays import Floats, Indices
+from mcda.norms import lengths
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
+from mcda.spokes.detect.ties import placeholders
 from mcda.spokes.polar import to_polar
 
 # A group's surroundings hold at most this share of its own count.
@@ -25,6 +27,8 @@ COMPACT = 0.8
 TWO_GROUPS = 0.85
 # A streak aimed at the centre is a spoke with a hollow start, unless the gap is far the longer.
 STREAK_COSINE, STREAK_ELONGATION, STREAK_GAP = np.cos(np.radians(20)), 1.5, 3.0
+# Nor is it one if it starts at over this many times the cloud's median radius.
+REMOTE = 15.0
 
 
 class Clutter(NamedTuple):
@@ -44,20 +48,25 @@ class Clump(NamedTuple):
     floor: float
 
 
-def find_clump(proposal: Proposal, pool: Ranked, origin: Floats, level: float) -> Clump | None:
+def find_clump(
+    proposal: Proposal, pool: Ranked, origin: Floats, level: float, unseen: float
+) -> Clump | None:
     """Give the detached group at a proposal, if its isolation has a p-value below `level`.
 
-    `pool` is in polar form about `origin`.
+    `pool` is in polar form about `origin`. See `without_body` for `unseen`.
     """
+    is_remote = proposal.radius > REMOTE * np.hypot(pool.median_radius, unseen)
     pool = _beyond(pool, proposal.radius / 8)
     radii, cosines = pool.radii / proposal.radius, pool.directions @ proposal.direction
     floor = _find_gap(radii, cosines, proposal.spread)
     if not floor:
         return None
     outer = (radii > floor) & (cosines > STREAK_COSINE)
-    if _is_streak(pool.directions[outer], radii[outer], proposal.direction):
+    is_streak = _is_streak(pool.directions[outer], radii[outer], proposal.direction)
+    # The last points of a heavy tail are remote too, but few.
+    if is_streak and not (is_remote and np.count_nonzero(outer) > 4 * FEWEST_POINTS):
         return None
-    points = pool.directions * np.minimum(radii, 1e100)[:, None]
+    points = pool.directions * radii[:, None]
     middle, reach = proposal.direction, max(2 * proposal.spread, 1 - floor)
     for _ in range(MOST_GROWTH):
         distances = np.linalg.norm(points - middle, axis=1)
@@ -72,6 +81,15 @@ def find_clump(proposal: Proposal, pool: Ranked, origin: Floats, level: float) -
         middle, reach = points[inside].mean(axis=0), 1.3 * reach
         floor = min(floor, 0.9 * radii[inside][int(0.95 * count)])
     return None
+
+
+def find_placeholders(points: Floats, origin: Floats) -> list[Clump]:
+    """Give a clump for each much repeated row, which the search sees only once."""
+    places = points[placeholders(points - origin)]
+    radii = lengths(places - origin).tolist()
+    return [
+        Clump(origin, at, 1e-9 * far, far / 2) for at, far in zip(places, radii, strict=True) if far
+    ]
 
 
 def find_island(

@@ -8,11 +8,18 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Cloud
-from mcda.spokes.detect.body import without_body
-from mcda.spokes.detect.clutter import Clump, clump_labels, find_clump, find_island
+from mcda.spokes.detect.body import without_body, without_stubs
+from mcda.spokes.detect.clutter import (
+    Clump,
+    clump_labels,
+    find_clump,
+    find_island,
+    find_placeholders,
+)
 from mcda.spokes.detect.dimension import spread_dimension
 from mcda.spokes.detect.propose import Proposal, propose
 from mcda.spokes.detect.shards import Ranked, Shard, largest_shard, plan_shards, rank_points
+from mcda.spokes.detect.ties import FEWEST_COPIES, grid_steps
 from mcda.spokes.detect.verify import PATIENCE, Peak, Verifier
 from mcda.spokes.settings import Settings
 
@@ -55,12 +62,13 @@ class Survey:
         verifier = Verifier(self.ranked, self.settings.significance)
         for shard, proposals in self.landscapes:
             verifier.consider(proposals, shard)
+        verifier.consider_opposites()
         return verifier.finish()
 
     def far_proposals(self) -> Iterator[tuple[Proposal, Ranked]]:
         """The leading proposals that lie well outside the body of the cloud, with their pools."""
         for shard, proposals in self.landscapes:
-            body = self.ranked.radii[len(self.ranked.radii) // 2]
+            body = self.ranked.median_radius
             for proposal in proposals[:PATIENCE]:
                 if proposal.radius > 2 * body:
                     yield proposal, next(shard.pools(self.ranked))
@@ -79,11 +87,13 @@ def explore(
     left_out = clumps
     for rounds_left in reversed(range(MOST_ROUNDS)):
         survey = Survey(points, center, cloud, settings)
-        found = _clumps_at(survey.far_proposals(), points, center, PROPOSAL_LEVEL)
+        found = _clumps_at(survey.far_proposals(), points, center, PROPOSAL_LEVEL, unseen)
+        if not found and len(survey.ranked.radii) < len(points) - FEWEST_COPIES:
+            found = [] if grid_steps(points - center).any() else find_placeholders(points, center)
         if not found or not rounds_left:
             peaks = survey.peaks()
             places = ((peak.proposal, _pool_for(peak, survey.ranked)) for peak in peaks)
-            found = _clumps_at(places, points, center, PEAK_LEVEL)
+            found = _clumps_at(places, points, center, PEAK_LEVEL, unseen)
         rest = points[clump_labels(points, found) < 0] if found else points
         if len(rest) == len(points):
             break
@@ -94,6 +104,8 @@ def explore(
     peaks = [peak for peak in peaks if not _is_within(peak.proposal, center, found)]
     dimension = spread_dimension(survey.ranked, peaks)
     peaks = without_body(survey.ranked, peaks, dimension, unseen)
+    if settings.center_kind not in ("given", "vertex"):
+        peaks = without_stubs(survey.ranked, peaks)
     # These have neighbours, so the centre is not sought again without them.
     islands = [
         find_island(p.proposal, p.half_width, _pool_for(p, survey.ranked), center) for p in peaks
@@ -105,12 +117,16 @@ def explore(
 
 
 def _clumps_at(
-    places: Iterator[tuple[Proposal, Ranked]], points: Floats, center: Floats, level: float
+    places: Iterator[tuple[Proposal, Ranked]],
+    points: Floats,
+    center: Floats,
+    level: float,
+    unseen: float,
 ) -> list[Clump]:
     clumps: list[Clump] = []
     for proposal, pool in places:
         if not _is_within(proposal, center, clumps):
-            clump = find_clump(proposal, pool, center, level)
+            clump = find_clump(proposal, pool, center, level, unseen)
             # A group that holds most of the points is the cloud itself, seen from a hollow.
             if clump and 0 < np.mean(clump_labels(points, [clump]) == 0) <= 0.5:
                 clumps.append(clump)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats
 from mcda.spokes.detect.filling import fill_evenly
-from mcda.spokes.polar import Polar, to_polar
+from mcda.spokes.detect.ties import grid_steps, order_by_radius
+from mcda.spokes.polar import to_polar
 
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.
@@ -21,7 +22,8 @@ OUTER_SHARE, OUTER_SIZE, SMALLEST_OUTER = 6, 512, 32
 POOL_PER_SHARD_POINT, AMPLE_POOL, POOL_GROWTH = 16, 1 << 14, 6
 # Ranks are shuffled in groups, as the arms of a regular star would take them in turn.
 SHUFFLED = 8
-FEW_COPIES = 0.01
+# Times the median radius. Farther points are drawn in, so that squares stay in range.
+FARTHEST = 1e50
 
 
 class Ranked(NamedTuple):
@@ -29,6 +31,10 @@ class Ranked(NamedTuple):
 
     directions: Floats
     radii: Floats
+
+    @property
+    def median_radius(self) -> float:
+        return self.radii[len(self.radii) // 2]
 
     def take(self, rows: slice) -> "Ranked":
         return Ranked(self.directions[rows], self.radii[rows])
@@ -58,41 +64,21 @@ class Shard(NamedTuple):
 
 
 def rank_points(centered: Floats, seed: int) -> Ranked:
-    """Rank points, filling their gaps. Copies are no further evidence, so one of each is kept."""
+    """Rank points, filling their gaps and leaving out copies, unless a grid explains those."""
+    steps, rng = grid_steps(centered), np.random.default_rng(seed)
     centered = fill_evenly(centered, seed)
-    rng = np.random.default_rng(seed)
     polar = to_polar(centered)
-    order = _distinct_order(polar)
-    if len(order) < (1 - FEW_COPIES) * len(polar.radii) and (steps := _grid_steps(centered)).any():
-        # The rows of a coarse grid would pass for spokes, so each point goes anywhere in its cell.
-        distinct = centered[polar.rows[order]]
-        polar = to_polar(distinct + steps * rng.uniform(-0.5, 0.5, distinct.shape))
+    order = order_by_radius(polar, with_copies=bool(steps.any()))
+    if steps.any():
+        # The rows of a grid would pass for spokes, so each point goes anywhere in its cell.
+        cells = centered[polar.rows[order]]
+        polar = to_polar(cells + steps * rng.uniform(-0.5, 0.5, cells.shape))
         order = np.argsort(-polar.radii)
     groups = order[: len(order) // SHUFFLED * SHUFFLED].reshape(-1, SHUFFLED)
     rng.permuted(groups, axis=1, out=groups)
-    return Ranked(polar.directions.take(order, axis=0), polar.radii[order])
-
-
-def _distinct_order(polar: Polar) -> Indices:
-    directions, radii, _ = polar
-    order = np.argsort(-radii)
-    if not (np.diff(radii[order]) == 0).any():
-        return order
-    # Any direction that no lattice is aligned with tells the tied points apart.
-    tiebreak = np.einsum("ij,j", directions, np.cos(np.arange(1.0, directions.shape[1] + 1)))
-    order = np.lexsort((tiebreak, -radii))
-    is_new = (np.diff(radii[order]) != 0) | (np.diff(tiebreak[order]) != 0)
-    return order[np.append(True, is_new)]
-
-
-def _grid_steps(points: Floats) -> Floats:
-    """Each column's step, if it is the gap between most of its adjacent values, or else zero."""
-    steps = np.zeros(points.shape[1])
-    for index, column in enumerate(points.T):
-        if len(gaps := np.diff(np.unique(column))):
-            step = np.median(gaps)
-            steps[index] = step if np.mean(np.abs(gaps - step) < 1e-3 * step) > 0.5 else 0
-    return steps
+    radii = polar.radii[order]
+    limit = FARTHEST * float(radii[len(radii) // 2]) if len(radii) else 0
+    return Ranked(polar.directions.take(order, axis=0), np.minimum(radii, limit))
 
 
 def largest_shard(n_points: int) -> int:

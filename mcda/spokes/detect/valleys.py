@@ -17,8 +17,8 @@ from mcda.arrays import Floats, Mask
 Counts = NDArray[np.int32]
 
 # A spoke has over 1.5 + 2φ times as many points beyond some radius as a valley φ radians away has
-# beyond 1/√2 of that radius. The corners of a square or a cube fall short of that.
-CONTRAST, CONTRAST_A_RADIAN = 1.5, 2.0
+# beyond 1/√2 of that radius. The corners of a square or a cube fall short of that. It is capped.
+CONTRAST, CONTRAST_A_RADIAN, MOST_CONTRAST = 1.5, 2.0, 2.8
 # Radial levels are a factor of √2 apart. Level 0 takes every point.
 LEVELS, PROPOSAL_LEVEL = 9, 6
 # Each slab about the plane is twice as thick as the one before, and the last takes every point.
@@ -112,7 +112,7 @@ class Wedges:
         high, low, odds = (
             high[0] + high[1],
             low[0] + low[1],
-            (CONTRAST + CONTRAST_A_RADIAN * (edges[start] + edges[stop]) / 2) * even,
+            _needed(edges[start], edges[stop]) * even,
         )
         margin = (
             2 * (high[level] ** 0.5 - (odds * low[max(level - 1, 0)]) ** 0.5) / (1 + odds) ** 0.5
@@ -126,6 +126,12 @@ class Wedges:
 def _inner(counts: Counts) -> Counts:
     """Leave out the points beyond √2 times the peak's radius."""
     return np.maximum(counts - counts[:, :, PROPOSAL_LEVEL + 1, None], 0)
+
+
+@numba.njit(nogil=True, cache=True)
+def _needed(start: float, stop: float) -> float:
+    """The contrast that a spoke needs with a valley between these angles."""
+    return min(CONTRAST + CONTRAST_A_RADIAN * (start + stop) / 2, MOST_CONTRAST)
 
 
 @numba.njit(inline="always")
@@ -192,9 +198,13 @@ def _choose(
                     for bins in (1, 2, 3, 5, 8, 16):
                         stop = min(start + bins, len(edges) - 1)
                         low, gap = below[stop] - below[start], edges[stop] - edges[start]
-                        contrast = CONTRAST + CONTRAST_A_RADIAN * (edges[start] + gap / 2)
-                        wedge = contrast * 2 * edges[peak]
-                        if edges[stop] <= end and 4 * high * gap > best[0] ** 2 * (gap + wedge):
+                        wedge = _needed(edges[start], edges[stop]) * 2 * edges[peak]
+                        is_wide = high * gap >= LEAST_ANGLE_TIMES_COUNT
+                        if (
+                            is_wide
+                            and edges[stop] <= end
+                            and 4 * high * gap > best[0] ** 2 * (gap + wedge)
+                        ):
                             # One more point keeps a narrow, chance gap from winning.
                             excess = np.sqrt(high * gap) - np.sqrt((low + 1) * wedge)
                             score = 2 * excess / np.sqrt(gap + wedge)

@@ -10,19 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.spokes.detect.propose import Proposal
+from mcda.spokes.detect.propose import Proposal, proposal_at
 from mcda.spokes.detect.shards import Ranked, Shard
 from mcda.spokes.detect.valleys import Valley, Wedges
 
-# A landscape is left after this many of its summits in a row have failed.
-PATIENCE = 4
+# A landscape is left after this many of its summits in a row have failed, and one more for each
+# thousand points, as a large shard has more chance summits to outrank a faint spoke.
+PATIENCE, MOST_PATIENCE = 4, 24
 # A proposal that the choosing half cannot support is not tested, and so spends no significance.
 LEAST_SCORE = 1.0
 LEAST_MARGIN = 2.5
-# Between these scores, a proposal is worth judging on more points.
+# An outer proposal must reach the first among its surroundings. Short of the second, any proposal
+# is judged again on more points.
 PROMISING_SCORE, CLEAR_SCORE = 2.0, 7.0
 CENTERING_STEPS = 3
-NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
+NEAREST_PEAKS, NEAR_COSINE, OPPOSITE_COSINE = 4, -0.2, 0.95
 # A ridge's course is taken from these many of the shard's nearest directions.
 RIDGE_POINTS = (32, 128, 512)
 
@@ -46,6 +48,7 @@ class _Trial(NamedTuple):
     """A proposal, the points that it is judged on, and the factor on its p-value."""
 
     proposal: Proposal
+    source: Shard
     shard: Ranked
     pool: Ranked
     multiplicity: int
@@ -81,6 +84,7 @@ class Verifier:
     def consider(self, proposals: list[Proposal], shard: Shard) -> None:
         """Test one landscape's summits, from the most prominent."""
         misses, seen = 0, set()
+        patience = PATIENCE + min(shard.stop // shard.stride // 1000, MOST_PATIENCE)
         for proposal in proposals:
             cosines = self._directions() @ proposal.direction
             nearest = int(cosines.argmax()) if len(cosines) else None
@@ -91,8 +95,15 @@ class Verifier:
                 seen.add(len(self._kept) - 1)
             elif nearest is not None and nearest not in seen:
                 seen.add(nearest)  # Each known peak is expected to show once more.
-            elif (misses := misses + 1) == PATIENCE:
+            elif (misses := misses + 1) == patience:
                 return
+
+    def consider_opposites(self) -> None:
+        """Spokes often come in pairs, and a faint one's partner may have been no summit."""
+        for trial, *_ in list(self._kept):
+            direction = -trial.proposal.direction
+            if not (self._directions() @ direction > OPPOSITE_COSINE).any():
+                self._admit(proposal_at(direction, trial.shard), trial.source)
 
     def finish(self) -> list[Peak]:
         """Judge each peak again beside its final neighbours, of which it may be a mere shoulder."""
@@ -117,7 +128,9 @@ class Verifier:
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
         ranked, others = self._ranked, self._directions()
         multiplicity = (self._failures + 1) * (self._failures + 2)
-        trial = _Trial(proposal, shard.points(ranked), shard.surroundings(ranked), multiplicity)
+        trial = _Trial(
+            proposal, shard, shard.points(ranked), shard.surroundings(ranked), multiplicity
+        )
         is_far_out = 4 * len(trial.pool.radii) < len(next(shard.pools(ranked)).radii)
         if is_far_out and _judge(trial, others, PROMISING_SCORE) is None:
             return False
@@ -126,7 +139,7 @@ class Verifier:
             verdict = _judge(trial, others, LEAST_SCORE)
             if verdict and verdict.score < CLEAR_SCORE:
                 trial = trial._replace(proposal=_centered(trial.proposal, pool))
-                verdict = _judge(trial, others, LEAST_SCORE if pool is ranked else PROMISING_SCORE)
+                verdict = _judge(trial, others, LEAST_SCORE)
             if verdict is None:
                 return False
             if verdict.score >= CLEAR_SCORE:

@@ -37,8 +37,8 @@ def find_vertex(sample: Floats, settings: Settings) -> Vertex:
     ranked = rank_points(centered, settings.random_state)
     if len(ranked.radii) < FEWEST_POINTS:
         return fallback
-    unit = ranked.radii[len(ranked.radii) // 2]
-    points = ranked.directions * np.minimum(ranked.radii / unit, 1e100)[:, None]
+    unit = ranked.median_radius
+    points = ranked.directions * (ranked.radii / unit)[:, None]
 
     settings = replace(settings, shard_size=None, neighbors="exact")
     trial = _thinned(points, TRIAL_POINTS)

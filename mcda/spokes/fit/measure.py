@@ -15,7 +15,7 @@ CORE_SHARE, FEWEST_IN_CORE = 0.1, 30
 # An ellipse is fitted to this share of the points, nearest in angle. It fits unless its radius
 # has a rank correlation with the angle that is both significant and more than slight.
 FITTED_SHARE, FEWEST_FITTED = 0.8, 100
-TREND_ERRORS, SLIGHT_TREND = 3.3, 0.06
+TREND_ERRORS, SLIGHT_TREND = 3.3, 0.08
 # Points that may be another spoke's would bring its radius with them.
 PURE = 0.9
 

@@ -13,7 +13,7 @@ from mcda.arrays import Floats
 from mcda.spokes.fit.measure import Members
 from mcda.spokes.fit.mixture import Mixture
 
-# Two spokes are pooled unless they are this improbably far from opposite.
+# Two spokes on one line are pooled, unless they are this improbably far from opposite.
 BEND_LEVEL = 1e-5
 NEARLY_OPPOSITE = -0.9
 
@@ -53,7 +53,8 @@ class Errors:
             opposite = self._influence(other)
             bend = _square(directions[spoke] + directions[other])
             expected = _square(own + opposite) + _square(slips[spoke] + slips[other])
-            if bend <= expected * self.coverage_factor(BEND_LEVEL) ** 2:
+            widest = 2 * (1 / self._mixture.ratios[[spoke, other]]).sum()
+            if bend <= min(expected * self.coverage_factor(BEND_LEVEL) ** 2, widest**2):
                 part = 1 - variance / (variance + _square(opposite) + 1e-300)
                 line = part * directions[spoke] - (1 - part) * directions[other]
                 directions[[spoke, other]] = np.outer([1, -1], line / np.linalg.norm(line))
@@ -78,7 +79,7 @@ class Errors:
         tau = dimension / (1 - sharpness * squares)
         weights = shares * tau
         slack = sideways * squares * tau * (sharpness * (2 / dimension + 1 - shares))
-        curvature = max(weights @ (squares - sideways - slack), 0.02 * (weights @ squares), 1e-300)
+        curvature = max(weights @ (squares - sideways - slack), 0.1 * (weights @ squares), 1e-300)
         weights *= cosines
         drag = (weights * self._nearness) @ (1 - 2 * sideways - slack)
         if self._doubt.is_median:

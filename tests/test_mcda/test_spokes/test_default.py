@@ -3,13 +3,18 @@
 import numpy as np
 import pytest
 
-from mcda import MCDA
+from mcda import MCDA, geometric_median
 from mcda.datasets import BACKGROUND, CLUTTER, make_paper, make_star
 from tests.clouds import NOISES, angles_to, isotropic, rare_spoke, unit, wide_spokes
 
 
 def gaussian(rng, count, *deviations):
     return rng.standard_normal((count, len(deviations))) * deviations
+
+
+def plus(half_width):
+    cells = grid(121, 2) - 60
+    return cells[np.abs(cells).min(axis=1) <= half_width]
 
 
 def grid(side, n_features):
@@ -76,6 +81,12 @@ SHAPES = {
     "exact line": (2, lambda rng: gaussian(rng, 500, 1) * [1, 2, 3]),
     "integer line": (2, lambda rng: np.arange(rng.integers(60, 200))[:, None] * [1, 2]),
     "rounded ellipse": (2, lambda rng: np.round(gaussian(rng, 8000, 30, 3, 3))),
+    "plus on a grid": (4, lambda rng: plus(rng.integers(3, 9))),
+    "mild ellipse, heavy tails": (
+        2,
+        lambda rng: isotropic("cauchy", 3, rng.integers(99), 8000) * [2, 1, 1],
+    ),
+    "huge outlier": (2, lambda rng: np.vstack([gaussian(rng, 900, 9, 1), [1e300, -1e300]])),
     "most at the centre": (2, lambda rng: np.pad(gaussian(rng, 900, 9, 1), ((0, 2000), (0, 0)))),
 }
 
@@ -95,6 +106,29 @@ def test_the_body_behind_a_one_sided_spoke_is_no_spoke(n):
     arm = rng.uniform(0, 6 * np.sqrt(n), (1500, 1)) * direction + gaussian(rng, 1500, *[0.3] * n)
     model = MCDA().fit(np.vstack([arm, gaussian(rng, 3500, *[1] * n)]))
     assert angles_to(model.directions_, direction) == pytest.approx([0], abs=0.02)
+
+
+def test_the_start_of_an_arm_that_drags_the_median_is_no_spoke():
+    rng = np.random.default_rng(0)
+    cone = rng.uniform(0, 5, (10_000, 1)) * (gaussian(rng, 10_000, 0, 0.03, 0.03) + np.eye(3)[0])
+    model = MCDA().fit(np.vstack([cone, gaussian(rng, 90_000, 1, 1, 1)]))
+    assert angles_to(model.directions_, np.eye(3)[:1]) == pytest.approx([0], abs=0.01)
+
+
+@pytest.mark.parametrize("row", [[-9999, -9999, -9999], [-9999, 0, 0], [0.5, 0.1, 0]])
+def test_a_placeholder_row_is_clutter(row):
+    points = make_paper(3, n_points=4000).points
+    clean, model = MCDA().fit(points), MCDA().fit(np.vstack([points, np.tile(row, (1000, 1))]))
+    assert model.clutter_counts_.tolist() == [1000]
+    np.testing.assert_allclose(model.directions_, clean.directions_, atol=1e-6)
+    np.testing.assert_allclose(model.radii_, clean.radii_, rtol=1e-6)
+
+
+def test_a_remote_streak_is_clutter():
+    rng = np.random.default_rng(0)
+    streak = rng.uniform(100, 200, (400, 1)) * [0, 1, 0] + gaussian(rng, 400, 1, 1, 1)
+    model = MCDA().fit(np.vstack([gaussian(rng, 4000, 1, 0.1, 0.1), streak]))
+    assert (len(model.radii_), model.clutter_counts_.tolist()) == (2, [400])
 
 
 def test_a_wall_across_a_gap_is_no_spoke():
@@ -154,13 +188,15 @@ def test_a_rare_spoke(n):
     assert angles_to(MCDA().fit(points).directions_, direction) == pytest.approx([0], abs=0.015)
 
 
-@pytest.mark.parametrize(("center", "tolerance"), [("geometric", 0.35), ("vertex", 0.05)])
-def test_very_many_dimensions(center, tolerance):
+@pytest.mark.parametrize("center", ["geometric", "vertex"])
+def test_very_many_dimensions(center):
     points, directions = wide_spokes(450, 4000, seed=0)
     model = MCDA(center=center).fit(points)
     assert len(model.radii_) == 3
-    assert angles_to(directions, model.directions_).max() < tolerance
+    assert angles_to(directions, model.directions_).max() < 0.05
     assert model.counts_.min() > 60
+    expected = model.origin_ if center == "vertex" else geometric_median(points)
+    np.testing.assert_allclose(model.center_, expected)
     assert len(MCDA(center=center).fit(isotropic("cauchy", 2000, 0, 300)).radii_) == 0
 
 
@@ -177,7 +213,7 @@ def test_missing_entries(n, axes):
     assert model.n_empty_ == absent.all(axis=1).sum()
     assert model.n_incomplete_ == absent.any(axis=1).sum() - model.n_empty_
     assert (model.predict(points[:3]) == -1).all()
-    assert np.isfinite(model.transform(points)).all()
+    assert (np.isnan(model.transform(points)).any(axis=1) == absent.all(axis=1)).all()
 
 
 def test_missing_entries_make_no_spokes():
