@@ -21,6 +21,7 @@ MAX_RADIUS = 200.0
 MAX_SITES = 1_000_000
 MAX_COORDINATE = 1e10
 MAX_ID_LENGTH = 1000
+_FOOT = 0.3048
 _RADIUS_ADVICE = f"give one from {MIN_RADIUS:g} to {MAX_RADIUS:g} metres."
 
 Bounds = tuple[float, float, float, float]
@@ -98,6 +99,11 @@ class SiteList:
                 f"{self.path}: x and y look like degrees, not the cloud's coordinates; "
                 "head the columns longitude and latitude to have them projected."
             )
+        if self.crs is None and _are_in_another_unit(x, y, bounds):
+            raise InputError(
+                f"{self.path}: no site lies on the cloud unless feet and metres are exchanged; "
+                "give x and y in the unit of the cloud's CRS, which `mcda check` shows."
+            )
 
 
 def load_sites(path: str, radius: float | None = None) -> SiteList:
@@ -148,6 +154,16 @@ def _are_degrees(x: Coordinates, y: Coordinates, crs: CRS | None, bounds: Bounds
     return any(
         _count_inside(*_transform(first, second, LONGITUDE_LATITUDE, crs), bounds)
         for first, second in ((x, y), (y, x))
+    )
+
+
+def _are_in_another_unit(x: Coordinates, y: Coordinates, bounds: Bounds) -> bool:
+    xmin, ymin, xmax, ymax = bounds
+    # Near the origin, a site that is merely elsewhere could fit by chance.
+    is_far_from_origin = min(map(abs, bounds)) > 10 * max(xmax - xmin, ymax - ymin)
+    return is_far_from_origin and any(
+        _count_inside([a * factor for a in x], [b * factor for b in y], bounds)
+        for factor in (_FOOT, 1 / _FOOT)
     )
 
 

@@ -33,15 +33,15 @@ class Frame:
 
 
 def choose_frame(contents: Mapping[str, Content]) -> Frame:
-    """Take the CRS that most tiles have."""
+    """Take the CRS that most tiles have, and on a tie one in metres."""
     groups: dict[Reference, dict[str, Content]] = defaultdict(dict)
     for name, content in contents.items():
         if content.count:
             groups[replace(content.reference, z_unit_m=None)][name] = content
 
-    def rank(own: Reference) -> tuple[bool, bool, int, int, str]:
+    def rank(own: Reference) -> tuple[bool, bool, int, bool, int, str]:
         count = sum(content.count for content in groups[own].values())
-        return bool(own.crs), bool(own.unit_m), len(groups[own]), count, repr(own)
+        return bool(own.crs), bool(own.unit_m), len(groups[own]), own.unit_m == 1, count, repr(own)
 
     fit = [own for own in groups if not own.unfit]
     frame = Frame(max(fit, key=rank, default=Reference()))
@@ -78,6 +78,11 @@ def _admit(frame: Frame, own: Reference, tiles: dict[str, Content], area: Box | 
             adopted.append(name)
         if not z_unit and unit != 1:
             guessed.append(name)
+    if own.crs and is_same_grid and factor != 1:
+        frame.warnings.append(
+            f"tiles differ in unit: {name_some(tiles)} in {own.title} converted to {common.title}, "
+            "which is the CRS of sites and results"
+        )
     if adopted:
         frame.warnings.append(
             f"no CRS is known for {name_some(adopted)}; that of the tiles around, "

@@ -88,9 +88,9 @@ def _data_rows(
 
 
 def _is_comment(cells: list[str], roles: dict[str, int]) -> bool:
-    """A row that starts with # is a comment, unless it is a site with an id such as #12."""
+    """A Markdown fence, or a row that starts with # and is not a site with an id such as #12."""
     if not cells[0].startswith("#"):
-        return False
+        return cells == ["```"]
     with suppress(ValueError, IndexError):
         parse_number(cells[roles.get("y", roles.get("latitude", 0))], ".")
         return roles.get("id") != 0

@@ -56,6 +56,7 @@ def assert_same_sites(found):
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        f"```csv\n{CLEAN}```\n",
         "# " + CLEAN.replace(",", "   "),
         "Junctions by x and y,,\n\n" + CLEAN.replace("\n", ",,\n,,,\n"),
         CLEAN.replace("radius\n", "radius\n,m,m,m\n# surveyed in May\n"),
@@ -98,6 +99,10 @@ def test_an_id_may_start_like_a_comment(read):
         ("id;x;y\na;770,555;627,754\n", "decimal comma or a thousands separator"),
         (CLEAN.replace("radius", "radius (ft)"), "not in metres"),
         (CLEAN.replace("x,y", "y,x"), "swapped"),
+        *(
+            (f"id,x,y\na,{770555.5 * factor},{6277541.5 * factor}", "feet and metres")
+            for factor in (0.3048, 3937 / 1200)
+        ),
         ("id,x,y\na,{},{}".format(*projected(4326)[0]), "look like degrees"),
         ("id,x,y\na,{1},{0}".format(*projected(4326)[0]), "look like degrees"),
         (CLEAN.encode("cp1252"), "CSV UTF-8"),

@@ -101,6 +101,15 @@ def test_one_grid_in_two_units_is_joined(tiles):
     assert_same_points(read_all(tiles), points)
 
 
+def test_a_tie_of_units_goes_to_metres_and_is_told(tiles):
+    points = scatter(300)
+    write_las(tiles / "a.laz", in_feet(points[:200]), FEET, scale=1e-6)
+    write_las(tiles / "b.laz", points[200:], METRES)
+    with opened(tiles) as archive:
+        assert (archive.crs_name, archive.unit_m) == (METRES, 1)
+        assert f"a.laz in {FEET} converted to {METRES}" in archive.warnings[0]
+
+
 def test_heights_in_their_own_unit(tiles):
     points = scatter(100)
     write_las(tiles / "a.laz", in_feet(points, "z"), "EPSG:26917+6360", point_format=6, scale=1e-6)
