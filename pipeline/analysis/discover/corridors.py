@@ -4,6 +4,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from pipeline.analysis.discover.grid import CELL, Raster
 
@@ -50,10 +51,16 @@ def corridor_evidence(likeness: Likeness, stretch: float, axes: int = AXES) -> R
         sums = _summed(_summed(layers, along, half_length), 1j * along, 1)
         lanes = (sums[:-1] + UNKNOWN * _UNKNOWN_WEIGHT) / (sums[-1] + _UNKNOWN_WEIGHT)
         for offsets, flank in _PROFILES:
-            inside = [_shifted(lanes, 1j * along * offset, _RIM) for offset in offsets]
-            left, right = (_shifted(lanes, side * along * flank, _RIM) for side in (1j, -1j))
+            inside = [shifted(lanes, 1j * along * offset, _RIM) for offset in offsets]
+            left, right = (shifted(lanes, side * along * flank, _RIM) for side in (1j, -1j))
             np.maximum(best, _contrast(inside, np.maximum(left, right)).max(axis=0), out=best)
     return evidence - np.float32(_CHANCE / likeness.fill**0.4)
+
+
+def smoothed(value: Raster, weight: Raster, cells: float = 0.9) -> Raster:
+    """The weighted mean likeness about each cell."""
+    total, count = (ndimage.gaussian_filter(part, cells) for part in (value * weight, weight))
+    return (total + 0.01 * UNKNOWN) / (count + 0.01)
 
 
 def _contrast(inside: list[Raster], flank: Raster) -> Raster:
@@ -72,13 +79,13 @@ def _contrast(inside: list[Raster], flank: Raster) -> Raster:
 
 
 def _summed(raster: Raster, step: complex, reach: int) -> Raster:
-    total = _shifted(raster, -reach * step, reach).copy()
+    total = shifted(raster, -reach * step, reach).copy()
     for count in range(1 - reach, reach + 1):
-        total += _shifted(raster, count * step, reach)
+        total += shifted(raster, count * step, reach)
     return total
 
 
-def _shifted(raster: Raster, offset: complex, rim: int) -> Raster:
+def shifted(raster: Raster, offset: complex, rim: int) -> Raster:
     """A view of `raster` less its `rim`, moved by the whole cells nearest to `offset`."""
     i, j = rim + round(offset.real), rim + round(offset.imag)
     return raster[..., i : i + raster.shape[-2] - 2 * rim, j : j + raster.shape[-1] - 2 * rim]

@@ -4,7 +4,13 @@ import numpy as np
 from scipy import ndimage
 
 from mcda.arrays import Mask
-from pipeline.analysis.discover.corridors import AXES, UNKNOWN, Likeness, corridor_evidence
+from pipeline.analysis.discover.corridors import (
+    AXES,
+    UNKNOWN,
+    Likeness,
+    corridor_evidence,
+    smoothed,
+)
 from pipeline.analysis.discover.grid import Raster
 from pipeline.analysis.discover.quarry import STREETS
 from pipeline.analysis.discover.tally import Tally
@@ -17,20 +23,22 @@ _VOTES = {
     Role.BUILDING: (1.0, 0.0),
     Role.OTHER: (1.0, 0.1),
     Role.VEHICLE: (1.0, 0.35),
-    Role.COVER: (0.3, 0.2),
+    Role.COVER: (0.15, UNKNOWN),
 }
 # Grass returns two to three times as much as asphalt. Likeness fades between these multiples of
 # the streets' own intensity: leniently, for worn or brick streets among lawns and houses, and
 # strictly, for asphalt among pavements and bare fields.
 _FADES = ((1.6, 3.2), (1.1, 2.0))
+# Where the palest ground is darker than that, the fades shrink to fit, but not into the noise.
+_LEAST_SPAN = 0.25
 # Some sensors' scales do not start at zero. The weakest return is at most a tenth of a pale one.
 _WEAKEST = 0.1
 # Ground that returns less than this share of what pale ground does is water.
 _WET = 0.04
 # The contrast of a corridor plain enough to learn from, and the cells needed: about 10 m of street.
 _PLAIN, _FEWEST_EXAMPLES = 0.2, 30
-# A gap where this many points were due is water or shadow: chance leaves one in a thousand.
-_VOID_POINTS = 7
+# A gap where this many points were due is water or shadow: chance leaves about one in a block.
+_VOID_POINTS = 12
 # What is learned is rounded to these steps, so that a change in one corner of a block seldom
 # moves the junctions in the others.
 _STEPS_AN_OCTAVE, _FILL_STEP = 8, 0.05
@@ -55,7 +63,9 @@ def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     if len(examples) < _FEWEST_EXAMPLES:
         return rough
     dark = _rounded(float(np.median(examples)))
-    return _street(tally, *(dry * _fade(intensity, a * dark, b * dark) for a, b in _FADES))
+    span = dark * np.clip((pale / dark - 1) / (_FADES[0][1] - 1), _LEAST_SPAN, 1)
+    fades = dark + span * (np.array(_FADES, np.float32) - 1)
+    return _street(tally, *(dry * _fade(intensity, *fade) for fade in fades.tolist()))
 
 
 def structure_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
@@ -68,7 +78,7 @@ def structure_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     chosen |= ndimage.binary_dilation(chosen & ~bulk)
     weight = ((tally.occupied | chosen) + fill * void).astype(np.float32)
     value = chosen.astype(np.float32)
-    return Likeness(value[None], weight, _smoothed(value, weight), fill)
+    return Likeness(value[None], weight, smoothed(value, weight), fill)
 
 
 def _mean_intensity(tally: Tally) -> Raster:
@@ -86,13 +96,8 @@ def _street(tally: Tally, *open_values: Raster) -> Likeness:
     weight = (np.minimum(total, 1) + fill * void).astype(np.float32)
     total[total == 0] = 1
     # Pale ground is no sign of a street, but a street may be paved with it for a stretch.
-    passable = _smoothed(np.maximum(value[0], UNKNOWN * n_open) / total, weight)
+    passable = smoothed(np.maximum(value[0], UNKNOWN * n_open) / total, weight)
     return Likeness(value / total, weight, passable, fill)
-
-
-def _smoothed(value: Raster, weight: Raster) -> Raster:
-    total, count = (ndimage.gaussian_filter(part, 0.9) for part in (value * weight, weight))
-    return (total + 0.01 * UNKNOWN) / (count + 0.01)
 
 
 def _coverage(occupied: Mask) -> tuple[float, Mask]:

@@ -10,7 +10,7 @@ from pipeline.analysis.discover.routes import find_routes
 from pipeline.analysis.discover.ways import STEP
 
 # A cell is in a street if its two opposite ways are together worth a good arm.
-_IN_STREET = 0.6
+_IN_STREET = 0.7
 # Cells. Two streets that leave the raster closer than this are taken as one.
 _GATE = 15
 _NEIGHBORS = ((1, 0), (0, 1), (1, 1), (1, -1))

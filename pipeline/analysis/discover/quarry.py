@@ -23,7 +23,7 @@ class Quarry(NamedTuple):
 # An arm must hold about half of the weight, so even a flawless one must run for a half-life. That
 # is more than the depth of a plot, and so more than a driveway.
 STREETS = Quarry(
-    stretch=16.0, flawless=0.15, straight=15.0, half_life=37.0, fewest_arms=3, radius=20.0
+    stretch=16.0, flawless=0.15, straight=15.0, half_life=45.0, fewest_arms=3, radius=20.0
 )
 # A structure is in a cell or it is not, so its contrast is high. A wing is short, and the corner
 # of an L or of an enclosure is a site too.

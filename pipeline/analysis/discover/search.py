@@ -10,6 +10,7 @@ from pipeline.analysis.discover.likeness import street_likeness, structure_liken
 from pipeline.analysis.discover.merging import Hub
 from pipeline.analysis.discover.midlines import trace_midlines
 from pipeline.analysis.discover.quarry import STREETS, STRUCTURES, Quarry
+from pipeline.analysis.discover.rings import find_rings
 from pipeline.analysis.discover.tally import Tally, tally_block
 from pipeline.analysis.discover.terrain import read_terrain
 from pipeline.analysis.discover.ways import Ways
@@ -23,11 +24,17 @@ from pipeline.results import Site
 
 # An arm has two witnesses: its way, which sees far, and the spoke finder, which sees finely. A way
 # of this worth convinces alone, and the spoke finder's full confidence makes up for this much.
-_CONVINCING, _CONFIDENCE_WORTH = 0.68, 0.25
+_CONVINCING, _CONFIDENCE_WORTH = 0.68, 0.2
+# A true junction is seen from all of the cells where its streets cross, and a chance alignment
+# from few. Each doubling or halving of the cells where two lanes cross is worth this much.
+_CROSSING, _DOUBLING_WORTH = 9, 0.04
 # An arm that spans this much of a site's radius stands clear of any other.
 _WIDEST_BODY = 2 / 3
 # A survey that fills fewer of its cells than this needs longer arms for as many points.
 _DENSE, _SPARSE_REACH = 0.8, 1.5
+# In metres. Names are coarse, so that a resurvey seldom changes one, but junctions are over 10 m
+# apart and never share one.
+_NAME_STEP = 5
 
 
 def search_block(
@@ -45,8 +52,12 @@ def search_block(
         if block.depth(place) > -OVERLAP:
             leads, reach = _leads(hub, quarry), radius + round(CELL * hub.ring)
             site, picture = _measure(archive, place, leads, reach, point_filter, pictures)
+            if hub.ring:
+                # Exits are seldom radial, so their lines need not meet at the island's middle.
+                x, y = (round(part / archive.unit_m, 3) for part in (place.real, place.imag))
+                site = replace(site, x=x, y=y)
             if _is_confirmed(hub, site, quarry):
-                result.sites.append(site)
+                result.sites.append(_named(site, archive.unit_m))
                 result.pictures.append(picture)
     for midline in midlines:
         for part in _clipped(tally.corner + CELL * midline, block):
@@ -61,7 +72,7 @@ def _trace(
     likeness = (street_likeness if on_ground else structure_likeness)(tally, point_filter)
     terrain = read_terrain(tally, on_ground)
     ways = Ways(likeness, terrain, quarry)
-    hubs = find_hubs(ways, quarry.fewest_arms)
+    hubs = find_hubs(ways, quarry.fewest_arms, find_rings(likeness, tally) if on_ground else [])
     return hubs, trace_midlines(ways.through(), terrain.cliffs(), hubs), likeness.fill
 
 
@@ -82,7 +93,8 @@ def _is_confirmed(hub: Hub, site: Site, quarry: Quarry) -> bool:
     if len(arms) < needed:
         return False
     worth = hub.worths[quarry.fewest_arms - 1]
-    return bool(worth + _CONFIDENCE_WORTH * arms[needed - 1].confidence > _CONVINCING)
+    worth += _CONFIDENCE_WORTH * arms[needed - 1].confidence
+    return bool(worth + _DOUBLING_WORTH * np.log2(hub.n_cells / _CROSSING) > _CONVINCING)
 
 
 def _measure(
@@ -97,8 +109,12 @@ def _measure(
     # On whole metres, so that a slight change to the points seldom changes the request.
     request = SiteRequest("", round(place.real) / unit_m, round(place.imag) / unit_m, radius)
     points = archive.read_window(*site_window(request, unit_m))
-    site, drawn = analyze_site(points, request, point_filter, unit_m, picture, leads)
-    return replace(site, id=f"E{round(site.x * unit_m)}N{round(site.y * unit_m)}"), drawn
+    return analyze_site(points, request, point_filter, unit_m, picture, leads)
+
+
+def _named(site: Site, unit_m: float) -> Site:
+    east, north = (_NAME_STEP * round(part * unit_m / _NAME_STEP) for part in (site.x, site.y))
+    return replace(site, id=f"E{east}N{north}")
 
 
 def _clipped(path: Places, block: Block) -> list[Places]:

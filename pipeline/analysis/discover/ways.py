@@ -1,7 +1,8 @@
 """How good a corridor leads away from every cell, in every heading.
 
-A way advances in steps, and may turn by one heading at each. Its worth is a weighted mean of the
-evidence under it, near steps counting most: 1 for a flawless corridor without end, 0 for none.
+A way advances in steps. At each it may turn by one heading or, at a price, round a corner. Its
+worth is a weighted mean of the evidence under it, near steps counting most: 1 for a flawless
+corridor without end, 0 for none.
 The best ways from all cells are found together, by dynamic programming.
 """
 
@@ -18,9 +19,12 @@ from pipeline.analysis.discover.terrain import STEEPEST, Terrain
 HEADINGS = 2 * AXES
 # Cells. With one heading's turn in each, the tightest bend has a radius of 25 m.
 STEP = 4
-_DIRECTIONS = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
+DIRECTIONS = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
 # Costs, in flawless steps: of a turn, of a step through a wall, and of a slope of 1 too many.
 _TURN_COST, _WALL_COST, _SLOPE_COST = 0.3, 5.0, 20.0
+# A short street that ends on another is no dead end: its way turns the corner, for this much worth.
+_CORNER, _CORNER_COST = HEADINGS // 4, np.float32(0.35)
+_TURNS = np.array([[0], [-1], [1], [-_CORNER], [_CORNER]])
 # A cell less passable than this is partly a wall.
 _PASSABLE = 0.4
 # A corridor that leaves the survey probably goes on as it went.
@@ -54,6 +58,13 @@ class Ways:
         east, north = np.divmod(cells, self._columns)
         return east + 1j * north + (0.5 - self._rim) * (1 + 1j)
 
+    def cells(self, places: Places) -> Indices:
+        """The cells that these places lie in."""
+        east, north = (
+            np.floor(part).astype(int) + self._rim for part in (places.real, places.imag)
+        )
+        return east * self._columns + north
+
     def through(self) -> Raster:
         """For each cell of the likeness, the summed worth of its best two opposite ways."""
         best = np.zeros_like(self._carry)
@@ -71,10 +82,11 @@ class Ways:
             paths[rows, step] = self.places(cells)
             goes_on = self._carry[cells] > 0
             if step + 1 >= self._straight_steps:
-                options = (headings + np.array([[0], [-1], [1]])) % HEADINGS
+                options = (headings + _TURNS) % HEADINGS
                 worths = self._onward[options, cells]
                 goes_on &= worths.max(axis=0) > 0
-                worths[1:] -= self._turn_cost
+                worths[1:3] -= self._turn_cost
+                worths[3:] -= _CORNER_COST
                 headings = np.choose(worths.argmax(axis=0), options)
             rows, cells, headings = rows[goes_on], cells[goes_on], headings[goes_on]
         return paths
@@ -119,7 +131,7 @@ class Ways:
         return gains
 
     def _offsets_of(self, cells: int) -> Indices:
-        moves = np.round(cells * _DIRECTIONS)
+        moves = np.round(cells * DIRECTIONS)
         return (moves.real * self._columns + moves.imag).astype(np.int64)
 
     def _flat(self, raster: NDArray[np.floating], rim_value: float) -> Raster:
@@ -144,6 +156,9 @@ def _sweep(
             kept, ahead = carry[here : here + length], onward[heading, there : there + length]
             left = onward[(heading + 1) % HEADINGS, there : there + length]
             right = onward[(heading - 1) % HEADINGS, there : there + length]
+            hard_left = onward[(heading + _CORNER) % HEADINGS, there : there + length]
+            hard_right = onward[(heading - _CORNER) % HEADINGS, there : there + length]
             for i in range(length):
                 best = max(ahead[i], max(left[i], right[i]) - turn_cost)
+                best = max(best, max(hard_left[i], hard_right[i]) - _CORNER_COST)
                 out[i] = max(gain[i] + kept[i] * best, np.float32(0))

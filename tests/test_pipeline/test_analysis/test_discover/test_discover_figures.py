@@ -83,10 +83,36 @@ def test_a_bridge_over_a_street_is_no_junction(scene, height, count):
     assert len(scene.discover().sites) == count
 
 
-def test_a_roundabout_is_one_junction(scene):
-    bearings = [10, 100, 190, 280]
-    scene.pave(scene.rays(bearings, 7, start=16) | (abs(abs(scene.places) - 13) < 3.5))
-    assert_one_site(scene.discover(), bearings, metres=6, degrees=10)
+@pytest.mark.parametrize("radius", [8, 13, 19])
+@pytest.mark.parametrize("bearings", [(10, 100, 190, 280), (25, 115, 205), (50, 170, 290)])
+def test_a_roundabout_is_one_junction_at_its_middle(scene, bearings, radius):
+    scene.pave(scene.rays(bearings, 7, start=radius + 3) | (abs(abs(scene.places) - radius) < 3.5))
+    assert_one_site(scene.discover(), bearings, degrees=10)
+
+
+def test_a_street_that_parts_round_an_island_is_no_junction(scene):
+    scene.pave(scene.rays([70, 250], 7, start=12) | (abs(abs(scene.places) - 9) < 3.5))
+    assert scene.discover().sites == []
+
+
+def test_a_short_street_between_two_others_makes_two_junctions(scene):
+    scene.pave(scene.rays([0, 180], 6) | scene.rays([0, 180], 6, origin=26))
+    scene.pave(scene.rays([90], 6, end=26))
+    places = np.sort(discovery.places_of(scene.discover().sites) - MIDDLE)
+    assert places == pytest.approx([0, 26], abs=2)
+
+
+def test_streets_only_a_little_darker_than_the_grass(scene):
+    scene.intensity[scene.rays([30, 120, 210], 7)] = 1000
+    assert_one_site(scene.discover(), [30, 120, 210])
+
+
+def test_a_slight_move_keeps_the_name(scene):
+    scene.pave(scene.rays([30, 120, 210], 7))
+    (before,) = scene.discover().sites
+    scene.places += 1 - 1j
+    (after,) = scene.discover().sites
+    assert before.id == after.id == "E650250N6700250"
 
 
 def test_pale_streets_with_their_intensity_given(scene):
