@@ -42,12 +42,13 @@ def without_stubs(ranked: Ranked, peaks: list[Peak]) -> list[Peak]:
     directions, radii = ranked.take(slice(None, None, max(1, len(ranked.radii) // POINTS)))
 
     def is_stub(peak: Peak) -> bool:
-        direction, _, radius = peak.proposal
-        if BURIED * radius > ranked.median_radius:
+        direction, _, rough_radius = peak.proposal
+        if BURIED * rough_radius > ranked.median_radius:
             return False
+        radius = peak.members(ranked).median_radius
         # A short axis through the median owes nothing to its drag.
         opposite = (p for p in peaks if p.proposal.direction @ direction < -np.cos(peak.reach))
-        if any(other.proposal.radius < BURIED * radius for other in opposite):
+        if any(other.members(ranked).median_radius < BURIED * radius for other in opposite):
             return False
         cosines = directions @ direction
         around = radii[(cosines > 0) & (cosines < np.cos(peak.reach))]

@@ -6,7 +6,6 @@ from mcda.arrays import Floats
 from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.detect.verify import Peak
 
-POINTS = 64
 # An estimate this near to the number of coordinates differs from it by chance or by little.
 NEARLY_ALL = 0.7
 
@@ -16,15 +15,8 @@ def spread_dimension(ranked: Ranked, peaks: list[Peak]) -> int:
     n_features = ranked.directions.shape[1]
     if n_features == 2 or not peaks:
         return n_features
-    lateral = np.median([_lateral_dimension(_members(ranked, peak)) for peak in peaks])
+    lateral = np.median([_lateral_dimension(peak.members(ranked).directions) for peak in peaks])
     return n_features if lateral >= NEARLY_ALL * (n_features - 1) else 1 + max(1, round(lateral))
-
-
-def _members(ranked: Ranked, peak: Peak) -> Floats:
-    stride = max(1, int(peak.share * len(ranked.radii)) // POINTS)
-    directions, radii = ranked.take(slice(None, None, stride))
-    cosines = np.where(radii > peak.floor, directions @ peak.proposal.direction, -1)
-    return directions[np.sort(np.argsort(-cosines)[: max(int(0.8 * peak.share * len(radii)), 4)])]
 
 
 def _lateral_dimension(directions: Floats) -> float:

@@ -18,6 +18,8 @@ FREEDOM = 6.0
 BANDS = 8
 # The vertex is not moved along a line that the rays fix a hundred times worse than another.
 LEAST_GRIP = 0.01
+# The fit's covariance takes each point's ray as known, and its error as apart from the rays' own.
+HIDDEN_DOUBT = 2.5
 # As shares of the median radius.
 THINNEST, TOLERANCE = 1e-4, 1e-4
 
@@ -49,7 +51,10 @@ def fit_rays(
         if rays.step() < TOLERANCE:
             break
     fit = rays.fit - dimension * np.log(rays.unit) - len(peaks) * (dimension + BANDS) / len(points)
-    point, covariance = start + rays.unit * rays.vertex, rays.unit**2 * rays.covariance
+    point, covariance = (
+        start + rays.unit * rays.vertex,
+        HIDDEN_DOUBT * rays.unit**2 * rays.covariance,
+    )
     return Vertex(point, covariance, rays.is_fixed, fit)
 
 

@@ -24,6 +24,7 @@ LEAST_MARGIN = 2.5
 # is judged again on more points.
 PROMISING_SCORE, CLEAR_SCORE = 2.0, 7.0
 CENTERING_STEPS = 3
+MEMBERS = 64
 NEAREST_PEAKS, NEAR_COSINE, OPPOSITE_COSINE = 4, -0.2, 0.95
 # A ridge's course is taken from these many of the shard's nearest directions.
 RIDGE_POINTS = (32, 128, 512)
@@ -42,6 +43,14 @@ class Peak(NamedTuple):
     reach: float
     share: float
     floor: float
+
+    def members(self, ranked: Ranked) -> Ranked:
+        """A few dozen points that are mostly the peak's own, by rank."""
+        stride = max(1, int(self.share * len(ranked.radii)) // MEMBERS)
+        directions, radii = ranked.take(slice(None, None, stride))
+        cosines = np.where(radii > self.floor, directions @ self.proposal.direction, -1)
+        rows = np.sort(np.argsort(-cosines)[: max(int(0.8 * self.share * len(radii)), 4)])
+        return Ranked(directions[rows], radii[rows])
 
 
 class _Trial(NamedTuple):
