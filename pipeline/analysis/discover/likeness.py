@@ -25,6 +25,8 @@ _VOTES = {
     Role.VEHICLE: (1.0, 0.35),
     Role.COVER: (0.15, UNKNOWN),
 }
+# With no intensity, trees are the only sign of a garden.
+_BLIND_VOTES = _VOTES | {Role.COVER: (0.5, 0.1)}
 # Grass returns two to three times as much as asphalt. Likeness fades between these multiples of
 # the streets' own intensity: leniently, for worn or brick streets among lawns and houses, and
 # strictly, for asphalt among pavements and bare fields.
@@ -51,7 +53,7 @@ def street_likeness(tally: Tally, point_filter: PointFilter) -> Likeness:
     if isinstance(point_filter.intensity, tuple):
         return _street(tally, within(intensity, point_filter.intensity).astype(np.float32))
     if point_filter.intensity is None or not is_open.any() or not np.ptp(intensity[is_open]):
-        return _street(tally, np.ones(intensity.shape, np.float32))
+        return _street(tally, np.ones(intensity.shape, np.float32), votes=_BLIND_VOTES)
     pale = float(np.quantile(intensity[is_open], 0.95))
     zero = max((tally.weakest - _WEAKEST * pale) / (1 - _WEAKEST), 0)
     intensity -= zero
@@ -85,11 +87,13 @@ def _mean_intensity(tally: Tally) -> Raster:
     return tally.intensity / np.maximum(tally.counts[Role.OPEN], 1)
 
 
-def _street(tally: Tally, *open_values: Raster) -> Likeness:
+def _street(
+    tally: Tally, *open_values: Raster, votes: dict[Role, tuple[float, float]] = _VOTES
+) -> Likeness:
     """Let each cell's points vote, with a reading for each of `open_values`, most lenient first."""
     n_open = tally.counts[Role.OPEN]
     total, value = n_open.copy(), n_open * np.array(open_values, np.float32)
-    for role, (say, opinion) in _VOTES.items():
+    for role, (say, opinion) in votes.items():
         total += say * tally.counts[role]
         value += say * opinion * tally.counts[role]
     fill, void = _coverage(tally.occupied)
