@@ -1,6 +1,7 @@
 """`mcda demo`: the real pipeline on a generated town."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -30,7 +31,12 @@ def command(out: str) -> None:
     if "://" in out:
         raise UsageError(f"The demo writes its tiles on this machine; give a folder, not {out}.")
     ResultFolder(out).check(SITE_FILES)
-    tiles = Path(out).expanduser() / "demo-town"
-    town = write_town(tiles, seed=1, size=300, density=6)
-    say(f"Generated a town with {len(town.junctions)} junctions in {tiles}.")
-    discover(options.Job((str(tiles),), out, PointFilter.parse(streets=True), Execution()))
+    folder = ResultFolder(Path(out) / "demo-town")
+    # Published like results, so that a user's file of the same name is never overwritten.
+    with TemporaryDirectory() as scratch:
+        town = write_town(scratch, seed=1, size=300, density=6)
+        tiles = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
+    folder.publish(tiles)
+    say(f"Generated a town with {len(town.junctions)} junctions in {folder.location}.")
+    inputs = tuple(map(folder.locate, tiles))
+    discover(options.Job(inputs, out, PointFilter.parse(streets=True), Execution()))

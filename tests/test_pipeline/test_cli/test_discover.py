@@ -21,6 +21,17 @@ def test_demo_prints_the_towns_junctions_and_can_be_run_again(tmp_path):
     assert run_for_result("demo", out=out) == result
 
 
+def test_demo_neither_reads_nor_replaces_a_users_tiles(tmp_path):
+    (tmp_path / "demo-town").mkdir()
+    theirs = tmp_path / "demo-town" / "tile_0_0.laz"
+    theirs.write_text("kept")
+    outcome = run("demo", "--out", tmp_path)
+    assert outcome.exit_code == 1 and "tile_0_0.laz was not written by mcda" in outcome.stderr
+    moved = theirs.rename(theirs.with_name("theirs.laz"))
+    assert run_for_result("demo", out=tmp_path)["skipped"] == []
+    assert moved.read_text() == "kept"
+
+
 def test_demo_needs_a_folder(tmp_path):
     (tmp_path / "file").write_text("kept")
     for out in ("memory://demo", tmp_path / "file"):
