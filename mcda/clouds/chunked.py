@@ -12,7 +12,7 @@ from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from mcda.clouds.cloud import Block, Item, T
-from mcda.clouds.memory import MemoryCloud
+from mcda.clouds.memory import FEWEST_ROWS, MemoryCloud
 from mcda.threads import limit_threads, thread_count
 
 Reader = Callable[[int, int], NDArray[Any]]
@@ -36,7 +36,7 @@ class ChunkedCloud:
     ) -> None:
         self.n_points, self.n_features, self.is_complex = int(edges[-1]), n_features, is_complex
         self._read = read
-        self._edges = _coarsen(edges, READ_VALUES // n_features)
+        self._edges = _coarsen(edges, max(READ_VALUES // n_features, FEWEST_ROWS))
 
     def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         name = _fresh_name("read")

@@ -23,6 +23,11 @@ def as_cloud(X: Any) -> Cloud:
         return X
     if not is_chunked(X):
         X = _as_numbers(X)
+    elif not hasattr(X, "dtype"):
+        raise DataError(
+            f"A {type(X).__name__} is not an array; give one of a Zarr group's arrays, or a Dask"
+            " table's to_dask_array()."
+        )
     _check_shape(X.shape)
     if X.dtype.kind not in "biufc":
         raise DataError(f"The points have type {X.dtype}; convert them to numbers.")

@@ -17,6 +17,7 @@ from mcda.norms import lengths
 from mcda.threads import thread_map
 
 FEWEST_DIMENSIONS, MOST_DIMENSIONS = 3, 32
+BASIS_VALUES = 1 << 24
 POWER_STEPS = 4
 MOST_ROWS, FEWEST_ROWS, SAMPLE_VALUES, STRIP_VALUES = 1 << 14, 64, 1 << 26, 1 << 20
 
@@ -81,9 +82,13 @@ class _Strips:
             scores = self.scales * reduce(np.add, products)
         values, vectors = np.linalg.eigh(probe.T @ scores)
         # Marchenko and Pastur's edge: the largest eigenvalue that the remaining noise would give.
-        noise = max(1 - values.sum() / max(self.count, 1), 1e-6)
-        edge = noise * (1 + np.sqrt(self.count / n_features)) ** 2
-        count = max(int(np.count_nonzero(values > 1.25 * edge)), FEWEST_DIMENSIONS)
+        rank = min(self.count, n_features)
+        noise = (1 - values.sum() / max(self.count, 1)) * rank / max(rank - len(values), 1)
+        noise = noise if rank > len(values) else np.median(values)
+        # One point that is all noise gives 1 by itself.
+        edge = max(noise * (1 + np.sqrt(self.count / n_features)) ** 2, 1)
+        count = min(int(np.count_nonzero(values > 1.25 * edge)), BASIS_VALUES // n_features)
+        count = max(count, FEWEST_DIMENSIONS)
         weights = (scores @ vectors[:, ::-1][:, :count] * self.scales).T
         weights = np.pad(weights, ((0, count - len(weights)), (0, 0)))
         return _orthonormal(np.hstack(list(self._each(partial(np.matmul, weights)))))

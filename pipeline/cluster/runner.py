@@ -84,11 +84,11 @@ class Cluster:
         import dask
 
         # How many passes the method will need is not known, so each is counted on its own.
-        passes = itertools.count(1)
+        steps = itertools.count(1)
 
         def get(graph: Any, keys: Any) -> Any:
             tasks = graph if isinstance(graph, Mapping) else graph.__dask_graph__()
-            advance = self._counter(report, len(tasks), f"pass {next(passes)}")
+            advance = self._counter(report, len(tasks), f"step {next(steps)}")
             return self._backend(seconds).get(tasks, keys, advance)
 
         with show_progress(label) as report, dask.config.set(scheduler=_ForThisProcess(get)):

@@ -45,3 +45,8 @@ def test_a_sample_does_not_depend_on_chunking(name, size):
 def test_unusable_points_are_refused(points, cause):
     with pytest.raises(DataError, match=cause):
         as_cloud(points)
+
+
+def test_a_zarr_group_is_refused_with_a_remedy(tmp_path):
+    with pytest.raises(DataError, match="group's arrays"):
+        as_cloud(zarr.open_group(tmp_path))

@@ -203,10 +203,8 @@ def _claim(
                 outward += ((points[i, j] - origin[j]) * unit) ** 2
                 astray += ((points[i, j] - middle[j]) * unit) ** 2
                 known += 1
-        whole = points.shape[1]
-        if (
-            labels[i] < 0
-            and outward * whole > known
-            and astray * whole <= known * (reach * unit) ** 2
-        ):
+        # Lengths scaled up from part of a row are rough, and the surroundings are empty.
+        scale, slack = points.shape[1] / known, 1.0 if known == points.shape[1] else 2.0
+        is_inside = astray * scale <= slack * (reach * unit) ** 2 and outward * scale * slack**2 > 1
+        if is_inside and labels[i] < 0:
             labels[i] = label

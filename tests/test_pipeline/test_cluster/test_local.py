@@ -88,7 +88,7 @@ def test_each_pass_is_counted_on_its_own(cluster, capsys):
     with cluster.computing("Summing"):
         for _ in range(3):
             cloud.reduce(sum_block, operator.add)
-    assert capsys.readouterr().err.startswith("Summing: pass 3, 2/2 in ")
+    assert capsys.readouterr().err.startswith("Summing: step 3, 2/2 in ")
 
 
 def test_a_terminal_gets_a_bar(monkeypatch, capsys):
