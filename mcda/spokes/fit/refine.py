@@ -9,7 +9,7 @@ import numpy as np
 from mcda.arrays import Floats, Mask
 from mcda.clouds import MemoryCloud, draw_sample
 from mcda.spokes.detect.verify import Peak
-from mcda.spokes.fit.mixture import SLACK, WEIGHT, Mixture, Sums
+from mcda.spokes.fit.mixture import MEMBERS, SLACK, WEIGHT, Mixture, Sums
 from mcda.spokes.fit.tally import Tally, tally
 
 MOST_STEPS = 40
@@ -18,7 +18,8 @@ DIRECTION_TOLERANCE, RATIO_TOLERANCE = 0.03, 0.002
 # A large sample is first thinned until the rarest spoke has about this many points.
 WARM_UP_POINTS = 1000
 LEAST_RATIO = 1.2
-# A spoke left with less of its peak's points than this is explained by the others.
+# A spoke left with less of its peak's points than this, or likeliest for none, is explained by
+# the others.
 NEEDLESS = 0.1
 LEAST_WEIGHT = 1e-9
 
@@ -63,7 +64,8 @@ class Refinement:
             for _ in range(MOST_STEPS):
                 if self.step(sums := cloud.reduce(partial(tally, self.mixture), Tally.plus).sums):
                     break
-        return sums.counts[:, :-2].sum(axis=0) > NEEDLESS * self.shares * len(points)
+        is_needed = sums.counts[:, :-2].sum(axis=0) > NEEDLESS * self.shares * len(points)
+        return is_needed & (sums.totals[MEMBERS] > 0)
 
     def thinned(self, points: Floats, count: int) -> Floats:
         """A seeded choice of points in which the rarest spoke has at least about `count`."""

@@ -1,5 +1,6 @@
 """What the default method finds, with no hint."""
 
+import laspy
 import numpy as np
 import pytest
 
@@ -173,6 +174,15 @@ def test_stars_about_their_vertex(n, arms, shape):
 def test_a_cone_is_no_ellipse():
     star = make_star(3, 3, "cone")
     assert np.isnan(MCDA(center=star.center).fit(star.points).elliptical_radii_).all()
+
+
+def test_a_real_junction_among_other_streets(shared):
+    tiles = [laspy.read(path) for path in sorted((shared / "lidar/scenes/ign6").glob("*.laz"))]
+    points = np.vstack([t.xyz[(t.classification == 2) & (t.intensity <= 1000)] for t in tiles])
+    model = MCDA(center="vertex").fit(points)
+    assert np.linalg.norm(model.center_[:2] - [770555.5, 6277541.5]) < 5
+    assert np.abs(model.directions_[:, 2]).max() < 0.02
+    assert model.counts_.min() > 0
 
 
 def test_the_vertex_of_noise_or_of_one_axis_is_the_median():
