@@ -23,7 +23,7 @@ def without_body(ranked: Ranked, peaks: list[Peak], dimension: int, unseen: floa
     """`unseen` is the points' usual distance from the space that they were projected on."""
     if not peaks:
         return peaks
-    directions, radii = ranked.take(slice(None, None, max(1, len(ranked.radii) // POINTS)))
+    directions, radii = ranked.thinned(POINTS)
     table = np.array([peak.proposal.direction for peak in peaks]) @ directions.T
     owners, kept = table.argmax(axis=0), []
     for index, peak in enumerate(peaks):
@@ -39,7 +39,7 @@ def without_body(ranked: Ranked, peaks: list[Peak], dimension: int, unseen: floa
 
 def without_stubs(ranked: Ranked, peaks: list[Peak]) -> list[Peak]:
     """Arms that drag the median leave their own start behind it, deep in the body."""
-    directions, radii = ranked.take(slice(None, None, max(1, len(ranked.radii) // POINTS)))
+    directions, radii = ranked.thinned(POINTS)
 
     def is_stub(peak: Peak) -> bool:
         direction, _, rough_radius = peak.proposal

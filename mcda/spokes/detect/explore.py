@@ -25,6 +25,8 @@ from mcda.spokes.settings import Settings
 
 FEWEST_POINTS = 16
 MOST_ROUNDS = 6
+# Enough of a peak's points to tell whether it is detached.
+PEAK_POINTS = 1000
 # A verified peak needs little more evidence to be clutter. A mere proposal is one of many.
 PEAK_LEVEL, PROPOSAL_LEVEL = 1e-2, 1e-5
 
@@ -92,7 +94,9 @@ def explore(
             found = [] if grid_steps(points - center).any() else find_placeholders(points, center)
         if not found or not rounds_left:
             peaks = survey.peaks()
-            places = ((peak.proposal, _pool_for(peak, survey.ranked)) for peak in peaks)
+            places = (
+                (peak.proposal, survey.ranked.thinned(PEAK_POINTS, peak.share)) for peak in peaks
+            )
             found = _clumps_at(places, points, center, PEAK_LEVEL, unseen)
         rest = points[clump_labels(points, found) < 0] if found else points
         if len(rest) == len(points):
@@ -108,7 +112,8 @@ def explore(
         peaks = without_stubs(survey.ranked, peaks)
     # These have neighbours, so the centre is not sought again without them.
     islands = [
-        find_island(p.proposal, p.half_width, _pool_for(p, survey.ranked), center) for p in peaks
+        find_island(p.proposal, p.half_width, survey.ranked.thinned(PEAK_POINTS, p.share), center)
+        for p in peaks
     ]
     peaks = [peak for peak, island in zip(peaks, islands, strict=True) if island is None]
     if found := [island for island in islands if island]:
@@ -131,11 +136,6 @@ def _clumps_at(
             if clump and 0 < np.mean(clump_labels(points, [clump]) == 0) <= 0.5:
                 clumps.append(clump)
     return clumps
-
-
-def _pool_for(peak: Peak, ranked: Ranked) -> Ranked:
-    """Thin the sample until about a thousand of the peak's points are left."""
-    return ranked.take(slice(None, None, max(1, int(peak.share * len(ranked.radii)) // 1000)))
 
 
 def _is_within(proposal: Proposal, center: Floats, clumps: list[Clump]) -> bool:

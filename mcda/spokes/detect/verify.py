@@ -46,8 +46,7 @@ class Peak(NamedTuple):
 
     def members(self, ranked: Ranked) -> Ranked:
         """A few dozen points that are mostly the peak's own, by rank."""
-        stride = max(1, int(self.share * len(ranked.radii)) // MEMBERS)
-        directions, radii = ranked.take(slice(None, None, stride))
+        directions, radii = ranked.thinned(MEMBERS, self.share)
         cosines = np.where(radii > self.floor, directions @ self.proposal.direction, -1)
         rows = np.sort(np.argsort(-cosines)[: max(int(0.8 * self.share * len(radii)), 4)])
         return Ranked(directions[rows], radii[rows])
