@@ -8,13 +8,11 @@ isotropic points is all but the answer.
 
 import math
 import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import parser, report, timed
+from benchmarks.measure import parser, report, run_in_r, timed
 from mcda import geometric_median
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
@@ -24,8 +22,7 @@ from mcda.threads import thread_count
 CASES = [(10**6, 3, 10), (10**5, 100, 3), (10**7, 3, 10)]
 REPEATS = 5
 R_PROGRAM = """
-given <- commandArgs(TRUE); size <- as.numeric(given[2:3]); library(pcaPP)
-X <- matrix(readBin(given[1], "double", prod(size)), size[1])
+library(pcaPP)
 seconds <- system.time(found <- l1median_NLM(X))[["elapsed"]]
 cat(sprintf("%.17g", c(seconds, found$par)))
 """
@@ -40,11 +37,7 @@ def by_geomad(X: Floats) -> tuple[float, Floats]:
 
 
 def by_pcapp(X: Floats) -> tuple[float, Floats]:
-    with tempfile.TemporaryDirectory() as folder:
-        np.ascontiguousarray(X.T).tofile(path := Path(folder, "points"))
-        command = ["Rscript", "-e", R_PROGRAM, str(path), *map(str, X.shape)]
-        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    seconds, *center = map(float, printed.split())
+    seconds, *center = run_in_r(R_PROGRAM, X)
     return seconds, np.array(center)
 
 

@@ -1,11 +1,20 @@
 """Timing and printing that the benchmarks share."""
 
 import argparse
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
+from mcda.arrays import Floats
+
 T = TypeVar("T")
+
+_READ_X = """
+given <- commandArgs(TRUE); size <- as.numeric(given[2:3])
+X <- matrix(readBin(given[1], "double", prod(size)), size[1])"""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -23,6 +32,15 @@ def timed(function: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = function()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def run_in_r(program: str, X: Floats) -> list[float]:
+    """Run R code on the matrix `X`, and give the numbers that it prints."""
+    with tempfile.TemporaryDirectory() as folder:
+        X.T.copy().tofile(path := Path(folder, "points"))
+        command = ["Rscript", "-e", _READ_X + program, str(path), *map(str, X.shape)]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [float(word) for word in printed.split()]
 
 
 def report(what: str, found: str, target: str = "", is_met: bool | None = None) -> None:

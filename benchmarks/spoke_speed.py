@@ -15,7 +15,7 @@ import zarr
 from sklearn.decomposition import PCA
 
 from benchmarks.commands import run_command
-from benchmarks.measure import parser, report, timed
+from benchmarks.measure import parser, report, run_in_r, timed
 from mcda import MCDA
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
@@ -23,18 +23,14 @@ from pipeline.cluster import Execution, open_cluster
 from tests import naive
 
 ROBPCA = """
-given <- commandArgs(TRUE); size <- as.numeric(given[2:3]); suppressMessages(library(rrcov))
-X <- matrix(readBin(given[1], "double", prod(size)), size[1])
+suppressMessages(library(rrcov))
 cat(min(replicate(3, system.time(PcaHubert(X, k = 1))[["elapsed"]])))
 """
 CHUNK_ROWS = 1_000_000
 
 
 def by_robpca(X: Floats) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        np.ascontiguousarray(X.T).tofile(path := Path(folder, "points"))
-        command = ["Rscript", "-e", ROBPCA, str(path), *map(str, X.shape)]
-        return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    return run_in_r(ROBPCA, X)[0]
 
 
 def by_plain_numpy(X: Floats) -> float:
