@@ -20,13 +20,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.measure import parser, report, timed
-from pipeline.analysis.site_list import SiteRequest
-from pipeline.analysis.sites import analyze_sites
-from pipeline.archive.opening import open_archive
-from pipeline.archive.overview import draw_overview
 from pipeline.cluster import open_cluster
 from pipeline.filters import PointFilter
+from pipeline.inputs.site_list import SiteRequest
 from pipeline.outputs.site_files import describe_findings, render_site_files
+from pipeline.store.opening import open_archive
+from pipeline.store.overview import draw_overview
+from pipeline.streets.sites import analyze_sites
 from pipeline.town import write_town
 
 N_SITES = 10_000

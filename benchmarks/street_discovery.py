@@ -17,11 +17,11 @@ import laspy
 import numpy as np
 
 from benchmarks.measure import parser, report, timed
-from pipeline.analysis.discover import discover_sites, plan_blocks
-from pipeline.analysis.discover.search import search_block
-from pipeline.archive.opening import open_archive
 from pipeline.cluster import Execution, open_cluster
 from pipeline.filters import PointFilter
+from pipeline.store.opening import open_archive
+from pipeline.streets.discover import discover_sites, plan_blocks
+from pipeline.streets.discover.search import search_block
 from pipeline.town import write_town
 from tests import discovery
 from tests.discovery import Score, discover

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import parser, report
-from pipeline.analysis.site_list import SiteRequest
-from pipeline.analysis.sites import analyze_sites, stream_sites
-from pipeline.archive.opening import open_archive
 from pipeline.cluster import Cluster, Execution, open_cluster
+from pipeline.inputs.site_list import SiteRequest
+from pipeline.store.opening import open_archive
+from pipeline.streets.sites import analyze_sites, stream_sites
 from pipeline.town import write_town
 from tests.discovery import count_same
 from tests.street_sites import (

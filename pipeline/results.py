@@ -1,5 +1,7 @@
 """What an analysis finds, as written to `result.json`."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 import mcda
@@ -30,27 +32,66 @@ class Arm(Struct, frozen=True):
 
 
 class Site(Struct, kw_only=True):
-    """A place and its arms. `x` and `y` are the refined centre, in the cloud's CRS."""
+    """A place and its arms. `x` and `y` are the refined centre, in the result's CRS.
+
+    `z` is in metres. `skew` is how many degrees its sharpest pair of arms falls short of 90°.
+    """
 
     id: str
     x: float
     y: float
+    z: float | None = None
     status: str
     kind: str
     radius: float
     spokes: list[Arm]
+    skew: float | None = None
     note: str = ""
 
 
 class Link(Struct, frozen=True, kw_only=True):
-    """A street between two sites, by their identifiers and the indices of their arms."""
+    """A street between two sites, by their identifiers and the indices of their arms.
 
+    `gradient` is the rise from source to target over the length. `divided` marks one carriageway
+    of a divided road. Results of version 0.1.0 have none of the fields with a default.
+    """
+
+    id: str = ""
     source: str
     target: str
     source_arm: int
     target_arm: int
     length: float
+    width: float | None = None
+    gradient: float | None = None
+    bridge: bool = False
+    divided: bool = False
+    confidence: float | None = None
     path: list[tuple[float, float]]
+
+
+class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One event, at (`x`, `y`) in the result's CRS.
+
+    `covered` and `uncovered` are changes in the survey's extent, and `listed` and `unlisted` edits
+    of the sites file. `site` and `link` are identifiers, and `map_ids` those of the user's own
+    streets. `path` is the street's line, or the outline of the ground covered or uncovered.
+    """
+
+    subject: Literal["junction", "arm", "site", "link"]
+    change: Literal[
+        "appeared", "vanished", "turned", "moved", "covered", "uncovered", "listed", "unlisted"
+    ]
+    site: str
+    x: float
+    y: float
+    confidence: float | None = None
+    bearing: float | None = None
+    previous_bearing: float | None = None
+    link: str | None = None
+    map_ids: tuple[str, ...] = ()
+    length: float | None = None
+    path: tuple[tuple[float, float], ...] = ()
 
 
 class Result(Struct, kw_only=True):

@@ -10,10 +10,10 @@ from matplotlib.path import Path as Polygon
 from msgspec.structs import replace
 from scipy.optimize import linear_sum_assignment
 
-from pipeline.analysis.discover import discover_sites
-from pipeline.archive.opening import open_archive
 from pipeline.cluster import Execution, open_cluster
 from pipeline.filters import PointFilter
+from pipeline.store.opening import open_archive
+from pipeline.streets.discover import discover_sites
 
 NEAR_METRES = 10
 NEAR_DEGREES = 10

@@ -11,8 +11,8 @@ import lazrs
 import numpy as np
 import pyproj
 
-from pipeline.archive.opening import open_archive
 from pipeline.cluster import open_cluster
+from pipeline.store.opening import open_archive
 from tests.commands import run
 
 EAST, NORTH = 500_000.0, 4_400_000.0

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.analysis.site import analyze_site
-from pipeline.analysis.site_list import SiteRequest
-from pipeline.analysis.sites import analyze_sites
-from pipeline.archive.opening import open_archive
-from pipeline.archive.points import LidarPoints
 from pipeline.filters import PointFilter
+from pipeline.inputs.points import LidarPoints
+from pipeline.inputs.site_list import SiteRequest
+from pipeline.store.opening import open_archive
+from pipeline.streets.site import analyze_site
+from pipeline.streets.sites import analyze_sites
 from tests.discovery import read_points, write_tiles
 
 NEAR_DEGREES = 10

@@ -22,8 +22,8 @@ from mcda.pca.scales import SCALES
 from mcda.pca.spectrum import find_mean, find_spectrum
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Star
+from pipeline.analysis.cloud import OpenedCloud
 from pipeline.analysis.whole_cloud import analyze_cloud
-from pipeline.archive.cloud import OpenedCloud
 from pipeline.cluster import Cluster
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter

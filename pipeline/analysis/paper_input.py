@@ -10,7 +10,7 @@ from mcda.arrays import Floats
 from mcda.clouds import Cloud, MemoryCloud
 from mcda.clouds.chunked import READ_VALUES, ChunkedCloud
 from mcda.datasets import PaperDistribution
-from pipeline.archive.cloud import OpenedCloud
+from pipeline.analysis.cloud import OpenedCloud
 from pipeline.errors import UsageError
 
 _POINTS_AN_AXIS = 8000

@@ -18,7 +18,7 @@ from pipeline.results import Result
 if TYPE_CHECKING:
     from mcda.spokes.settings import Settings
     from mcda.spokes.star import Spoke, Star
-    from pipeline.archive.cloud import OpenedCloud
+    from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
 
 # Roughly, for one core and all the passes. It only decides whether to start processes.

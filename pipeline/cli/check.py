@@ -11,8 +11,8 @@ from pipeline.cli import messages, options
 from pipeline.wording import counted
 
 if TYPE_CHECKING:
-    from pipeline.archive.inspection import FileReport
     from pipeline.cluster import Execution
+    from pipeline.store.inspection import FileReport
 
 FORMAT_VERSION = 1
 
@@ -37,8 +37,8 @@ def command(
     """
     import msgspec
 
-    from pipeline.archive.inspection import inspect_inputs
     from pipeline.cluster import open_cluster
+    from pipeline.store.inspection import inspect_inputs
 
     with open_cluster(execution) as cluster:
         reports = inspect_inputs(inputs, cluster, crs, columns)

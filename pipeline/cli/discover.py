@@ -17,7 +17,7 @@ def command(job: options.Job) -> None:
 
 
 def discover(job: options.Job) -> None:
-    from pipeline.analysis.discover import discover_sites
     from pipeline.cli.running import run_site_job
+    from pipeline.streets.discover import discover_sites
 
     run_site_job(job, lambda archive, cluster: discover_sites(archive, job.point_filter, cluster))

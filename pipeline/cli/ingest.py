@@ -38,9 +38,9 @@ def command(
     Only new and changed files are read. A tile whose file was deleted from an input folder is
     dropped; one that is unreadable, or came from other inputs, is kept.
     """
-    from pipeline.archive.opening import open_archive, read_archive
-    from pipeline.archive.repair import repair_archive
     from pipeline.cluster import open_cluster
+    from pipeline.store.opening import open_archive, read_archive
+    from pipeline.store.repair import repair_archive
 
     with (
         open_cluster(execution) as cluster,

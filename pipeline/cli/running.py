@@ -16,12 +16,12 @@ from pipeline.outputs import CLOUD_FILES, SITE_FILES
 from pipeline.wording import counted, name_some
 
 if TYPE_CHECKING:
-    from pipeline.analysis.site_picture import SitePicture
-    from pipeline.archive.archive import Archive
-    from pipeline.archive.cloud import OpenedCloud
+    from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
     from pipeline.outputs.folder import ResultFolder
     from pipeline.results import Link, Site, SitesResult
+    from pipeline.store.archive import Archive
+    from pipeline.streets.site_picture import SitePicture
 
     Findings = tuple[list[Site], list[Link], Sequence[SitePicture | None]]
 
@@ -35,11 +35,11 @@ def run_site_job(
     """Write and print the sites, links and pictures that `analyze` finds in the job's inputs."""
     folder = _checked_folder(job, SITE_FILES)
 
-    from pipeline.archive.opening import open_archive
-    from pipeline.archive.overview import draw_overview
-    from pipeline.archive.repair import run_on_intact
-    from pipeline.archive.sources import find_sources
     from pipeline.cluster import open_cluster
+    from pipeline.inputs.sources import find_sources
+    from pipeline.store.opening import open_archive
+    from pipeline.store.overview import draw_overview
+    from pipeline.store.repair import run_on_intact
 
     listing = find_sources(job.inputs)
     if sites_file:
@@ -88,7 +88,7 @@ def _open_cloud(
     job: Job, folder: ResultFolder, cluster: Cluster
 ) -> AbstractContextManager[OpenedCloud]:
     if not any(name.startswith(PAPER_PREFIX) for name in job.inputs):
-        from pipeline.archive.cloud import open_cloud
+        from pipeline.analysis.cloud import open_cloud
 
         scratch = _scratch(job, folder)
         return open_cloud(job.inputs, cluster, job.point_filter, job.crs, scratch, job.columns)

@@ -10,9 +10,9 @@ from pipeline.cli import options
 from pipeline.cli.running import run_site_job
 
 if TYPE_CHECKING:
-    from pipeline.archive.archive import Archive
     from pipeline.cli.running import Findings
     from pipeline.cluster import Cluster
+    from pipeline.store.archive import Archive
 
 
 @click.command("sites")
@@ -36,12 +36,12 @@ def command(job: options.Job, sites_file: str, radius: float | None) -> None:
     INPUT is lidar: a file, folder, glob, .vpc or Zarr store, local or a URL. A site's position may
     be a few metres out: it is moved to where the arms meet.
     """
-    from pipeline.analysis.site_list import load_sites
+    from pipeline.inputs.site_list import load_sites
 
     site_list = load_sites(sites_file, radius)
 
     def analyze(archive: Archive, cluster: Cluster) -> Findings:
-        from pipeline.analysis.sites import analyze_sites
+        from pipeline.streets.sites import analyze_sites
 
         requests = site_list.place(archive.crs, archive.bounds)
         sites, pictures = analyze_sites(archive, requests, job.point_filter, cluster)

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from pipeline.archive import files
-from pipeline.archive.errors import writing
+from pipeline import files
+from pipeline.faults import writing
 
 Answer = TypeVar("Answer")
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.analysis.site import site_window
-from pipeline.analysis.site_list import SiteRequest
-from pipeline.analysis.site_picture import SitePicture
-from pipeline.analysis.sites import Judged, stream_sites, with_coverage
-from pipeline.archive.archive import Archive
-from pipeline.archive.manifest import Box
 from pipeline.cluster import Cluster
+from pipeline.inputs.site_list import SiteRequest
 from pipeline.nightly.answers import Answers, digest_of
 from pipeline.nightly.job import Job
 from pipeline.results import Link, Site
+from pipeline.store.archive import Archive
+from pipeline.store.manifest import Box
+from pipeline.streets.site import site_window
+from pipeline.streets.site_picture import SitePicture
+from pipeline.streets.sites import Judged, stream_sites, with_coverage
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def list_questions(job: Job, archive: Archive) -> list[Question]:
         requests = job.site_list.place(archive.crs, archive.bounds)
         subjects = ((request, site_window(request, archive.unit_m)) for request in requests)
     else:
-        from pipeline.analysis.discover import plan_blocks
+        from pipeline.streets.discover import plan_blocks
 
         subjects = ((block, block.window(archive.unit_m)) for block in plan_blocks(archive))
     method = job.method(archive)
@@ -87,7 +87,7 @@ def _find_junctions(
     blocks: list[Any],
     keys: list[str],
 ) -> Findings:
-    from pipeline.analysis.discover import BlockResult, discover_blocks, join_blocks
+    from pipeline.streets.discover import BlockResult, discover_blocks, join_blocks
 
     def compute(indices: list[int]) -> Iterator[tuple[int, BlockResult]]:
         chosen = [blocks[i] for i in indices]

@@ -1,16 +1,16 @@
 """What a night would do, found without decoding a point or writing a file."""
 
-from pipeline.archive import files
-from pipeline.archive.archive import Archive
-from pipeline.archive.frame import scale_box
-from pipeline.archive.manifest import overlap
-from pipeline.archive.opening import read_archive
-from pipeline.archive.plan import Plan, plan_update, previous_manifest
+from pipeline import files
 from pipeline.config import Config
+from pipeline.inputs.frame import scale_box
 from pipeline.nightly.answers import Answers
 from pipeline.nightly.job import Job
 from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import Summary, TileCounts, Work
+from pipeline.store.archive import Archive
+from pipeline.store.manifest import overlap
+from pipeline.store.opening import read_archive
+from pipeline.store.plan import Plan, plan_update, previous_manifest
 
 
 def forecast_night(config: Config, summary: Summary) -> Plan:

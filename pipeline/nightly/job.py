@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.analysis.site_list import SiteList, load_sites
-from pipeline.archive.archive import Archive
-from pipeline.archive.sources import Listing, find_sources
 from pipeline.config import Config
 from pipeline.filters import PointFilter
+from pipeline.inputs.site_list import SiteList, load_sites
+from pipeline.inputs.sources import Listing, find_sources
 from pipeline.nightly.answers import digest_of
 from pipeline.nightly.summary import versions
+from pipeline.store.archive import Archive
 
 
 @dataclass(frozen=True)

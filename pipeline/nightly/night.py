@@ -7,8 +7,6 @@ from functools import partial
 
 import msgspec
 
-from pipeline.archive.archive import Archive
-from pipeline.archive.opening import open_archive
 from pipeline.cluster import Cluster, open_cluster
 from pipeline.config import Config
 from pipeline.errors import OutputError
@@ -20,6 +18,8 @@ from pipeline.nightly.summary import Log, Summary, TileCounts, Work
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import Change, with_changes
 from pipeline.results import FORMAT_VERSION, SKIPPED_TILE, Site, SitesResult
+from pipeline.store.archive import Archive
+from pipeline.store.opening import open_archive
 
 _RESULT_FILE, _REPORT_FILE = "result.json", "report.html"
 
@@ -101,10 +101,10 @@ class _Night:
         self, job: Job, opened: Archive, cluster: Cluster
     ) -> tuple[Archive, dict[str, bytes]]:
         # Imported here, since an unchanged night takes less time than these imports.
-        from pipeline.archive.overview import draw_overview
-        from pipeline.archive.repair import run_on_intact
         from pipeline.nightly.findings import find
         from pipeline.outputs.site_files import describe_findings, render_site_files
+        from pipeline.store.overview import draw_overview
+        from pipeline.store.repair import run_on_intact
 
         answers = Answers(self._runs.answers_folder)
         archive, found = run_on_intact(opened, cluster, partial(find, job, cluster, answers))

@@ -10,15 +10,15 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 
-from pipeline.archive import files
-from pipeline.archive.errors import Locked, writing
-from pipeline.archive.lock import lock_store
+from pipeline import files
 from pipeline.credentials import redact
 from pipeline.errors import OutputError
+from pipeline.faults import Locked, writing
 from pipeline.nightly.answers import digest_of
 from pipeline.nightly.summary import Log, Summary
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.folder import ResultFolder
+from pipeline.store.lock import lock_store
 
 SUMMARY_FILE, CHANGES_FILE, LOG_FILE = "run.json", "changes.json", "log.jsonl"
 STATUS_FILE = "status.json"

@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from pipeline.archive import files
-from pipeline.archive.errors import cause_of
+from pipeline import files
 from pipeline.errors import OutputError
+from pipeline.faults import cause_of
 
 _PRIVATE = ".mcda"
 _RECORD, _LOCK, _STAGED = (f"{_PRIVATE}/{name}" for name in ("files.json", "lock", "new."))

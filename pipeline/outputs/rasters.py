@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pipeline.analysis.site_picture import SHADES, SitePicture
+from pipeline.streets.site_picture import SHADES, SitePicture
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from mcda.arrays import Floats
-    from pipeline.archive.overview import Overview
+    from pipeline.store.overview import Overview
 
 PICTURE_BUDGET = 14_000_000
 # From best to smallest: every how many pixels one is kept, and in how many shades.

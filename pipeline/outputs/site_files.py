@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from pyproj import CRS
 
-from pipeline.analysis.site_picture import SitePicture
 from pipeline.filters import GROUND, PointFilter
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import Change, with_changes
@@ -19,10 +18,11 @@ from pipeline.outputs.layers import Layer, Value, arm_layer, link_layer, site_la
 from pipeline.outputs.page import render_json
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import NO_DATA, Link, Site, SitesResult
+from pipeline.streets.site_picture import SitePicture
 
 if TYPE_CHECKING:
-    from pipeline.archive.archive import Archive
-    from pipeline.archive.overview import Overview
+    from pipeline.store.archive import Archive
+    from pipeline.store.overview import Overview
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pipeline.analysis import site_picture
-from pipeline.analysis.site_picture import SitePicture
-from pipeline.analysis.surface import seeks_streets
 from pipeline.filters import PointFilter
 from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_overview, pack_pictures
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
+from pipeline.streets import site_picture
+from pipeline.streets.site_picture import SitePicture
+from pipeline.streets.surface import seeks_streets
 
 if TYPE_CHECKING:
     from pyproj import Transformer
 
-    from pipeline.archive.overview import Overview
+    from pipeline.store.overview import Overview
 
 LOW_CONFIDENCE = 0.7
 

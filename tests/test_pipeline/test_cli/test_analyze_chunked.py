@@ -9,7 +9,7 @@ import zarr
 
 from mcda.clouds.zarr_rows import ZarrRows
 from mcda.datasets import PaperDistribution
-from pipeline.archive.cloud import MEMORY_VALUES
+from pipeline.analysis.cloud import MEMORY_VALUES
 from pipeline.outputs import CLOUD_FILES
 from tests.commands import assert_refused, run, run_for_result
 from tests.dask_processes import dask_processes

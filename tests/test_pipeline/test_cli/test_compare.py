@@ -58,7 +58,7 @@ def test_the_summary_and_the_report_show_every_method(tmp_path):
 def test_an_array_too_large_to_load_is_streamed_and_never_sampled(tmp_path, monkeypatch):
     X = make_paper(3, n_points=6000, seed=1).points
     zarr.create_array(tmp_path / "cloud.zarr", data=X, chunks=(1000, 3))
-    monkeypatch.setattr("pipeline.archive.cloud.MEMORY_VALUES", 3000)
+    monkeypatch.setattr("pipeline.analysis.cloud.MEMORY_VALUES", 3000)
     monkeypatch.setattr(compare, "LOADED_VALUES", 3000)
     result = run_for_result(
         "compare", tmp_path / "cloud.zarr", "--components", 1, out=tmp_path / "o"

@@ -11,7 +11,7 @@ import pyogrio.raw
 import pytest
 from pyproj import CRS, Geod, Transformer
 
-from pipeline.analysis.site_list import load_sites
+from pipeline.inputs.site_list import load_sites
 from pipeline.outputs.folder import ResultFolder
 from pipeline.outputs.site_files import render_site_files
 from pipeline.results import Arm, Link, Site, SitesResult

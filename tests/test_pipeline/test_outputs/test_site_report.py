@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.analysis.site_picture import BUILDING, SHADES, SitePicture
 from pipeline.outputs.changes import Change, with_changes
 from pipeline.outputs.rasters import PICTURE_BUDGET, pack_pictures
 from pipeline.outputs.site_files import render_site_files
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import Arm, Link, Site, SitesResult, Skipped
+from pipeline.streets.site_picture import BUILDING, SHADES, SitePicture
 
 HOSTILE = '</script><img src=x onerror="document.title=1"> & {{ 7*7 }} <!--'
 ARM_YELLOW, BUILDING_RED = [255, 212, 59], [189, 143, 126]

@@ -1,0 +1,182 @@
+"""From a command's inputs to one `Cloud`, for `analyze` and `compare`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.clouds import Cloud, MemoryCloud
+from mcda.clouds.chunked import ChunkedCloud
+from pipeline.analysis.pieces import JoinedRows
+from pipeline.analysis.staging import Staged, stage_tables
+from pipeline.cluster import Cluster
+from pipeline.errors import InputError, UsageError
+from pipeline.filters import PointFilter
+from pipeline.inputs.frame import given_reference
+from pipeline.inputs.points import LidarPoints
+from pipeline.inputs.readers.reading import Matrix
+from pipeline.inputs.sources import Given, Listing, find_sources
+from pipeline.results import Skipped
+from pipeline.store.archive import Archive, Tile
+from pipeline.store.ingest import map_sources
+from pipeline.store.layout import PART_POINTS
+from pipeline.store.manifest import Reference
+from pipeline.store.opening import nothing_readable, open_archive
+from pipeline.store.repair import map_tiles, run_on_intact
+from pipeline.store.scratch import scratch_folder
+from pipeline.store.tile_writer import save
+from pipeline.store.windows import map_part
+
+# A cloud of no more values than this is read once and kept in memory.
+MEMORY_VALUES = 1 << 23
+
+
+@dataclass(frozen=True)
+class OpenedCloud:
+    """`n_points` counts the points before filters. `unit_m` is None where it is not known.
+
+    `columns` are the headings of a table's dimensions, if it has any.
+    """
+
+    cloud: Cloud
+    n_points: int
+    skipped: list[Skipped]
+    crs_name: str | None
+    unit_m: float | None
+    warnings: list[str]
+    columns: tuple[str, ...] | None = None
+
+
+@contextmanager
+def open_cloud(
+    inputs: Iterable[Given],
+    cluster: Cluster,
+    point_filter: PointFilter | None = None,
+    crs: str | None = None,
+    scratch: Given | None = None,
+    columns: Sequence[str] | None = None,
+) -> Iterator[OpenedCloud]:
+    """Lidar gives its filtered x, y and z, all in the CRS's unit. A table gives all its numbers."""
+    point_filter = point_filter or PointFilter()
+    reference = given_reference(crs)
+    listing = find_sources(inputs)
+    listing.require_inputs()
+    with ExitStack() as stack:
+        if not listing.stores and all(s.kind != "las" for s in listing.sources.values()):
+            folder = stack.enter_context(scratch_folder(scratch))
+            is_filtered = point_filter != PointFilter(keep_withheld=point_filter.keep_withheld)
+            tables = _stage(listing, cluster, folder, columns, is_filtered)
+            if not any(table.is_survey for table in tables):
+                yield _table_cloud(tables, listing, cluster, reference, is_filtered)
+                return
+        archive = stack.enter_context(open_archive(listing, cluster, None, crs, scratch, columns))
+        yield _lidar_cloud(listing, archive, cluster, point_filter)
+
+
+def _stage(
+    listing: Listing,
+    cluster: Cluster,
+    folder: str,
+    columns: Sequence[str] | None,
+    is_filtered: bool,
+) -> list[Staged]:
+    sources = list(listing.sources.values())
+    stage = partial(stage_tables, folder=folder, names=columns, is_filtered=is_filtered)
+    # Arrays are only opened here, which is no work for a cluster.
+    if columns is None and all(s.kind == "zarr" or s.kind == "npy" for s in sources):
+        cluster.require_paths(source.location for source in sources)
+        return stage(sources)
+    save(folder, {"probe": ()})
+    cluster.require_paths([f"{folder}/probe"])
+    return list(map_sources(stage, sources, cluster, "Reading tables"))
+
+
+def _table_cloud(
+    tables: list[Staged],
+    listing: Listing,
+    cluster: Cluster,
+    reference: Reference,
+    is_filtered: bool,
+) -> OpenedCloud:
+    skipped = [Skipped(name, reason) for name, reason in listing.unreachable.items()]
+    skipped += [Skipped(table.name, table.failure) for table in tables if table.failure]
+    tables = [table for table in tables if any(piece.n_rows for piece in table.pieces)]
+    if not tables:
+        raise nothing_readable(listing, skipped)
+    _require_alike(tables)
+    if is_filtered:
+        raise UsageError(
+            f"{tables[0].name} is a table of {tables[0].width} dimensions, and filters need "
+            "x, y and z; leave them out, or name those columns with --columns."
+        )
+    cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster)
+    remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
+    headings = next((table.headings for table in tables if table.headings), None)
+    return OpenedCloud(
+        cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks, headings
+    )
+
+
+def _require_alike(tables: list[Staged]) -> None:
+    first = next((table for table in tables if table.headings), tables[0])
+    for table in tables:
+        if table.width != first.width or table.headings not in (None, first.headings):
+            own, other = (t.headings[:12] if t.headings else t.width for t in (table, first))
+            raise InputError(
+                f"{table.name} has columns {own}, but {first.name} has {other}; "
+                "give tables that are alike, or name the columns with --columns."
+            )
+
+
+def _lidar_cloud(
+    listing: Listing, archive: Archive, cluster: Cluster, point_filter: PointFilter
+) -> OpenedCloud:
+    def count(archive: Archive) -> list[list[int]]:
+        return map_tiles(partial(_count, point_filter), archive, cluster, "Filtering points")
+
+    archive, counts = run_on_intact(archive, cluster, count)
+    if not archive.tiles:
+        raise nothing_readable(listing, archive.skipped)
+    pieces = [
+        Matrix(partial(_rows, archive.only([tile]), part, point_filter), kept, kept)
+        for tile, parts in zip(archive.tiles, counts, strict=True)
+        for part, kept in enumerate(parts)
+        if kept
+    ]
+    if not pieces:
+        raise InputError(
+            f"The filters leave none of the {archive.n_points:,} points (classes present: "
+            f"{', '.join(map(str, archive.classes))}); widen --classes, --intensity or --z."
+        )
+    unit_m = archive.unit_m if archive.crs_name or archive.unit_m != 1 else None
+    cloud = _join(pieces, 3, cluster)
+    warnings = [*archive.warnings, *archive.left_out(point_filter)]
+    return OpenedCloud(cloud, archive.n_points, archive.skipped, archive.crs_name, unit_m, warnings)
+
+
+def _count(point_filter: PointFilter, archive: Archive, tile: Tile) -> list[int]:
+    def count(points: LidarPoints) -> int:
+        return int(np.count_nonzero(point_filter.mask(points)))
+
+    parts = range(-(-tile.count // PART_POINTS))
+    return [sum(map_part(archive, tile, part, count)) for part in parts]
+
+
+def _rows(archive: Archive, part: int, point_filter: PointFilter, start: int, stop: int) -> Floats:
+    def select(points: LidarPoints) -> Floats:
+        rows = np.column_stack([points.x, points.y, points.z / archive.unit_m])
+        kept = point_filter.mask(points)
+        return rows if kept.all() else rows.compress(kept, axis=0)
+
+    return np.concatenate(map_part(archive, archive.tiles[0], part, select))[start:stop]
+
+
+def _join(pieces: list[Matrix], width: int, cluster: Cluster) -> Cloud:
+    rows = JoinedRows(pieces)
+    edges = rows.edges
+    if edges[-1] * width <= MEMORY_VALUES and not cluster.execution.scheduler:
+        return MemoryCloud(np.array(rows(0, edges[-1]), np.float64, order="C"))
+    return ChunkedCloud(rows, edges, width)

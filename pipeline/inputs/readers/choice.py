@@ -1,0 +1,62 @@
+"""The reader for each kind of file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+from mcda.errors import DataError, McdaError
+from pipeline.faults import UnreadableFile, cause_of
+from pipeline.inputs.readers.reading import MAX_COLUMNS, Reading, Table
+from pipeline.inputs.readers.table_points import TablePoints
+
+_TABLE_READERS = {
+    "text": ("text", "open_text"),
+    "ply": ("ply", "open_ply"),
+    "npy": ("arrays", "open_npy"),
+    "parquet": ("arrays", "open_parquet"),
+    "zarr": ("arrays", "open_zarr"),
+}
+
+
+@contextmanager
+def read_points(path: str, kind: str, columns: Sequence[str] | None) -> Iterator[Reading]:
+    """Open a file as lidar points. Any fault of its content becomes an `UnreadableFile`."""
+    if kind != "las":
+        with read_table(path, kind) as table:
+            yield TablePoints(table, columns)
+        return
+    from pipeline.inputs.readers.las import LasPoints
+
+    with _explained(path, kind), open(path, "rb") as file:
+        yield LasPoints(file)
+
+
+@contextmanager
+def read_table(path: str, kind: str) -> Iterator[Table]:
+    module, function = _TABLE_READERS[kind]
+    opener = getattr(import_module(f"{__package__}.{module}"), function)
+    with _explained(path, kind):
+        table = opener(path)
+        if table.width > MAX_COLUMNS:
+            raise UnreadableFile(f"it has {table.width:,} columns; the limit is {MAX_COLUMNS:,}")
+        yield table
+
+
+@contextmanager
+def _explained(path: str, kind: str) -> Iterator[None]:
+    if kind != "zarr":
+        with open(path, "rb") as file:
+            if not file.read(1):
+                raise UnreadableFile("it has no bytes; fetch it again")
+    try:
+        yield
+    except DataError as error:
+        raise UnreadableFile(cause_of(error)) from None
+    except (McdaError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    # Decoders raise anything on damaged bytes, and a Rust panic is not even an `Exception`.
+    except BaseException as error:
+        # Arrow reports damage as an `OSError` without a number.
+        if isinstance(error, OSError) and (error.errno or kind != "parquet"):
+            raise
+        raise UnreadableFile(f"it is damaged ({cause_of(error)}); fetch it again") from None

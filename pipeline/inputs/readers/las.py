@@ -1,0 +1,137 @@
+"""LAS 1.0 to 1.4 in every point format, LAZ and COPC."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import laspy
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.faults import UnreadableFile, miscounted
+from pipeline.inputs.crs import read_reference
+from pipeline.inputs.readers.las_header import Span, check_header, extended_records
+from pipeline.inputs.readers.laz import LazRecords, Records
+from pipeline.store.layout import PART_POINTS, ROWS, Packed, pack_attributes
+from pipeline.store.manifest import Extent
+
+_PROJECTION = "LASF_Projection"
+_WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
+# The records of one step stay in the processor's cache while their fields are picked out.
+_STEP_BYTES = 1 << 20
+# Points this part of a header's extent beyond it are more than rounding, and may be damage.
+_FAR_OUTSIDE = 0.01
+# More than the Earth's, even in feet.
+_MAX_RELIEF = 1e5
+
+
+class LasPoints:
+    dtype = "int32"
+
+    def __init__(self, file: BinaryIO) -> None:
+        span = check_header(file)
+        file.seek(0)
+        self._header = header = laspy.LasHeader.read_from(file)
+        self.scale, self.offset = tuple(header.scales.tolist()), tuple(header.offsets.tolist())
+        self.reference, problems = read_reference(*_crs_records(header, file))
+        self._problems = list(problems)
+        self._record = header.point_format.dtype()
+        self._step = max(_STEP_BYTES // self._record.itemsize, 1)
+        self._file, self._count = file, span.n_points
+        self._laz = None
+        if header.are_points_compressed:
+            if not (descriptions := header.vlrs.get("LasZipVlr")):
+                raise UnreadableFile("it is compressed but lacks the record that says how")
+            self._laz = LazRecords(file, span, descriptions[0].record_data, self._record.itemsize)
+        else:
+            self._count = self._count_records(span)
+            file.seek(span.start)
+
+    def parts(self) -> Iterator[Packed]:
+        batches = self._laz.batches() if self._laz else self._uncompressed()
+        records = np.empty(0, self._record)
+        for first in range(0, self._count, PART_POINTS):
+            part = np.empty((ROWS, min(PART_POINTS, self._count - first)), np.int32)
+            filled = 0
+            while filled < part.shape[1]:
+                records = records if len(records) else next(batches).view(self._record)
+                count = min(self._step, len(records), part.shape[1] - filled)
+                _pack(records[:count], part[:, filled : filled + count])
+                records, filled = records[count:], filled + count
+            yield part
+        next(batches, None)  # a decoder checks the end of its data last
+
+    def problems(self, extent: Extent | None) -> list[str]:
+        if extent is None:
+            return self._problems
+        header = self._header
+        excess = np.array([header.mins - extent[:3], extent[3:] - header.maxs])
+        slack = np.multiply(self.scale, 1.001) + 1e-6
+        # These checks cost a second decoding, so they wait for the header to disagree.
+        if self._laz and header.number_of_points_by_return.sum() != self._count:
+            self._laz.check_count()
+        if np.all(np.abs(excess) <= slack):
+            return self._problems
+        if self._laz and np.any(excess > slack + _FAR_OUTSIDE * (header.maxs - header.mins)):
+            self._laz.check_chunks()
+            if (relief := extent[5] - extent[2]) > _MAX_RELIEF and excess[:, 2].max() > slack[2]:
+                raise UnreadableFile(
+                    f"it is damaged: its heights span {relief:.3g}, far outside its header's "
+                    "bounds; fetch it again"
+                )
+        gap = np.abs(excess).max()
+        fault = f"differ from the points' by up to {gap:.4g}" if gap >= 0 else "are not numbers"
+        return [*self._problems, f"its header's bounds {fault}; the points' own are used"]
+
+    def _uncompressed(self) -> Iterator[Records]:
+        for first in range(0, self._count, self._step):
+            size = min(self._step, self._count - first) * self._record.itemsize
+            if len(data := self._file.read(size)) != size:
+                raise OSError("it shrank while it was read")
+            yield np.frombuffer(data, np.uint8)
+
+    def _count_records(self, span: Span) -> int:
+        size = self._record.itemsize
+        held, spare = divmod(span.end - span.start, size)
+        if held > span.n_points:
+            self._file.seek(span.start + span.n_points * size)
+            if not any(self._file.read(size)):  # padding
+                return span.n_points
+            if span.n_points == 0 and not spare:
+                self._problems.append(f"header promises 0 points, file holds {held}; all are used")
+                return held
+        if held != span.n_points:
+            raise miscounted(span.n_points, held)
+        return held
+
+
+def _pack(records: NDArray[Any], out: Packed) -> None:
+    out[0], out[1], out[2] = records["X"], records["Y"], records["Z"]
+    returns = records["bit_fields"].copy()
+    if "raw_classification" in (records.dtype.names or ()):
+        raw = records["raw_classification"].copy()
+        classification, withheld = raw & 31, raw >> 7
+        returns = (returns & 0b111) | (returns & 0b111000) << 1
+    else:
+        classification = records["classification"]
+        withheld = records["classification_flags"].copy() >> 2 & 1
+    intensity, source = records["intensity"], records["point_source_id"]
+    pack_attributes(out, intensity, source, classification, returns, withheld)
+
+
+def _crs_records(
+    header: laspy.LasHeader, file: BinaryIO
+) -> tuple[str, tuple[tuple[int, int], ...]]:
+    """The WKT, and the GeoTIFF keys that hold their own values."""
+    records = {
+        vlr.record_id: vlr.record_data_bytes()
+        for owner in ("liblas", _PROJECTION)
+        for vlr in header.vlrs
+        if vlr.user_id == owner
+    }
+    start, count = header.start_of_first_evlr, header.number_of_evlrs
+    records |= extended_records(file, start, count, _PROJECTION.encode())
+    wkt = records.get(_WKT_RECORD, b"").split(b"\0")[0].decode(errors="replace").strip()
+    directory = records.get(_GEOKEY_RECORD, b"")
+    keys = struct.iter_unpack("<4H", directory[8 : len(directory) // 8 * 8])
+    return wkt, tuple((key, value) for key, place, _, value in keys if place == 0)

@@ -1,0 +1,99 @@
+"""A table read as lidar points."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mcda.arrays import Floats
+from pipeline.faults import UnreadableFile
+from pipeline.inputs.readers.columns import Columns
+from pipeline.inputs.readers.reading import Table
+from pipeline.store.layout import PART_POINTS, ROWS, Packed, pack_attributes
+from pipeline.store.manifest import DEGREES, Extent, Reference
+
+_LIMITS = {
+    "intensity": 65535,
+    "point_source_id": 65535,
+    "classification": 255,
+    "return_number": 15,
+    "number_of_returns": 15,
+    "withheld": 1,
+}
+_COARSE_STEP = 0.01
+
+
+class TablePoints:
+    dtype = "float64"
+    scale = (1.0, 1.0, 1.0)
+    offset = (0.0, 0.0, 0.0)
+
+    def __init__(self, table: Table, names: Sequence[str] | None) -> None:
+        columns = Columns(table, names)
+        self._table, self._axes = table, columns.axes()
+        self._attributes = {name: p for name, p in columns.places.items() if name in _LIMITS}
+        unfit = DEGREES if columns.is_degrees else None
+        self.reference = Reference(None, None, columns.unit_m("x"), columns.unit_m("z"), unfit)
+        self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
+        self._incomplete = 0
+        self._altered: set[str] = set()
+
+    def parts(self) -> Iterator[Packed]:
+        held = np.empty((ROWS, 0))
+        for batch in self._table.batches([*self._axes, *self._attributes.values()]):
+            held = np.concatenate([held, self._pack(batch)], axis=1)
+            while held.shape[1] >= PART_POINTS:
+                yield np.ascontiguousarray(held[:, :PART_POINTS])
+                held = held[:, PART_POINTS:]
+        if held.shape[1]:
+            yield np.ascontiguousarray(held)
+
+    def problems(self, extent: Extent | None) -> list[str]:
+        problems = [
+            f"its {name} was rounded to whole numbers from 0 to {_LIMITS[name]}; "
+            "rescale that column to keep its detail"
+            for name in sorted(self._altered)
+        ]
+        if self._unnamed:
+            problems.append(
+                f"as lidar, only the first 3 of its {self._unnamed + 3:,} columns are used; "
+                "name them with --columns, as in x,y,z,intensity"
+            )
+        if self._incomplete:
+            problems.append(f"{self._incomplete:,} points without x, y or z were skipped")
+        if extent and self._table.single.intersection(self._axes[:2]):
+            problems += coarseness(max(map(abs, extent)))
+        return problems
+
+    def _pack(self, batch: Floats) -> Packed:
+        if np.isinf(batch[:, :3]).any():
+            raise UnreadableFile("it has an infinite coordinate; remove that point")
+        if (incomplete := np.isnan(batch[:, :3]).any(axis=1)).any():
+            self._incomplete += int(incomplete.sum())
+            batch = batch[~incomplete]
+        packed = np.empty((ROWS, len(batch)))
+        packed[:3] = batch[:, :3].T
+        values = {name: np.zeros(len(batch), np.int32) for name in _LIMITS}
+        for name, given in zip(self._attributes, np.nan_to_num(batch[:, 3:]).T, strict=True):
+            values[name][:] = np.rint(given).clip(0, _LIMITS[name])
+            if not np.array_equal(values[name], given):
+                self._altered.add(name)
+        pack_attributes(
+            packed,
+            values["intensity"],
+            values["point_source_id"],
+            values["classification"],
+            values["return_number"] | values["number_of_returns"] << 4,
+            values["withheld"],
+        )
+        return packed
+
+
+def coarseness(largest: float) -> list[str]:
+    """A remark if float32 coordinates as large as this have lost their centimetres."""
+    step = float(np.spacing(np.float32(largest)))
+    if not step > _COARSE_STEP:
+        return []
+    return [
+        f"its coordinates are float32, which at this size are too coarse: steps of {step:g}; "
+        "export them again as float64"
+    ]

@@ -1,0 +1,181 @@
+"""The places that a user asks about, checked and brought into the cloud's CRS."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pipeline.errors import InputError, UsageError
+from pipeline.inputs.site_formats import LONGITUDE_LATITUDE, Entry, read_entries
+
+if TYPE_CHECKING:
+    from pyproj import CRS
+
+DEFAULT_RADIUS = 25.0
+MIN_RADIUS = 1.0
+MAX_RADIUS = 200.0
+MAX_SITES = 1_000_000
+MAX_COORDINATE = 1e10
+MAX_ID_LENGTH = 1000
+_FOOT = 0.3048
+_RADIUS_ADVICE = f"give one from {MIN_RADIUS:g} to {MAX_RADIUS:g} metres."
+
+Bounds = tuple[float, float, float, float]
+Coordinates = Sequence[float]
+
+
+class SiteRequest(Struct, frozen=True):
+    """A rough position in the cloud's CRS, and how far to look from it, in metres."""
+
+    id: str
+    x: float
+    y: float
+    radius: float = DEFAULT_RADIUS
+
+
+@dataclass(frozen=True)
+class SiteList:
+    """A sites file, whose positions are in `crs` or, when that is None, in the cloud's."""
+
+    path: str
+    sites: list[SiteRequest]
+    crs: str | None
+
+    def place(self, crs: CRS | None, bounds: Bounds | None) -> list[SiteRequest]:
+        """The sites in the coordinates of a cloud with this CRS and extent."""
+        x, y = [site.x for site in self.sites], [site.y for site in self.sites]
+        if bounds and not _count_inside(*self._project(x, y, crs), bounds):
+            self._refuse_misread(x, y, crs, bounds)
+        placed = [
+            SiteRequest(site.id, east, north, site.radius)
+            for site, east, north in zip(self.sites, *self._project(x, y, crs), strict=True)
+        ]
+        for site in placed:
+            if not math.isfinite(site.x + site.y):
+                raise InputError(
+                    f"{self.path}: site {site.id!r} cannot be projected to the cloud's CRS; "
+                    "check its coordinates and the file's CRS."
+                )
+        return placed
+
+    def _project(
+        self, x: Coordinates, y: Coordinates, crs: CRS | None
+    ) -> tuple[Coordinates, Coordinates]:
+        if self.crs is None:
+            return x, y
+        if crs is None:
+            raise InputError(
+                f"{self.path} has a CRS and the cloud has none, so its sites cannot be placed; "
+                "give the cloud's with --crs."
+            )
+        from pyproj.exceptions import ProjError
+
+        try:
+            return _transform(x, y, self.crs, crs)
+        except ProjError:
+            raise InputError(
+                f"{self.path}: its CRS is unknown, or cannot be converted to the cloud's; "
+                "save the sites in the cloud's CRS."
+            ) from None
+
+    def _refuse_misread(
+        self, x: Coordinates, y: Coordinates, crs: CRS | None, bounds: Bounds
+    ) -> None:
+        """No site is on the cloud. That is a result, unless another reading puts them there."""
+        xmin, ymin, xmax, ymax = bounds
+        # Where the cloud's x and y overlap, as about a local origin, a swap proves nothing.
+        axes_differ = xmax < ymin or ymax < xmin or self.crs is not None
+        if axes_differ and _count_inside(*self._project(y, x, crs), bounds):
+            raise InputError(
+                f"{self.path}: no site lies on the cloud unless x and y are swapped; "
+                "give the easting or longitude first, as x."
+            )
+        if self.crs is None and _are_degrees(x, y, crs, bounds):
+            raise InputError(
+                f"{self.path}: x and y look like degrees, not the cloud's coordinates; "
+                "head the columns longitude and latitude to have them projected."
+            )
+        if self.crs is None and _are_in_another_unit(x, y, bounds):
+            raise InputError(
+                f"{self.path}: no site lies on the cloud unless feet and metres are exchanged; "
+                "give x and y in the unit of the cloud's CRS, which `mcda check` shows."
+            )
+
+
+def load_sites(path: str, radius: float | None = None) -> SiteList:
+    """Read and check a sites file. `radius` is for the sites that give none."""
+    radius = DEFAULT_RADIUS if radius is None else radius
+    if not MIN_RADIUS <= radius <= MAX_RADIUS:
+        raise UsageError(f"--radius {radius:g} is out of range; {_RADIUS_ADVICE}")
+    entries, crs = read_entries(path)
+    if not entries:
+        raise InputError(f"{path} lists no sites; add some, or find them with `mcda discover`.")
+    if len(entries) > MAX_SITES:
+        raise InputError(f"{path} lists more than {MAX_SITES:,} sites; split it.")
+    seen: dict[str, str] = {}
+    for entry in entries:
+        if fault := _find_fault(entry, crs, seen):
+            raise InputError(f"{path}: {entry.where}: {fault}")
+        seen[entry.id] = entry.where
+    sites = [SiteRequest(entry.id, entry.x, entry.y, entry.radius or radius) for entry in entries]
+    return SiteList(path, sites, crs)
+
+
+def _find_fault(entry: Entry, crs: str | None, seen: dict[str, str]) -> str | None:
+    position = f"({entry.x:.12g}, {entry.y:.12g})"
+    if not entry.id:
+        return "the id is empty; give each site a name or a number."
+    if len(entry.id) > MAX_ID_LENGTH:
+        return f"the id is over {MAX_ID_LENGTH} characters long; shorten it."
+    if entry.id in seen:
+        return f"the id {entry.id!r} is already used by {seen[entry.id]}; give each site its own."
+    if not (abs(entry.x) < MAX_COORDINATE and abs(entry.y) < MAX_COORDINATE):
+        return f"{position} is not a place on any map; check the coordinates."
+    if crs == LONGITUDE_LATITUDE and not (abs(entry.x) <= 180 and abs(entry.y) <= 90):
+        return (
+            f"{position} is not a longitude and a latitude; for map coordinates, "
+            "use a CSV with columns x and y, or a layer that names its CRS."
+        )
+    if entry.radius is not None and not MIN_RADIUS <= entry.radius <= MAX_RADIUS:
+        return f"the radius {entry.radius:g} is out of range; {_RADIUS_ADVICE}"
+    return None
+
+
+def _are_degrees(x: Coordinates, y: Coordinates, crs: CRS | None, bounds: Bounds) -> bool:
+    if max(map(abs, [*x, *y])) > 180:
+        return False
+    if crs is None:
+        is_far_from_origin = min(map(abs, bounds)) > 1000
+        return is_far_from_origin and all(value % 1 for value in [*x, *y])
+    return any(
+        _count_inside(*_transform(first, second, LONGITUDE_LATITUDE, crs), bounds)
+        for first, second in ((x, y), (y, x))
+    )
+
+
+def _are_in_another_unit(x: Coordinates, y: Coordinates, bounds: Bounds) -> bool:
+    xmin, ymin, xmax, ymax = bounds
+    # Near the origin, a site that is merely elsewhere could fit by chance.
+    is_far_from_origin = min(map(abs, bounds)) > 10 * max(xmax - xmin, ymax - ymin)
+    return is_far_from_origin and any(
+        _count_inside([a * factor for a in x], [b * factor for b in y], bounds)
+        for factor in (_FOOT, 1 / _FOOT)
+    )
+
+
+def _transform(
+    x: Coordinates, y: Coordinates, source: str, target: CRS
+) -> tuple[Coordinates, Coordinates]:
+    from pyproj import CRS, Transformer
+
+    plane = CRS(source).to_2d(), target.to_2d()
+    return Transformer.from_crs(*plane, always_xy=True).transform(x, y)
+
+
+def _count_inside(x: Coordinates, y: Coordinates, bounds: Bounds) -> int:
+    xmin, ymin, xmax, ymax = bounds
+    return sum(xmin <= a <= xmax and ymin <= b <= ymax for a, b in zip(x, y, strict=True))

@@ -1,0 +1,76 @@
+"""One input file becomes one stored tile. This is what workers do, and it is safe to repeat."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pipeline import files
+from pipeline.faults import DamagedTile, NotPoints, UnreadableFile, cause_of
+from pipeline.inputs.readers.choice import read_points
+from pipeline.inputs.readers.las_header import read_claimed_box
+from pipeline.inputs.sources import Source
+from pipeline.store.keys import content_key, fetched, names_for, status_of
+from pipeline.store.manifest import Content, Entry
+from pipeline.store.store import tile_folder
+from pipeline.store.tile_reader import verify_tile
+from pipeline.store.tile_writer import save, write_tile
+
+
+def convert_sources(
+    sources: list[Source], store: str, columns: Sequence[str] | None
+) -> list[Entry]:
+    return [_convert(source, store, columns) for source in sources]
+
+
+def rebuild_tile(
+    store: str, key: str, location: str, kind: str, columns: Sequence[str] | None
+) -> None:
+    """Write a stored tile again, provided that its file is still the same."""
+    before = status_of(location, kind)
+    with fetched(location, kind) as (path, digest):
+        if content_key(digest, kind, columns) != key:
+            raise UnreadableFile("it has changed since it was stored")
+        _store(store, key, path, kind, columns, (location, before))
+
+
+def _convert(source: Source, store: str, columns: Sequence[str] | None) -> Entry:
+    location, kind = source.location, source.kind
+    entry = Entry(
+        name=source.name, origin=source.origin, kind=kind, columns=names_for(kind, columns)
+    )
+    try:
+        before = status_of(location, kind)
+        entry = replace(entry, size=before.size, stamp=before.stamp)
+        with fetched(location, kind) as (path, digest):
+            key = content_key(digest, kind, columns)
+            return replace(
+                entry, content=_store(store, key, path, kind, columns, (location, before))
+            )
+    except UnreadableFile as error:
+        entry = replace(entry, failure=str(error), is_not_points=isinstance(error, NotPoints))
+    except (OSError, MemoryError) as error:
+        # The fault may pass, so no stamp is kept and the next run tries again.
+        entry = replace(entry, failure=cause_of(error), stamp=None)
+    return replace(entry, claimed=read_claimed_box(location) if kind == "las" else None)
+
+
+def _store(
+    store: str,
+    key: str,
+    path: str,
+    kind: str,
+    columns: Sequence[str] | None,
+    original: tuple[str, files.Status],
+) -> Content:
+    folder = tile_folder(store, key)
+    # A killed run, a copy of the file or another worker may have done the work already.
+    with suppress(DamagedTile):
+        return verify_tile(folder).index.content
+    with read_points(path, kind, columns) as reading:
+        content, last_files = write_tile(folder, key, reading)
+    location, before = original
+    if path == location and status_of(location, kind) != before:
+        raise OSError("it changed while it was being read")
+    save(folder, last_files)
+    return content

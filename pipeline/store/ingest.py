@@ -1,0 +1,130 @@
+"""Bringing a store up to date with its input files."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+import mcda
+from mcda.threads import limit_threads, thread_count
+from pipeline.cluster import Cluster
+from pipeline.inputs.sources import Listing, Source
+from pipeline.store.manifest import Entry, Manifest
+from pipeline.store.plan import (
+    Plan,
+    as_listed,
+    compare,
+    divide_work,
+    previous_manifest,
+    spare_emptied_inputs,
+)
+from pipeline.store.store import MARKER_FILE, Store
+
+T = TypeVar("T")
+
+# Rough speeds on one core, which decide how tasks are cut and where they run. Decompressing
+# LAZ is left out, since it uses every core even in one process.
+_BYTES_A_SECOND = {"text": 50e6, "ply": 100e6}
+_LAZ_BYTES_A_SECOND = 200e6
+_PLAIN_BYTES_A_SECOND = 400e6
+_SECONDS_A_FILE = 0.003
+_SECONDS_A_TASK = 0.1
+_FEWEST_TASKS = 16
+
+
+class Update(NamedTuple):
+    """A store's manifest `before` and `after`, and the part of the latter that the inputs cover."""
+
+    before: Manifest | None
+    after: Manifest
+    own: Manifest
+    changes: Plan
+
+
+def prepare_update(
+    store: Store,
+    listing: Listing,
+    cluster: Cluster,
+    crs: str | None,
+    columns: Sequence[str] | None,
+    keep_others: bool,
+) -> Update:
+    """Store the files that are new or changed. The cluster is not touched if there are none.
+
+    They count only once the new manifest is committed.
+    """
+    before = previous_manifest(store.location)
+    old = {entry.name: entry for entry in before.entries} if before else {}
+    work = divide_work(listing, before or Manifest(), columns)
+    if work.unread:
+        from pipeline.store.conversion import convert_sources
+
+        store.begin()
+        cluster.require_paths([f"{store.location}/{MARKER_FILE}"])
+        convert = partial(convert_sources, store=store.location, columns=columns)
+        for entry in map_sources(convert, work.unread, cluster, "Reading tiles"):
+            work.settled.append(_settle(entry, old.get(entry.name), listing.sources[entry.name]))
+        work.unread = []
+    spare_emptied_inputs(work, listing)
+    entries = [replace(entry, crs=crs) for entry in work.settled]
+    # A tile that turns up under a new name has moved, and must not outlive that file's changes.
+    keys = {entry.content.key for entry in entries if entry.content}
+    others = [e for e in work.others if keep_others and e.content and e.content.key not in keys]
+    for entry in others:
+        del old[entry.name]
+    own, after = _manifest(entries, work.missing), _manifest([*entries, *others], work.missing)
+    return Update(before, after, own, compare(old.values(), own.entries))
+
+
+def map_sources(
+    function: Callable[[list[Source]], list[T]], sources: list[Source], cluster: Cluster, label: str
+) -> Iterator[T]:
+    """Apply `function` to the files in order, several small ones to a task."""
+    seconds = sum(map(_seconds, sources))
+    share = min(_SECONDS_A_TASK, seconds / _FEWEST_TASKS)
+    batches: list[list[Source]] = []
+    filled = share
+    for source in sources:
+        if filled + _seconds(source) > share:
+            batches.append([])
+            filled = 0.0
+        batches[-1].append(source)
+        filled += _seconds(source)
+    cluster.require_paths(batch[0].location for batch in batches)
+    cores = 1 if cluster.execution.scheduler else thread_count()
+    task = partial(_with_cores, function, os.getpid(), cores, max(cores // max(len(batches), 1), 1))
+    # A lone file gains nothing from processes.
+    for results in cluster.map(task, batches, label, seconds if len(batches) > 1 else 0.0):
+        yield from results
+
+
+def _with_cores(
+    function: Callable[[list[Source]], list[T]],
+    client: int,
+    cores: int,
+    share: int,
+    batch: list[Source],
+) -> list[T]:
+    """Threads take turns at the LAZ decoder, each with all the cores. Processes get a share."""
+    with limit_threads(cores if os.getpid() == client else share):
+        return function(batch)
+
+
+def _manifest(entries: list[Entry], missing: dict[str, str]) -> Manifest:
+    ordered = tuple(sorted(entries, key=lambda entry: entry.name))
+    return Manifest(version=mcda.__version__, entries=ordered, missing=missing)
+
+
+def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
+    """A file that has turned unreadable keeps its stored points."""
+    if entry.failure and earlier and earlier.content:
+        return replace(entry, content=earlier.content, columns=earlier.columns, is_not_points=False)
+    return as_listed(entry, source)
+
+
+def _seconds(source: Source) -> float:
+    is_compressed = source.name.lower().endswith(".laz")
+    speed = _LAZ_BYTES_A_SECOND if is_compressed else _PLAIN_BYTES_A_SECOND
+    return _SECONDS_A_FILE + source.status.size / _BYTES_A_SECOND.get(source.kind, speed)

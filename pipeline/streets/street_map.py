@@ -1,0 +1,130 @@
+"""The street map: rasters that say where the streets are, kept in blocks fixed on the map.
+
+Places here are in metres: the CRS's coordinates times `unit_m`. Arrays are indexed [north, east],
+so row 0 is the southernmost.
+"""
+
+import math
+import zlib
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from mcda.arrays import Floats
+
+BLOCK_SIZE = 320.0
+PICTURE_CELL = 1.0
+# Codes of a picture's pixels. From SHADES upward: ground, from dark to pale.
+NOTHING, BUILDING, COVER, SHADES = 0, 1, 2, 8
+# Values of the layer `seen`: no survey, surveyed but no ground in view, and ground in view.
+UNSURVEYED, HIDDEN, SEEN = 0, 1, 2
+
+Box = tuple[float, float, float, float]
+Layer = Literal["street", "width", "elevation", "raised", "seen", "picture"]
+"""`street` is the chance, 0 to 1, that a centre line runs here, and `width` that street's width.
+`elevation` is the lowest surface's, and `raised` its height over the ground nearby, in metres."""
+
+# How each layer is stored: its type, and the value of one step.
+_STORED: dict[Layer, tuple[str, float]] = {
+    "street": ("u1", 1 / 255),
+    "width": ("u1", 0.125),
+    "elevation": ("<i4", 0.05),
+    "raised": ("u1", 0.25),
+    "seen": ("u1", 1),
+    "picture": ("u1", 1),
+}
+
+
+class Block(Struct, frozen=True, order=True, array_like=True):
+    """A square of `BLOCK_SIZE`, whose south-west corner is that many times (`column`, `row`)."""
+
+    column: int
+    row: int
+
+    def box(self, margin: float = 0.0) -> Box:
+        west, south = self.column * BLOCK_SIZE, self.row * BLOCK_SIZE
+        reach = BLOCK_SIZE + margin
+        return west - margin, south - margin, west + reach, south + reach
+
+
+def blocks_under(box: Box) -> list[Block]:
+    west, south = (math.floor(edge / BLOCK_SIZE) for edge in box[:2])
+    east, north = (math.ceil(edge / BLOCK_SIZE) for edge in box[2:])
+    return [Block(*at) for at in product(range(west, east), range(south, north))]
+
+
+class MapBlock(Struct, frozen=True, kw_only=True):
+    """One block's layers, deflated. `cell` is in metres; the picture's is `PICTURE_CELL`.
+
+    `remarks` are what the reader of a result should be told of the points here.
+    """
+
+    block: Block
+    cell: float
+    layers: dict[Layer, bytes]
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def pack(
+        cls, block: Block, cell: float, layers: dict[Layer, Floats], remarks: Iterable[str] = ()
+    ) -> "MapBlock":
+        packed = {}
+        for name, values in layers.items():
+            dtype, step = _STORED[name]
+            limits = np.iinfo(dtype)
+            steps = np.clip(np.rint(values / step), limits.min, limits.max).astype(dtype)
+            packed[name] = zlib.compress(steps.tobytes(), 1)
+        return cls(block=block, cell=cell, layers=packed, remarks=tuple(remarks))
+
+
+class Window(NamedTuple):
+    """A raster, the place of its south-west corner, and the size of its cells."""
+
+    values: NDArray[np.float32]
+    west: float
+    south: float
+    cell: float
+
+    def at(self, places: Floats, order: int = 1) -> Floats:
+        """The values at (N, 2) places: interpolated, or with `order` 0 those of their cells."""
+        from scipy.ndimage import map_coordinates
+
+        indices = (places - (self.west, self.south)).T[::-1] / self.cell - 0.5
+        return map_coordinates(self.values, indices, order=order, mode="nearest")
+
+
+class StreetMap:
+    """Any set of blocks as one map. Every layer is 0 where there is no block."""
+
+    def __init__(self, blocks: Iterable[MapBlock]) -> None:
+        self.blocks = {found.block: found for found in blocks}
+        self.cell = next((found.cell for found in self.blocks.values()), PICTURE_CELL)
+
+    def within(self, box: Box) -> "StreetMap":
+        return StreetMap(self.blocks[b] for b in blocks_under(box) if b in self.blocks)
+
+    def window(self, layer: Layer, box: Box) -> Window:
+        """The whole cells that cover `box`."""
+        cell = PICTURE_CELL if layer == "picture" else self.cell
+        side = round(BLOCK_SIZE / cell)
+        west, south = (math.floor(edge / cell) for edge in box[:2])
+        east, north = (math.ceil(edge / cell) for edge in box[2:])
+        values = np.zeros((north - south, east - west), np.float32)
+        for block, found in self.within(box).blocks.items():
+            x, y = block.column * side - west, block.row * side - south
+            part = _unpack(found.layers[layer], layer, side)
+            part = part[max(-y, 0) : north - south - y, max(-x, 0) : east - west - x]
+            values[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]] = part
+        return Window(values, west * cell, south * cell, cell)
+
+
+@lru_cache(maxsize=128)
+def _unpack(packed: bytes, layer: Layer, side: int) -> NDArray[np.float32]:
+    dtype, step = _STORED[layer]
+    steps = np.frombuffer(zlib.decompress(packed), dtype).reshape(side, side)
+    return steps.astype(np.float32) * np.float32(step)
