@@ -18,8 +18,8 @@ from benchmarks.measure import parser
 from mcda import MCDA
 from mcda.arrays import Floats
 from mcda.datasets import make_paper
-from mcda.spokes.neighbors import TREE_FROM, NeighborSearch, choose_search, neighbor_graph
-from mcda.spokes.polar import to_polar
+from mcda.spokes.steps.neighbors import TREE_FROM, NeighborSearch, choose_search, neighbor_graph
+from mcda.spokes.steps.polar import to_polar
 from mcda.threads import limit_threads
 
 CHECKED_ROWS = 4000

@@ -26,7 +26,7 @@ import mcda
 from benchmarks import measure
 from mcda.arrays import Floats
 from mcda.datasets import CLUTTER, Dataset, make_paper
-from mcda.spokes.paper import PaperSettings, radius_in_directions
+from mcda.spokes.published.paper import PaperSettings, radius_in_directions
 
 Scores = dict[str, Any]
 """What one fit scored, by name: a number, or one for each true direction."""

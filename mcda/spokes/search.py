@@ -5,8 +5,8 @@ from functools import partial
 
 from mcda.clouds import Cloud
 from mcda.errors import DataError
+from mcda.spokes.as_published import run_published
 from mcda.spokes.default import analyze_cloud
-from mcda.spokes.published import run_published
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Star
 from mcda.spokes.wide import analyze_wide_cloud

@@ -6,8 +6,8 @@ from typing import Any
 
 from mcda.errors import ParameterError
 from mcda.norms import Norm, check_norm
-from mcda.spokes.neighbors import choose_search
-from mcda.spokes.paper import PaperSettings
+from mcda.spokes.published.paper import PaperSettings
+from mcda.spokes.steps.neighbors import choose_search
 
 METHODS = ("auto", "paper", "quadratic")
 NAMED_CENTERS = ("geometric", "coordinate", "vertex")

@@ -8,7 +8,7 @@ import numpy as np
 from mcda.arrays import Floats, Indices
 from mcda.spokes.classify import Classifier
 from mcda.spokes.detect.clutter import Clutter
-from mcda.spokes.paper import PaperSettings, radius_in_directions
+from mcda.spokes.published.paper import PaperSettings, radius_in_directions
 
 KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 1 << 22, 16, 1 << 15
 

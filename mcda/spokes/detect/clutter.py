@@ -13,7 +13,7 @@ from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.detect.ties import placeholders
-from mcda.spokes.polar import to_polar
+from mcda.spokes.steps.polar import to_polar
 
 # A group's surroundings hold at most this share of its own count.
 ALMOST_NOTHING = 0.1

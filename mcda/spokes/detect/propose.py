@@ -10,10 +10,10 @@ import numpy as np
 
 from mcda.arrays import Floats, Graph
 from mcda.spokes.detect.shards import Ranked
-from mcda.spokes.merge import prominent_summits
-from mcda.spokes.neighbors import neighbor_graph
-from mcda.spokes.radius import median_radius
 from mcda.spokes.settings import Settings
+from mcda.spokes.steps.merge import prominent_summits
+from mcda.spokes.steps.neighbors import neighbor_graph
+from mcda.spokes.steps.radius import median_radius
 
 NEIGHBORS, FEWEST_NEIGHBORS = 12, 4
 # In standard errors. Proposals are cheap and are tested later, so the bar is low.

@@ -13,7 +13,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.ties import grid_steps, order_by_radius
-from mcda.spokes.polar import to_polar
+from mcda.spokes.steps.polar import to_polar
 
 SMALLEST_WHOLE, USUAL, LARGEST = 200, 1024, 1 << 18
 # Outer shards hold the farthest sixth of the points, the farthest sixth of those, and so on.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcda.arrays import Floats, Indices
-from mcda.spokes.polar import Polar
+from mcda.spokes.steps.polar import Polar
 
 INSPECTED_ROWS = 1024
 FEWEST_STEPS = 3

@@ -16,8 +16,8 @@ from mcda.spokes.detect.dimension import spread_dimension
 from mcda.spokes.detect.explore import FEWEST_POINTS, Survey
 from mcda.spokes.detect.rays import Vertex, fit_rays
 from mcda.spokes.detect.shards import rank_points
-from mcda.spokes.polar import to_polar
 from mcda.spokes.settings import Settings
+from mcda.spokes.steps.polar import to_polar
 
 # The points used to choose starts, to try them, and to finish the best.
 SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 320, 4096, 65536

@@ -8,7 +8,7 @@ from mcda.arrays import Floats
 from mcda.norms import Norm, lengths
 from mcda.spokes.fit.mixture import Mixture
 from mcda.spokes.fit.tally import shares_of
-from mcda.spokes.polar import Polar, to_polar
+from mcda.spokes.steps.polar import Polar, to_polar
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
 CORE_SHARE, FEWEST_IN_CORE = 0.1, 30

@@ -8,9 +8,9 @@ from operator import attrgetter
 import numpy as np
 
 from mcda.arrays import Floats, Graph, Mask
-from mcda.spokes.merge import prominent_summits
-from mcda.spokes.neighbors import neighbor_graph
-from mcda.spokes.radius import median_radius
+from mcda.spokes.steps.merge import prominent_summits
+from mcda.spokes.steps.neighbors import neighbor_graph
+from mcda.spokes.steps.radius import median_radius
 from pipeline.streets.strips.center import best_center, recenter
 from pipeline.streets.strips.corridors import BEARINGS, Corridors, measure_corridors
 from pipeline.streets.strips.model import Samples, Sought, Strip, StripStar, angle_between

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcda.datasets import make_paper
 from mcda.errors import ParameterError
-from mcda.spokes.neighbors import NeighborSearch, choose_search, neighbor_graph
-from mcda.spokes.polar import to_polar
+from mcda.spokes.steps.neighbors import NeighborSearch, choose_search, neighbor_graph
+from mcda.spokes.steps.polar import to_polar
 from mcda.threads import limit_threads
 from tests import naive
 

@@ -6,18 +6,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcda.datasets import make_paper, make_star
 from mcda.errors import DataError, ParameterError
-from mcda.spokes.climb import climb
-from mcda.spokes.merge import prominent_summits
-from mcda.spokes.neighbors import neighbor_graph
-from mcda.spokes.paper import (
+from mcda.spokes.published.paper import (
     PaperSettings,
     orthogonal_direction,
     paper_spokes,
     radius_in_directions,
 )
-from mcda.spokes.polar import to_polar
-from mcda.spokes.quadratic import quadratic_spokes
-from mcda.spokes.radius import median_radius
+from mcda.spokes.published.quadratic import quadratic_spokes
+from mcda.spokes.steps.climb import climb
+from mcda.spokes.steps.merge import prominent_summits
+from mcda.spokes.steps.neighbors import neighbor_graph
+from mcda.spokes.steps.polar import to_polar
+from mcda.spokes.steps.radius import median_radius
 from tests import naive
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.errors import DataError, ParameterError
 from mcda.lad import fit_lad
-from mcda.spokes.paper import PaperSettings, orthogonal_direction, unit_directions
-from mcda.spokes.polar import to_polar
+from mcda.spokes.published.paper import PaperSettings, orthogonal_direction, unit_directions
+from mcda.spokes.steps.polar import to_polar
 
 # The final fit's window, as a multiple of the climb's. The source leaves it open.
 WIDER = 2

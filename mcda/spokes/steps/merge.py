@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from mcda.arrays import Floats, Graph, Indices
-from mcda.spokes.climb import climb
+from mcda.spokes.steps.climb import climb
 
 
 def prominent_summits(graph: Graph, heights: Floats, depth: float = 0.0) -> tuple[Indices, Floats]:

@@ -11,8 +11,8 @@ from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
 from mcda.spokes.centering import locate
 from mcda.spokes.classify import NearestSpoke
 from mcda.spokes.fit.tally import count_cloud_gaps, count_gaps
-from mcda.spokes.paper import paper_spokes
-from mcda.spokes.quadratic import quadratic_spokes
+from mcda.spokes.published.paper import paper_spokes
+from mcda.spokes.published.quadratic import quadratic_spokes
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
 

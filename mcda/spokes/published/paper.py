@@ -13,10 +13,10 @@ import numpy as np
 from mcda.arrays import Floats, Graph, Indices
 from mcda.errors import ParameterError
 from mcda.norms import Norm, check_norm, lengths
-from mcda.spokes.climb import climb
-from mcda.spokes.neighbors import NeighborSearch, choose_search, neighbor_graph
-from mcda.spokes.polar import Polar, to_polar
-from mcda.spokes.radius import median_radius
+from mcda.spokes.steps.climb import climb
+from mcda.spokes.steps.neighbors import NeighborSearch, choose_search, neighbor_graph
+from mcda.spokes.steps.polar import Polar, to_polar
+from mcda.spokes.steps.radius import median_radius
 from mcda.threads import thread_count, thread_map
 
 PAPER_SHARE = 0.02

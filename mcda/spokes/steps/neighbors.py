@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats, Graph, Indices
 from mcda.errors import ParameterError
 from mcda.norms import Norm, lengths
-from mcda.spokes.selection import select_nearest, select_on_circle
+from mcda.spokes.steps.selection import select_nearest, select_on_circle
 from mcda.threads import thread_count, thread_map
 
 SEARCHES = ("auto", "exact", "pynndescent")

@@ -1,0 +1,1 @@
+"""The steps that every method shares: polar form, neighbours, median radius, climbs and merge."""
