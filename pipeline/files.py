@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from pipeline.faults import cause_of
+from pipeline.errors import OutputError, cause_of
+from pipeline.urls import redact, redact_within
 
 PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _BLOCK_BYTES = 1 << 20
@@ -47,7 +48,18 @@ def filesystem(location: str) -> Iterator[tuple[Any, str]]:
     except OSError:
         raise
     except Exception as error:  # each driver has its own errors for credentials and networks
-        raise OSError(cause_of(error)) from None
+        raise OSError(redact_within(cause_of(error), [location])) from None
+
+
+@contextmanager
+def writing(location: str) -> Iterator[None]:
+    """Tell a failure to write, which ends the run, from a failure to read one file."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write {redact(location)}: {cause_of(error)}; put that right and run again."
+        ) from None
 
 
 def exists(location: str) -> bool:

@@ -9,8 +9,7 @@ import numpy as np
 
 from mcda.arrays import Floats
 from pipeline import files
-from pipeline.errors import InputError
-from pipeline.faults import UnreadableFile, cause_of
+from pipeline.errors import InputError, UnreadableFile, cause_of
 from pipeline.inputs.readers.choice import read_table
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.reading import Matrix, Table

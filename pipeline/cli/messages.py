@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mcda.errors import McdaError
-from pipeline.credentials import redact
+from pipeline.urls import redact_within
 
 if TYPE_CHECKING:
     from pipeline.results import Skipped
@@ -30,19 +30,19 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Print a line that `--quiet` hides."""
-    click.echo(printable(redact(message)), err=True)
+    click.echo(printable(message), err=True)
 
 
 def warn(message: str) -> None:
     """Print a line even under `--quiet`."""
     context = click.get_current_context(silent=True)
     stream = context.meta.get(_UNSILENCED) if context else None
-    click.echo(printable(redact(message)), file=stream, err=True)
+    click.echo(printable(message), file=stream, err=True)
 
 
 def explain(error: BaseException) -> str:
     """Why a command failed, in one line and without credentials."""
-    return redact(" ".join(_describe(error).split()))
+    return " ".join(redact_within(_describe(error), sys.argv).split())
 
 
 def _describe(error: BaseException) -> str:

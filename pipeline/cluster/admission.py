@@ -7,8 +7,8 @@ from typing import Any
 
 from distributed import Client
 
-from pipeline.credentials import redact
 from pipeline.errors import ClusterError
+from pipeline.urls import redact
 
 # How many leading parts of each version must agree for tasks to unpickle and mean the same.
 MATCHED_PACKAGES = {"l1-mcda": None, "dask": None, "distributed": None, "numpy": 1, "zarr": 1}

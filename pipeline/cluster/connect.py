@@ -14,8 +14,8 @@ from distributed.versions import VersionMismatchWarning
 from pipeline.cluster.admission import Admission
 from pipeline.cluster.connection import Connection
 from pipeline.cluster.execution import Execution
-from pipeline.credentials import redact
 from pipeline.errors import ClusterError, UsageError
+from pipeline.urls import redact
 
 CLOSE_SECONDS = 2
 START_ATTEMPTS = 3

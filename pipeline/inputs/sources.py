@@ -15,10 +15,9 @@ from urllib.parse import unquote, urljoin
 import msgspec
 
 from pipeline import files
-from pipeline.credentials import redact
-from pipeline.errors import InputError
-from pipeline.faults import cause_of
+from pipeline.errors import InputError, cause_of
 from pipeline.store.store import MANIFEST_FILE, MARKER_FILE, is_store
+from pipeline.urls import redact
 
 Kind = Literal["las", "text", "ply", "parquet", "npy", "zarr"]
 Given = str | os.PathLike[str]

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pipeline import files
-from pipeline.faults import writing
+from pipeline.files import writing
 
 Answer = TypeVar("Answer")
 

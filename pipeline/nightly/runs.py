@@ -11,14 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 import msgspec
 
 from pipeline import files
-from pipeline.credentials import redact
-from pipeline.errors import OutputError
-from pipeline.faults import Locked, writing
+from pipeline.errors import Locked, OutputError
+from pipeline.files import writing
 from pipeline.nightly.answers import digest_of
 from pipeline.nightly.summary import Log, Summary
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.folder import ResultFolder
 from pipeline.store.lock import lock_store
+from pipeline.urls import redact
 
 SUMMARY_FILE, CHANGES_FILE, LOG_FILE = "run.json", "changes.json", "log.jsonl"
 STATUS_FILE = "status.json"

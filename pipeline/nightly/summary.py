@@ -14,10 +14,10 @@ import msgspec
 from msgspec import Struct, field
 
 import mcda
-from pipeline.credentials import redact
 from pipeline.nightly.answers import digest_of
 from pipeline.results import FORMAT_VERSION, Skipped
 from pipeline.store.plan import Plan
+from pipeline.urls import redact
 
 LIBRARIES = ("numpy", "scipy", "numba", "dask", "zarr", "laspy", "pyproj")
 SOURCE_SUFFIXES = (".py", ".html", ".js", ".css")

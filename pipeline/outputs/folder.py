@@ -17,8 +17,7 @@ import msgspec
 from filelock import FileLock
 
 from pipeline import files
-from pipeline.errors import OutputError
-from pipeline.faults import cause_of
+from pipeline.errors import OutputError, cause_of
 
 _PRIVATE = ".mcda"
 _RECORD, _LOCK, _STAGED = (f"{_PRIVATE}/{name}" for name in ("files.json", "lock", "new."))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from pipeline import files
-from pipeline.faults import DamagedTile, NotPoints, UnreadableFile, cause_of
+from pipeline.errors import DamagedTile, NotPoints, UnreadableFile, cause_of
 from pipeline.inputs.readers.choice import read_points
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Source

@@ -7,9 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pipeline.cluster import Cluster
-from pipeline.credentials import redact
-from pipeline.errors import InputError
-from pipeline.faults import NotPoints, UnreadableFile, cause_of
+from pipeline.errors import InputError, NotPoints, UnreadableFile, cause_of
 from pipeline.inputs.frame import choose_frame, given_reference, relabeled
 from pipeline.inputs.readers.choice import read_points, read_table
 from pipeline.inputs.readers.columns import Columns
@@ -21,6 +19,7 @@ from pipeline.store.opening import finished_manifest, read_archive
 from pipeline.store.plan import as_listed
 from pipeline.store.repair import find_damage, map_tiles
 from pipeline.store.summary import Summary
+from pipeline.urls import redact
 
 
 class FileReport(Struct, kw_only=True):

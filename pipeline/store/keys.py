@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pipeline import files
+from pipeline.scratch import scratch_folder
 from pipeline.store.manifest import KEY_DIGITS
-from pipeline.store.scratch import scratch_folder
 
 
 def short_digest(*values: object) -> str:

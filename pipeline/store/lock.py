@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from pipeline import files
-from pipeline.credentials import redact
-from pipeline.faults import Locked, writing
+from pipeline.errors import Locked
+from pipeline.files import writing
+from pipeline.urls import redact
 
 LOCK_FILE = "mcda.lock"
 HEARTBEAT_SECONDS = 1.0

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from pipeline import files
 from pipeline.cluster import Cluster
-from pipeline.credentials import redact
 from pipeline.errors import InputError
 from pipeline.inputs.frame import Frame, choose_frame, given_reference, relabeled, scale_box
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.results import Skipped
+from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive, Gap, Tile
 from pipeline.store.ingest import prepare_update
 from pipeline.store.keys import short_digest
 from pipeline.store.manifest import Entry, Manifest, plan_of
-from pipeline.store.scratch import scratch_folder
 from pipeline.store.store import MARKER_FILE, open_store, read_manifest
+from pipeline.urls import redact
 from pipeline.wording import name_some
 
 MAX_WARNINGS = 20

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.threads import thread_map
-from pipeline.faults import DamagedTile, LostTile
+from pipeline.errors import DamagedTile, LostTile
 from pipeline.store.archive import Archive, Tile
 from pipeline.store.manifest import Box, enclose
 from pipeline.store.repair import read_intact

@@ -11,12 +11,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from pipeline.cluster import Cluster
-from pipeline.credentials import redact
-from pipeline.errors import InputError, OutputError
-from pipeline.faults import DamagedTile, LostTile, cause_of
+from pipeline.errors import DamagedTile, InputError, LostTile, OutputError, cause_of
 from pipeline.results import Skipped
 from pipeline.store.archive import Archive, Gap, Tile
 from pipeline.store.store import MARKER_FILE, tile_folder
+from pipeline.urls import redact
 
 if TYPE_CHECKING:
     from pipeline.store.tile_reader import StoredTile

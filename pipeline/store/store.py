@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from pipeline import files
-from pipeline.credentials import redact
-from pipeline.errors import InputError, OutputError
-from pipeline.faults import cause_of, writing
+from pipeline.errors import InputError, OutputError, cause_of
+from pipeline.files import writing
 from pipeline.store.lock import LOCK_FILE, lock_store
 from pipeline.store.manifest import FORMAT_VERSION, KEY_DIGITS, Manifest, Sealed
+from pipeline.urls import redact
 
 MARKER_FILE, MANIFEST_FILE, TILES = "zarr.json", "manifest.json", "tiles"
 STORE_KEY = "mcda_store"

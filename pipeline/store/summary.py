@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.faults import UnreadableFile
+from pipeline.errors import UnreadableFile
 from pipeline.inputs.readers.reading import Reading
 from pipeline.store.layout import WITHHELD_BIT, Packed, flags_of
 from pipeline.store.manifest import Box, Content, Extent, Reference, enclose

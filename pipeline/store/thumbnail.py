@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from pipeline.faults import DamagedTile
+from pipeline.errors import DamagedTile
 from pipeline.filters import NOISE_CLASSES
 from pipeline.store.layout import (
     PART_POINTS,

@@ -8,7 +8,7 @@ from itertools import groupby
 import msgspec
 
 from pipeline import files
-from pipeline.faults import DamagedTile
+from pipeline.errors import DamagedTile
 from pipeline.store import layout
 from pipeline.store.boxes import BoxIndex
 from pipeline.store.layout import Chunk, Packed, TileIndex

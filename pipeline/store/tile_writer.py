@@ -11,7 +11,7 @@ import numpy as np
 
 from mcda.threads import thread_count, thread_map
 from pipeline import files
-from pipeline.faults import writing
+from pipeline.files import writing
 from pipeline.inputs.readers.reading import Reading
 from pipeline.store import layout
 from pipeline.store.layout import CHUNK_POINTS, ROWS, Chunk, Packed, TileIndex

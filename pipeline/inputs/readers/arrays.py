@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.faults import NotPoints, UnreadableFile, cause_of
+from pipeline.errors import NotPoints, UnreadableFile, cause_of
 from pipeline.inputs.readers.reading import MAX_ROWS, Matrix, Rows, Table, batch_rows
 
 # A Zarr array is read a band of whole chunks at a time.

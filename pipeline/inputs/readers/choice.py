@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from mcda.errors import DataError, McdaError
-from pipeline.faults import UnreadableFile, cause_of
+from pipeline.errors import UnreadableFile, cause_of
 from pipeline.inputs.readers.reading import MAX_COLUMNS, Reading, Table
 from pipeline.inputs.readers.table_points import TablePoints
 

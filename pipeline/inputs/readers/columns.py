@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.faults import NotPoints, UnreadableFile
+from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import split_heading
 from pipeline.inputs.readers.reading import Table
 

@@ -8,7 +8,7 @@ import laspy
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.faults import UnreadableFile, miscounted
+from pipeline.errors import UnreadableFile, miscounted
 from pipeline.inputs.crs import read_reference
 from pipeline.inputs.readers.las_header import Span, check_header, extended_records
 from pipeline.inputs.readers.laz import LazRecords, Records

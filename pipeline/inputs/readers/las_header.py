@@ -5,7 +5,7 @@ import struct
 from typing import BinaryIO, NamedTuple
 
 from pipeline import files
-from pipeline.faults import UnreadableFile
+from pipeline.errors import UnreadableFile
 from pipeline.store.manifest import Box
 
 HEADER_BYTES = 375

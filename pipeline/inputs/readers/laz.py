@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.threads import thread_count
-from pipeline.faults import UnreadableFile, miscounted
+from pipeline.errors import UnreadableFile, miscounted
 from pipeline.inputs.readers.las_header import MAX_POINTS, Span
 from pipeline.inputs.readers.laz_table import LazChunk, read_chunks
 

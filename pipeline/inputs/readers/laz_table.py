@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 import lazrs
 
-from pipeline.faults import UnreadableFile, miscounted
+from pipeline.errors import UnreadableFile, miscounted
 from pipeline.inputs.readers.las_header import Span
 
 _MAX_CHUNKS = 5_000_000

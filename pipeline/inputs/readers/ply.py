@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.faults import NotPoints, UnreadableFile, miscounted
+from pipeline.errors import NotPoints, UnreadableFile, miscounted
 from pipeline.inputs.readers.arrays import record_table
 from pipeline.inputs.readers.reading import Table, batch_rows
 

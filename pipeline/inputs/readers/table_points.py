@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mcda.arrays import Floats
-from pipeline.faults import UnreadableFile
+from pipeline.errors import UnreadableFile
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.reading import Table
 from pipeline.store.layout import PART_POINTS, ROWS, Packed, pack_attributes

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.faults import NotPoints, UnreadableFile
+from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import parse_number
 from pipeline.inputs.readers.reading import Table
 from pipeline.inputs.readers.text_layout import MISSING, TextLayout, find_layout, split_line

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from pipeline.faults import NotPoints, UnreadableFile
+from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import DELIMITERS, decimal_mark, parse_number
 from pipeline.inputs.readers.columns import meaning_of
 from pipeline.inputs.readers.reading import MAX_COLUMNS

@@ -6,8 +6,7 @@ import zarr
 
 from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
-from pipeline.errors import McdaError
-from pipeline.faults import Locked
+from pipeline.errors import Locked, McdaError
 from pipeline.store import lock
 from tests.lidar_files import (
     EVERYWHERE,

@@ -15,8 +15,7 @@ import zarr
 
 import mcda
 from pipeline.cluster import Execution, open_cluster
-from pipeline.errors import InputError
-from pipeline.faults import Locked
+from pipeline.errors import InputError, Locked
 from pipeline.store.opening import open_archive, read_archive
 from pipeline.store.plan import plan_update
 from tests.commands import run

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock
 
 from pipeline import files
-from pipeline.faults import writing
+from pipeline.files import writing
 
 _PREFIX = ".mcda-scratch-"
 _NAME = re.compile(re.escape(_PREFIX) + "[0-9a-f]{32}")
