@@ -8,11 +8,14 @@ from typing import Any
 
 import dask.threaded
 from dask.base import get_scheduler
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from mcda.clouds.cloud import Block, Item, T
 from mcda.clouds.memory import FEWEST_ROWS, MemoryCloud
+from mcda.clouds.weights import checked_block
 from mcda.threads import limit_threads, thread_count
 
 Reader = Callable[[int, int], NDArray[Any]]
@@ -57,29 +60,37 @@ class ChunkedCloud:
 
 
 class DaskCloud(ChunkedCloud):
-    """The rows of a two-dimensional Dask array."""
+    """The rows of a two-dimensional Dask array, and Dask arrays of their weights and groups."""
 
-    def __init__(self, array: Any) -> None:
-        if array.shape[0] != array.shape[0]:  # NaN: the chunks' sizes are unknown after a filter
-            array = array.copy().compute_chunk_sizes()
+    def __init__(self, array: Any, weights: Any = None, groups: Any = None) -> None:
+        array = with_known_size(array)
         if array.numblocks[1] > 1:
             array = array.rechunk({0: "auto", 1: -1})
         self.n_points, self.n_features = array.shape
         self.is_complex = array.dtype.kind == "c"
-        self._array = array
+        self.array = array
+        self._columns = [
+            None if each is None else each.rechunk(array.chunks[:1]) for each in (weights, groups)
+        ]
 
     def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        name = _fresh_name("visit")
-        array = self._array
-        keys = [row[0] for row in array.__dask_keys__()]
-        graph = dict(array.__dask_optimize__(array.__dask_graph__(), keys))
-        leaves = [
-            Task((name, i), _visit, TaskRef(key), first_row, kernel, merge)
-            for i, (key, first_row) in enumerate(
-                zip(keys, accumulate(array.chunks[0], initial=0), strict=False)
-            )
-        ]
+        name, array = _fresh_name("visit"), self.array
+        given = [array, *(each for each in self._columns if each is not None)]
+        keys = [list(flatten(each.__dask_keys__())) for each in given]
+        layers = HighLevelGraph.merge(*(each.__dask_graph__() for each in given))
+        graph = dict(array.__dask_optimize__(layers, keys))
+        starts = accumulate(array.chunks[0][:-1], initial=0)
+        leaves = []
+        for i, first_row in enumerate(starts):
+            columns = (None if each is None else TaskRef((each.name, i)) for each in self._columns)
+            rows = (TaskRef(keys[0][i]), first_row, *columns)
+            leaves.append(Task((name, i), _visit, kernel, merge, *rows))
         return _merge_tree(graph, leaves, merge)
+
+
+def with_known_size(array: Any) -> Any:
+    """A Dask array's length is NaN after a filter, until its chunks are counted."""
+    return array if array.shape[0] == array.shape[0] else array.copy().compute_chunk_sizes()
 
 
 def _coarsen(edges: Sequence[int], rows: int) -> list[int]:
@@ -103,15 +114,21 @@ def _alone(function: Callable[..., T], *arguments: Any) -> T:
 
 
 def _visit(
-    points: NDArray[Any], first_row: int, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
+    kernel: Callable[[Block], T],
+    merge: Callable[[T, T], T],
+    points: NDArray[Any],
+    first_row: int,
+    weights: Any = None,
+    groups: Any = None,
 ) -> T:
-    return _alone(MemoryCloud(points, first_row).reduce, kernel, merge)
+    cloud = MemoryCloud(*checked_block(points, first_row, weights, groups))
+    return _alone(cloud.reduce, kernel, merge)
 
 
 def _visit_rows(
     read: Reader, edges: list[int], kernel: Callable[[Block], T], merge: Callable[[T, T], T]
 ) -> T:
-    parts = (_visit(read(start, stop), start, kernel, merge) for start, stop in pairwise(edges))
+    parts = (_visit(kernel, merge, read(start, stop), start) for start, stop in pairwise(edges))
     return functools.reduce(merge, parts)
 
 

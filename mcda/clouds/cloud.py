@@ -3,17 +3,44 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
+
+from mcda.arrays import Floats, Indices, Mask
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 
 
 class Block(NamedTuple):
-    """Consecutive rows of a cloud: C-ordered float64 (or complex128), never to be written to."""
+    """Rows of a cloud, never to be written to. `reduce` gives consecutive ones, from `first_row`.
+
+    Attributes
+    ----------
+    points : (N, n) array
+        C-ordered float64 or complex128.
+    weights : (N,) array or None
+        Finite and not negative. None if every row counts once.
+    groups : (N,) array or None
+        Rows with equal codes depend on each other. None if all are independent.
+    """
 
     points: NDArray[Any]
-    first_row: int
+    first_row: int = 0
+    weights: Floats | None = None
+    groups: Indices | None = None
+
+    def take(self, rows: slice | Indices | Mask) -> "Block":
+        """These rows with their weights and groups, numbered from 0."""
+        weights, groups = (None if each is None else each[rows] for each in self[2:])
+        return Block(self.points[rows], 0, weights, groups)
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    """The rows of one cloud's `blocks`, one after another, numbered from 0."""
+    points, _, weights, groups = zip(*blocks, strict=True)
+    joined = (None if each[0] is None else np.concatenate(each) for each in (weights, groups))
+    return Block(np.concatenate(points), 0, *joined)
 
 
 class Cloud(Protocol):

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from mcda.clouds.cloud import Block, Cloud, Item, T
 
-BlockFunction = Callable[[Block], NDArray[Any]]
+BlockFunction = Callable[[Block], NDArray[Any] | Block]
 
 
 class MappedCloud:
-    """`function` must pickle, and give a real row of `n_features` for each row of a block."""
+    """`function` must pickle, and give a real row of `n_features` for each row of a block.
+
+    The rows keep their weights and groups, unless `function` gives a whole `Block`.
+    """
 
     is_complex = False
 
@@ -28,4 +31,5 @@ class MappedCloud:
 
 
 def _mapped(function: BlockFunction, kernel: Callable[[Block], T], block: Block) -> T:
-    return kernel(Block(function(block), block.first_row))
+    rows = function(block)
+    return kernel(rows if isinstance(rows, Block) else block._replace(points=rows))

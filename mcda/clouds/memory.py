@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mcda.arrays import Floats, Indices
 from mcda.clouds.cloud import Block, Item, T
 from mcda.threads import thread_map
 
@@ -27,11 +28,17 @@ def as_rows(points: NDArray[Any]) -> NDArray[Any]:
 
 
 class MemoryCloud:
-    """The rows of `points`, of any numeric type and layout, numbered from `first_row`."""
+    """The rows of `points`, of any numeric type and layout. `MemoryCloud(*block)` holds a block."""
 
-    def __init__(self, points: NDArray[Any], first_row: int = 0) -> None:
+    def __init__(
+        self,
+        points: NDArray[Any],
+        first_row: int = 0,
+        weights: Floats | None = None,
+        groups: Indices | None = None,
+    ) -> None:
         self.points = points
-        self.first_row = first_row
+        self.block = Block(points, first_row, weights, groups)
         self.n_points, self.n_features = points.shape
         self.is_complex = points.dtype.kind == "c"
 
@@ -39,8 +46,8 @@ class MemoryCloud:
         rows = max(FEWEST_ROWS, BLOCK_VALUES // self.n_features)
 
         def visit(start: int) -> T:
-            points = as_rows(self.points[start : start + rows])
-            return kernel(Block(points, self.first_row + start))
+            points, _, weights, groups = self.block.take(slice(start, start + rows))
+            return kernel(Block(as_rows(points), self.block.first_row + start, weights, groups))
 
         return functools.reduce(merge, thread_map(visit, range(0, max(self.n_points, 1), rows)))
 

@@ -1,5 +1,6 @@
 """Results with a row for each point: at once for an array in memory, lazily for a chunked one."""
 
+import uuid
 from collections.abc import Callable
 from functools import partial
 from operator import add
@@ -24,7 +25,7 @@ def map_rows(cloud: Cloud, function: RowFunction) -> NDArray[Any]:
 
 def map_rows_lazily(X: Any, function: RowFunction) -> Any:
     """The Dask array of `function(points)` over the rows of a Dask or Zarr array."""
-    rows = _as_dask(X)
+    rows = as_dask(X)
     no_points = np.empty((0, rows.shape[1]), np.complex128 if rows.dtype.kind == "c" else float)
     template = function(no_points)
     return rows.map_blocks(
@@ -35,18 +36,21 @@ def map_rows_lazily(X: Any, function: RowFunction) -> Any:
     )
 
 
-def _as_dask(X: Any) -> Any:
+def as_dask(X: Any) -> Any:
+    """A Dask or Zarr table or column as a Dask array of whole rows."""
     import dask.array as da
 
     from mcda.clouds.zarr_rows import ZarrRows
 
     if isinstance(X, da.Array):
-        return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+        return X.rechunk({1: -1}) if X.numblocks[1:] > (1,) else X
     if not hasattr(X, "chunks"):
         raise DataError("A result for each point needs a NumPy, Dask or Zarr array, not a cloud.")
-    chunks = da.core.normalize_chunks((X.chunks[0], -1), X.shape)
+    chunks = da.core.normalize_chunks((X.chunks[0], -1)[: X.ndim], X.shape)
     read = partial(_read_chunk, read=ZarrRows(X))
-    return da.map_blocks(read, chunks=chunks, meta=np.empty((0, 0), X.dtype))
+    # A name made from the array's path would be answered from an earlier, persisted result.
+    name = f"mcda-zarr-{uuid.uuid4().hex}"
+    return da.map_blocks(read, name=name, chunks=chunks, meta=np.empty((0,) * X.ndim, X.dtype))
 
 
 def _read_chunk(block_info: Any = None, *, read: Callable[[int, int], Any]) -> NDArray[Any]:

@@ -6,29 +6,36 @@ from operator import add
 import numpy as np
 
 from mcda.arrays import Floats, Indices
-from mcda.clouds.cloud import Block, Cloud
+from mcda.clouds.cloud import Block, Cloud, join_blocks
 from mcda.clouds.memory import MemoryCloud, as_rows
 
 
-def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
+def draw_block(cloud: Cloud, size: int, seed: int) -> Block:
     """Take `size` rows, or all if there are no more, in one pass and in the cloud's order.
 
-    One row is drawn from each of `size` equal runs of rows, by its number alone.
+    One row is drawn from each of `size` equal runs of rows, by its number alone, and keeps its
+    weight and group.
     """
     size = min(size, cloud.n_points)
     if isinstance(cloud, MemoryCloud):
         whole = size == cloud.n_points
         rows = slice(None) if whole else _drawn_rows(0, size, cloud.n_points, size, seed)
-        return as_rows(cloud.points[rows])
+        drawn = cloud.block.take(rows)
+        return drawn._replace(points=as_rows(drawn.points))
     take = partial(_take, n_points=cloud.n_points, size=size, seed=seed)
-    return np.concatenate(cloud.reduce(take, add))
+    return join_blocks(cloud.reduce(take, add))
 
 
-def _take(block: Block, *, n_points: int, size: int, seed: int) -> list[Floats]:
+def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
+    """The points of `draw_block`."""
+    return draw_block(cloud, size, seed).points
+
+
+def _take(block: Block, *, n_points: int, size: int, seed: int) -> list[Block]:
     start, stop = block.first_row, block.first_row + len(block.points)
     first_run, last_run = start * size // n_points, min(stop * size // n_points + 2, size)
     rows = _drawn_rows(first_run, last_run, n_points, size, seed)
-    return [block.points[rows[(rows >= start) & (rows < stop)] - start]]
+    return [block.take(rows[(rows >= start) & (rows < stop)] - start)]
 
 
 def _drawn_rows(first_run: int, last_run: int, n_points: int, size: int, seed: int) -> Indices:

@@ -6,6 +6,8 @@ import numpy as np
 
 from mcda.clouds.cloud import Cloud
 from mcda.clouds.memory import MemoryCloud
+from mcda.clouds.rowwise import as_dask
+from mcda.clouds.weights import checked_block
 from mcda.errors import DataError
 
 
@@ -16,8 +18,55 @@ def is_chunked(X: Any) -> bool:
     return _library(X) in ("dask", "zarr")
 
 
-def as_cloud(X: Any) -> Cloud:
-    """Wrap a NumPy, Dask or Zarr array or a DataFrame, with one point a row."""
+def as_cloud(X: Any, weights: Any = None, groups: Any = None) -> Cloud:
+    """Wrap a NumPy, Dask or Zarr array or a DataFrame, with one point a row.
+
+    `weights` and `groups` have one entry a row, and may each be any of those kinds of array.
+    """
+    cloud = _wrap_points(X)
+    if weights is None and groups is None:
+        return cloud
+    given = (("sample_weight", weights), ("groups", groups))
+    columns = [_as_column(name, values, cloud.n_points) for name, values in given]
+    if isinstance(cloud, MemoryCloud):
+        return MemoryCloud(*checked_block(cloud.points, 0, *map(_loaded, columns)))
+
+    import dask.array as da
+
+    from mcda.clouds.chunked import DaskCloud
+
+    points = cloud.array if isinstance(cloud, DaskCloud) else as_dask(X)
+    lazy = (
+        da.from_array(each, points.chunks[:1], name=False) if type(each) is np.ndarray else each
+        for each in columns
+    )
+    return DaskCloud(points, *lazy)
+
+
+def _as_column(name: str, values: Any, n_points: int) -> Any:
+    """One value a row, as a NumPy or a Dask array."""
+    if values is None:
+        return None
+    if is_chunked(values):
+        from mcda.clouds.chunked import with_known_size
+
+        is_series = hasattr(values, "to_dask_array")
+        values = values.to_dask_array(lengths=True) if is_series else values
+        values = with_known_size(as_dask(values)) if values.ndim == 1 else values
+    else:
+        values = np.asarray(values)
+    if values.shape != (n_points,):
+        raise DataError(
+            f"{name} has shape {values.shape}, but there are {n_points} rows; give one value a row."
+        )
+    return values
+
+
+def _loaded(values: Any) -> Any:
+    return None if values is None else np.asarray(values)
+
+
+def _wrap_points(X: Any) -> Cloud:
     if _is_cloud(X):
         _check_shape((X.n_points, X.n_features))
         return X
@@ -38,7 +87,7 @@ def as_cloud(X: Any) -> Cloud:
     from mcda.clouds.zarr_rows import ZarrRows
 
     if _library(X) == "dask":
-        return as_cloud(DaskCloud(X))
+        return _wrap_points(DaskCloud(X))
     edges = [*range(0, X.shape[0], X.chunks[0]), X.shape[0]]
     return ChunkedCloud(ZarrRows(X), edges, X.shape[1], X.dtype.kind == "c")
 
