@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each message names the cause and the remedy."""
 
+import warnings
+
 
 class McdaError(Exception):
     """Base of every error that the command prints as one line."""
@@ -11,3 +13,15 @@ class DataError(McdaError, ValueError):
 
 class ParameterError(McdaError, ValueError):
     """A parameter is invalid, or asks for more than the method can do on these points."""
+
+
+class ConvergenceWarning(UserWarning):
+    """An iteration stopped at its limit, so its result is less exact than was asked."""
+
+
+def warn_unconverged(subject: str, limit: str) -> None:
+    warnings.warn(
+        f"{subject} did not converge in {limit}; the result is the best point reached.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats
 from mcda.center.entries import over_reals, refuse_empty_columns, refuse_infinity
 from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
 from mcda.threads import thread_map
@@ -15,18 +15,20 @@ from mcda.threads import thread_map
 SAMPLE_VALUES = 1 << 21
 SORTED_VALUES = 1 << 19
 HISTOGRAM_BINS = 1 << 15
+# Sums of weights that differ by less than this share of the total are equal but for rounding.
+TIE = 1e-13
 
 
 class _Histogram(NamedTuple):
     """Each column's bins, with one more at each end for the values outside its bracket."""
 
-    counts: Indices
+    counts: Floats
     least: Floats
     greatest: Floats
 
 
 def coordinate_median(cloud: Cloud) -> NDArray[Any]:
-    """The exact median of each column, leaving out missing values.
+    """The exact weighted median of each column, leaving out missing values.
 
     A chunked cloud is read three or four times, in memory that does not grow with its rows.
     """
@@ -39,7 +41,10 @@ def column_medians(points: Floats) -> Floats:
 
 
 def _real_median(cloud: Cloud) -> Floats:
-    medians = _in_memory(cloud) if isinstance(cloud, MemoryCloud) else _by_histograms(cloud)
+    if isinstance(cloud, MemoryCloud) and cloud.block.weights is None:
+        medians = _in_memory(cloud)
+    else:
+        medians = _by_histograms(cloud)
     refuse_empty_columns(~np.isnan(medians))
     return medians
 
@@ -83,7 +88,7 @@ def _by_histograms(cloud: Cloud) -> Floats:
         ranks = counts.cumsum(axis=1)
         totals = ranks[:, -1:]
         refuse_empty_columns(totals[:, 0] > 0)
-        first, second = (ranks > (totals - 1) // 2).argmax(1), (ranks > totals // 2).argmax(1)
+        first, second = ((ranks > totals * (0.5 + slack)).argmax(1) for slack in (-TIE, TIE))
         low, high = least[columns, second], greatest[columns, first]
         # Middle values in different bins are the greatest of one and the least of the other.
         known = low >= high
@@ -105,8 +110,9 @@ def _likely_brackets(cloud: Cloud) -> tuple[Floats, Floats]:
 def _histogram(low: Floats, high: Floats, bins: int, block: Block) -> _Histogram:
     refuse_infinity(block)
     shape = len(low), bins + 2
-    found = _Histogram(np.zeros(shape, np.int64), np.full(shape, np.inf), np.full(shape, -np.inf))
-    _fill_bins(block.points, low, high, *found)
+    found = _Histogram(np.zeros(shape), np.full(shape, np.inf), np.full(shape, -np.inf))
+    weights = np.ones(len(block.points)) if block.weights is None else block.weights
+    _fill_bins(block.points, weights, low, high, *found)
     return found
 
 
@@ -120,19 +126,25 @@ def _merge(left: _Histogram, right: _Histogram) -> _Histogram:
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _fill_bins(
-    points: Floats, low: Floats, high: Floats, counts: Indices, least: Floats, greatest: Floats
+    points: Floats,
+    weights: Floats,
+    low: Floats,
+    high: Floats,
+    counts: Floats,
+    least: Floats,
+    greatest: Floats,
 ) -> None:
     bins = counts.shape[1] - 2
     for row in range(len(points)):
         for column in range(len(low)):
             value = points[row, column]
-            if value != value:
+            if value != value or not weights[row]:
                 continue
             slot = bins * (value >= high[column]) + (value > high[column])
             if (low[column] <= value) & (value < high[column]):
                 span = 0.5 * high[column] - 0.5 * low[column]
                 share = (0.5 * value - 0.5 * low[column]) / span if span > 0 else 0.0
                 slot = 1 + min(int(share * bins), bins - 1)
-            counts[column, slot] += 1
+            counts[column, slot] += weights[row]
             least[column, slot] = min(least[column, slot], value)
             greatest[column, slot] = max(greatest[column, slot], value)

@@ -15,7 +15,8 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.center.pull import Pull
-from mcda.center.sums import COINCIDENT, DISTANCE, EMPTY, INCOMPLETE, NEAREST, ROWS, WEIGHT
+from mcda.center.sums import COINCIDENT, DISTANCE, INCOMPLETE, MASS, NEAREST, WEIGHT
+from mcda.errors import warn_unconverged
 
 REMEMBERED_STEPS = 5
 MAX_STEPS = 200
@@ -34,7 +35,7 @@ class Probe:
         self.axis = axis
         self.point, self.pull, self.height = point, pull, totals[DISTANCE]
         self.coincident, self.incomplete = totals[COINCIDENT], totals[INCOMPLETE]
-        self.count = totals[ROWS] - totals[EMPTY]
+        self.count = totals[MASS]
         self.clearance = totals[NEAREST]
         self.weight = totals[WEIGHT] + (pull.weights.max() if self.incomplete else 0)
         self.weights = totals[WEIGHT] + (pull.weights if self.incomplete else 0)
@@ -121,6 +122,8 @@ class _Descent:
                 break
             self._remember(here, there)
             here, before = there, _length(step) if whole and there is not self.corner else 0.0
+        else:
+            warn_unconverged("The geometric median", f"{MAX_STEPS} steps")
         return here.point
 
     def _propose(self, here: Probe, before: float) -> tuple[Floats, float]:

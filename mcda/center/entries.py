@@ -21,7 +21,8 @@ def over_reals(locate: Callable[[Cloud], Floats], cloud: Cloud) -> NDArray[Any]:
     if not cloud.is_complex:
         return locate(cloud)
     if isinstance(cloud, MemoryCloud):
-        reals: Cloud = MemoryCloud(as_reals(cloud.points.astype(np.complex128, copy=False)))
+        points = as_reals(cloud.points.astype(np.complex128, copy=False))
+        reals: Cloud = MemoryCloud(*cloud.block._replace(points=points))
     else:
         reals = MappedCloud(cloud, _block_as_reals, 2 * cloud.n_features)
     return locate(reals).view(np.complex128)
@@ -32,6 +33,10 @@ def infinite_row_error(row: int) -> DataError:
         f"Row {row} (counting from 0) holds an infinite value; remove it, or write NaN if the"
         " value is missing."
     )
+
+
+def no_weight_error() -> DataError:
+    return DataError("Every weight is zero; give at least one row a positive weight.")
 
 
 def refuse_infinity(block: Block) -> None:

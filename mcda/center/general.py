@@ -8,13 +8,14 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.center.geometric import find_median
-from mcda.clouds import Block, Cloud
-from mcda.errors import ParameterError
+from mcda.clouds import Block, Cloud, without_weightless
+from mcda.errors import ParameterError, warn_unconverged
 from mcda.norms import Norm, lengths
 
 # A norm function has no gradient to call, so each pass evaluates it 2n times a point.
 MAX_FUNCTION_FEATURES = 200
 NUDGE = 1e-6
+MAX_PASSES = 500
 
 
 def norm_center(cloud: Cloud, norm: Norm, powered: bool) -> Floats:
@@ -37,13 +38,16 @@ def norm_center(cloud: Cloud, norm: Norm, powered: bool) -> Floats:
     measure = partial(summed, start, unit, norm)
 
     def objective(shift: Floats) -> tuple[float, Floats]:
-        sums = cloud.reduce(partial(measure, shift), add) / cloud.n_points
+        sums = cloud.reduce(partial(measure, shift), add)
+        sums = sums[:-1] / sums[-1]
         if not powered or not sums[0]:
             return sums[0], sums[1:]
         return np.log(sums[0]), sums[1:] / sums[0]
 
-    options = {"ftol": 1e-15, "gtol": 1e-10, "maxfun": 500, "maxls": 40}
+    options = {"ftol": 1e-15, "gtol": 1e-10, "maxfun": MAX_PASSES, "maxls": 40}
     found = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    if found.status == 1:
+        warn_unconverged("The centre", f"{found.nfev} passes")
     return start + unit * found.x
 
 
@@ -54,18 +58,19 @@ def _offsets(start: Floats, unit: float, shift: Floats, block: Block) -> Floats:
 
 
 def _farthest(start: Floats, block: Block) -> float:
-    return np.abs(_offsets(start, 1.0, np.zeros(1), block)).max(initial=0.0)
+    return np.abs(_offsets(start, 1.0, np.zeros(1), without_weightless(block))).max(initial=0.0)
 
 
 def _power_sums(start: Floats, unit: float, p: float, shift: Floats, block: Block) -> Floats:
-    """The sum of the p-th powers, then its gradient."""
+    """The sum of the p-th powers, its gradient, and the weight."""
+    block = without_weightless(block)
     offsets = _offsets(start, unit, shift, block)
     slopes = np.copysign(np.abs(offsets) ** (p - 1), offsets)
-    return np.append(np.sum(slopes * offsets), p * slopes.sum(axis=0))
+    return _weighted_sums(block, np.einsum("ij,ij->i", slopes, offsets), p * slopes)
 
 
 def _norm_sums(start: Floats, unit: float, norm: Norm, shift: Floats, block: Block) -> Floats:
-    """The rise in the sum of the distances since `start`, then its gradient."""
+    """The rise in the sum of the distances since `start`, its gradient, and the weight."""
     offsets = _offsets(start, unit, shift, block)
     distances = lengths(offsets, norm)
     rises = distances - lengths(_offsets(start, unit, np.zeros(1), block), norm)
@@ -73,7 +78,12 @@ def _norm_sums(start: Floats, unit: float, norm: Norm, shift: Floats, block: Blo
     slopes[np.isnan(block.points)] = 0.0
     # Rounding hides a far point's rise, which its slope gives instead.
     rises = np.where(distances > 1e5 * (1 + np.abs(shift).max()), slopes @ shift, rises)
-    return np.append(rises.sum(), slopes.sum(axis=0))
+    return _weighted_sums(block, rises, slopes)
+
+
+def _weighted_sums(block: Block, heights: Floats, slopes: Floats) -> Floats:
+    weights = np.ones(len(heights)) if block.weights is None else block.weights
+    return np.hstack([(weights * heights).sum(), np.einsum("i,ij", weights, slopes), weights.sum()])
 
 
 def _gradients(units: Floats, norm: Norm) -> Floats:

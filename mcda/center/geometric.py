@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Indices
 from mcda.center.coordinate import column_medians, coordinate_median
 from mcda.center.descent import ROUNDING, Probe, descend
-from mcda.center.entries import infinite_row_error, over_reals, refuse_empty_columns
+from mcda.center.entries import (
+    infinite_row_error,
+    no_weight_error,
+    over_reals,
+    refuse_empty_columns,
+)
 from mcda.center.pull import Pull, RowFilter, add_pulls, measure_pull
-from mcda.center.sums import COINCIDENT, EMPTY, INCOMPLETE, INFINITE_ROW, WEIGHT
-from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_sample
+from mcda.center.sums import COINCIDENT, EMPTY, HEAVIEST, INCOMPLETE, INFINITE_ROW, WEIGHT
+from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_block, without_weightless
 from mcda.clouds.cloud import T
 from mcda.errors import ParameterError
 
@@ -29,7 +34,7 @@ GUESS_ROWS = 255
 LEAST_SAMPLED_VALUES = 1 << 17
 
 
-def geometric_median(X: Any, *, tol: float = TOLERANCE) -> NDArray[Any]:
+def geometric_median(X: Any, sample_weight: Any = None, *, tol: float = TOLERANCE) -> NDArray[Any]:
     """Find the point with the least sum of Euclidean distances to the rows of `X`.
 
     Parameters
@@ -37,6 +42,8 @@ def geometric_median(X: Any, *, tol: float = TOLERANCE) -> NDArray[Any]:
     X : (N, n) NumPy, Dask or Zarr array, or DataFrame
         Real or complex. NaN marks a missing entry: a row's distance is taken over the entries
         that it has. Chunked input is never loaded whole.
+    sample_weight : (N,) array of any of those kinds, optional
+        Each row's distance counts this many times.
     tol : float
         The error allowed, as a share of the median distance from the result.
 
@@ -48,10 +55,15 @@ def geometric_median(X: Any, *, tol: float = TOLERANCE) -> NDArray[Any]:
     ------
     DataError
         If `X` is empty, holds an infinity, or has a column with no values.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the steps run out first.
     """
     if not 0 < tol < 1:
         raise ParameterError(f"tol={tol!r} is out of range; give a number between 0 and 1.")
-    return over_reals(lambda cloud: find_median(cloud, tol).center, as_cloud(X))
+    return over_reals(lambda cloud: find_median(cloud, tol).center, as_cloud(X, sample_weight))
 
 
 class MedianSearch:
@@ -115,6 +127,7 @@ class MedianSearch:
 
     def _advance(self, pull: Pull) -> None:
         self.passes += 1
+        pull = pull.normalized()
         if self.passes == 1:
             self._inspect(pull)
             probe = Probe(self.center, pull, self._axis)
@@ -131,6 +144,8 @@ class MedianSearch:
         if pull.totals[INFINITE_ROW] < np.inf:
             raise infinite_row_error(int(pull.totals[INFINITE_ROW]))
         self.n_incomplete, self.n_empty = int(pull.totals[INCOMPLETE]), int(pull.totals[EMPTY])
+        if not pull.totals[HEAVIEST]:
+            raise no_weight_error()
         if not pull.totals[WEIGHT] and not pull.totals[COINCIDENT]:
             refuse_empty_columns(pull.weights > 0)
 
@@ -139,33 +154,42 @@ def find_median(cloud: Cloud, tol: float = TOLERANCE) -> MedianSearch:
     """Run a real cloud's search to its end, from the median of a sample."""
     rows = max(3, SAMPLE_VALUES // cloud.n_features)
     if not isinstance(cloud, MemoryCloud):
-        start = sample_median(draw_sample(cloud, rows, seed=0), tol)
+        sample = draw_block(cloud, rows, seed=0)
+        start = sample_median(sample.points, tol, sample.weights)
     elif cloud.n_points * cloud.n_features > LEAST_SAMPLED_VALUES and cloud.n_points > 4096:
         stride = SAMPLE_STRIDE * -(-cloud.n_points // (SAMPLE_STRIDE * rows))
-        start = sample_median(np.array(cloud.points[::stride], np.float64, order="C"), 1e-3)
+        sample = cloud.block.take(slice(None, None, stride))
+        weights = None if sample.weights is None else sample.weights.copy()
+        start = sample_median(np.array(sample.points, np.float64, order="C"), 1e-3, weights)
     else:
-        start = _guess(cloud.points)
+        start = _guess(cloud.points, cloud.block.weights)
     search = MedianSearch(cloud, *start, tol=tol)
     search.finish()
     return search
 
 
-def sample_median(sample: Floats, tol: float = TOLERANCE) -> tuple[Floats, float]:
+def sample_median(
+    sample: Floats, tol: float = TOLERANCE, weights: Floats | None = None
+) -> tuple[Floats, float]:
     """Give the median of a sample and its scale, to start a search of the whole cloud.
 
     Infinities and empty columns are passed over: the search reports them by their true place.
     """
+    if weights is not None and not weights.any():
+        weights = None
     if not np.isfinite(sample).all():
         sample = np.where(np.isinf(sample), np.nan, sample)
-        sample[:, np.isnan(sample).all(axis=0)] = 0.0
-    search = find_median(MemoryCloud(sample), tol)
+        counted = sample if weights is None else sample[weights > 0]
+        sample[:, np.isnan(counted).all(axis=0)] = 0.0
+    search = find_median(MemoryCloud(sample, 0, weights), tol)
     return search.center, search.scale
 
 
-def _guess(points: NDArray[Any]) -> tuple[Floats, float]:
+def _guess(points: NDArray[Any], weights: Floats | None) -> tuple[Floats, float]:
     """The column medians of a few rows, and the rough distance of those rows from them."""
     rows = min(GUESS_ROWS, max(3, SAMPLE_VALUES // points.shape[1]))
-    few = np.array(points[:: -(-len(points) // rows)], np.float64)
+    chosen = slice(None, None, -(-len(points) // rows))
+    few = np.array(points[chosen if weights is None else _by_weight(weights, rows)], np.float64)
     few[np.isinf(few)] = np.nan
     start = column_medians(few)
     if (unseen := np.isnan(start)).any():
@@ -178,11 +202,19 @@ def _guess(points: NDArray[Any]) -> tuple[Floats, float]:
     return start, 2 * float(spans[(len(spans) - 1) // 2] if len(spans) else np.abs(start).max())
 
 
+def _by_weight(weights: Floats, count: int) -> Indices:
+    """Rows at even steps of the summed weight."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+
+
 def _is_on_one_line(cloud: Cloud, probe: Probe, unit: float) -> bool:
     """Whether the points lie on a line through the probe, where the descent has no curvature."""
-    # On a line, the force is the difference of two counts.
+    # On a line of unweighted rows, the force is the difference of two counts.
     whole = abs(probe.strength - round(probe.strength)) <= 100 * ROUNDING * probe.count
-    if probe.incomplete or not whole or probe.strength < probe.coincident - 0.5:
+    if probe.count == cloud.n_points and not whole:
+        return False
+    if probe.incomplete or probe.strength < probe.coincident - 100 * ROUNDING * probe.count:
         return False
     if probe.clearance == np.inf:
         return False
@@ -193,7 +225,9 @@ def _is_on_one_line(cloud: Cloud, probe: Probe, unit: float) -> bool:
 
 
 def _lies_along(point: Floats, axis: Floats, block: Block) -> bool:
-    offsets = 0.5 * block.points - 0.5 * point
+    if len(block.points) > 8 and not _lies_along(point, axis, block.take(slice(8))):
+        return False
+    offsets = 0.5 * without_weightless(block).points - 0.5 * point
     along = np.einsum("ij,j", offsets, axis)
     offsets -= np.outer(along, axis)
     return not np.any(np.abs(offsets).max(axis=1) > 1e-9 * np.abs(along))

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcda.arrays import Floats, Mask
 from mcda.center.sums import (
+    HEAVIEST,
     INCOMPLETE,
     INFINITE_ROW,
     NEAREST,
@@ -20,7 +21,7 @@ RowFilter = Callable[[Block], Mask]
 
 
 class Pull(NamedTuple):
-    """Sums over rows at distance d from a centre, in the unit direction u."""
+    """Sums over rows at distance d from a centre, in the unit direction u, each times its mass."""
 
     totals: Floats
     force: Floats
@@ -32,6 +33,15 @@ class Pull(NamedTuple):
     nearest: Floats
     """The nearest complete row that is not on the centre."""
 
+    def normalized(self) -> "Pull":
+        """As if the heaviest row had a mass of 1."""
+        heaviest = self.totals[HEAVIEST]
+        if heaviest in (0, 1):
+            return self
+        totals = np.append(self.totals[:INCOMPLETE] / heaviest, self.totals[INCOMPLETE:])
+        sums = (each / heaviest for each in (self.force, self.weights, self.moments))
+        return Pull._make((totals, *sums, self.nearest))
+
 
 def measure_pull(
     center: Floats,
@@ -42,29 +52,37 @@ def measure_pull(
     block: Block,
 ) -> Pull:
     """Sum over the rows that `keep` allows. An incomplete row is √(d² + `blur`²) away."""
-    points, n = block.points, len(center)
+    points, masses, n = block.points, block.weights, len(center)
     kept = None if keep is None else keep(block)
     if kept is not None and not kept.all():
         points = points.compress(kept, axis=0)
-    totals = np.array([0, 0, 0, 0, 0, len(points), np.inf, -1, np.inf])
+        masses = None if masses is None else masses[kept]
+    mass, heaviest = (len(points), 1) if masses is None else (masses.sum(), masses.max(initial=0))
+    totals = np.array([0, 0, 0, mass, 0, 0, np.inf, -1, np.inf, heaviest])
     force, weights = np.zeros(n), np.zeros(n)
     moments = np.zeros((n, n) if axis is None else n)
-    # One signature: numba would compile again for an array that cannot be written to.
-    points = points.view()
-    points.flags.writeable = False
+    rows = _read_only(points), None if masses is None else _read_only(masses)
     if axis is None:
-        sum_by_tiles(points, center, 1 / unit, blur, totals, force, weights, moments)
+        sum_by_tiles(*rows, center, 1 / unit, blur, totals, force, weights, moments)
     else:
-        sum_by_rows(points, center, 1 / unit, blur, axis, totals, force, weights, moments)
+        sum_by_rows(*rows, center, 1 / unit, blur, axis, totals, force, weights, moments)
     if totals[INFINITE_ROW] < np.inf:
         totals[INFINITE_ROW] = block.first_row + np.isinf(block.points).any(axis=1).argmax()
     nearest = points[int(totals[NEAREST_ROW])].copy() if totals[NEAREST_ROW] >= 0 else center
     return Pull(totals, force, weights if totals[INCOMPLETE] else np.empty(0), moments, nearest)
 
 
+def _read_only(values: Floats) -> Floats:
+    """One signature: numba would compile again for an array that cannot be written to."""
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    return values
+
+
 def add_pulls(left: Pull, right: Pull) -> Pull:
     totals = left.totals + right.totals
     totals[NEAREST:] = np.minimum(left.totals[NEAREST:], right.totals[NEAREST:])
+    totals[HEAVIEST] = max(left.totals[HEAVIEST], right.totals[HEAVIEST])
     if len(left.weights) and len(right.weights):
         weights = left.weights + right.weights
     else:

@@ -2,7 +2,8 @@
 
 Distances are in multiples of a `unit` near their median, so that their squares stay in range.
 Rows that are incomplete, infinite, on the centre or out of range show in their squared distance,
-so plain rows pay nothing for them.
+so plain rows pay nothing for them. A row's sample weight is its mass here, since Weiszfeld's 1/d is
+its weight; `masses` is None if all are 1, for which numba compiles the products away.
 """
 
 import numba
@@ -12,8 +13,9 @@ from mcda.arrays import Floats
 
 TILE_ROWS = 256
 LEAST_SQUARE, GREATEST_SQUARE = 1e-280, 1e280
-# Slots of `Pull.totals`. The last three describe one row, and are not sums.
-DISTANCE, WEIGHT, COINCIDENT, INCOMPLETE, EMPTY, ROWS, NEAREST, NEAREST_ROW, INFINITE_ROW = range(9)
+# Slots of `Pull.totals`: sums by mass, counts of rows, then four that describe one row.
+DISTANCE, WEIGHT, COINCIDENT, MASS, INCOMPLETE, EMPTY = range(6)
+NEAREST, NEAREST_ROW, INFINITE_ROW, HEAVIEST = range(6, 10)
 
 # NaN must stay visible, so only the order of the sums is left to the compiler.
 _vectorised = numba.njit(
@@ -22,8 +24,15 @@ _vectorised = numba.njit(
 
 
 @_vectorised
+def _mass(masses: Floats | None, row: int) -> float:
+    # An unsigned index needs no test for a negative one, so the loop around it is vectorised.
+    return 1.0 if masses is None else masses[np.uint64(row)]
+
+
+@_vectorised
 def sum_by_tiles(
     points: Floats,
+    masses: Floats | None,
     center: Floats,
     zoom: float,
     blur: float,
@@ -43,7 +52,9 @@ def sum_by_tiles(
         count = len(rows)
         record = max(totals[NEAREST] * totals[NEAREST], LEAST_SQUARE)
         is_likely = n == 3 and not gaps  # Gaps in one tile foretell gaps in the next.
-        if is_likely and _add_plain_triples(rows, center, zoom, record, totals, force, moments):
+        if is_likely and _add_plain_triples(
+            rows, masses, first, center, zoom, record, totals, force, moments
+        ):
             continue
         for i in range(count):
             squares[i], complete[i] = 0.0, 1.0
@@ -67,8 +78,8 @@ def sum_by_tiles(
             incomplete += 1 - complete[i] if plain else 0.0
             length = np.sqrt(squares[i] if plain else 1.0)
             inverses[i] = (1.0 if plain else 0.0) / length
-            distance += length if plain else 0.0
-            weight += inverses[i] * complete[i]
+            distance += length * _mass(masses, first + i) if plain else 0.0
+            weight += inverses[i] * complete[i] * _mass(masses, first + i)
         totals[DISTANCE] += distance
         totals[WEIGHT] += weight
         totals[INCOMPLETE] += incomplete
@@ -77,25 +88,26 @@ def sum_by_tiles(
                 tile[j, i] *= inverses[i]
             total = 0.0
             for i in range(count if gaps else 0):
-                total += known[j, i] * (1 - complete[i]) * inverses[i]
+                total += known[j, i] * (1 - complete[i]) * inverses[i] * _mass(masses, first + i)
             weights[j] += total
 
         for i in range(count if notable else 0):
             if inverses[i] == 0:
                 inverses[i] = _add_odd_row(
-                    points, first + i, center, zoom, blur, totals, weights, direction
+                    points, masses, first + i, center, zoom, blur, totals, weights, direction
                 )
                 for j in range(n):
                     tile[j, i] = direction[j]
-            elif squares[i] < record and complete[i]:
+            elif squares[i] < record and complete[i] and _mass(masses, first + i):
                 record = squares[i]
                 totals[NEAREST], totals[NEAREST_ROW] = np.sqrt(record), first + i
 
         for j in range(n):
             total = 0.0
             for i in range(count):
-                total += tile[j, i]
-                weighted[i] = tile[j, i] * inverses[i]
+                pull = tile[j, i] * _mass(masses, first + i)
+                total += pull
+                weighted[i] = pull * inverses[i]
             force[j] += total
             for k in range(j + 1):
                 total = 0.0
@@ -127,6 +139,8 @@ def _close_gaps(
 @_vectorised
 def _add_plain_triples(
     rows: Floats,
+    masses: Floats | None,
+    first: int,
     center: Floats,
     zoom: float,
     record: float,
@@ -151,7 +165,10 @@ def _add_plain_triples(
         length = np.sqrt(square)
         inverse = 1 / length
         x, y, z = x * inverse, y * inverse, z * inverse
-        distance, weight, fx, fy, fz = distance + length, weight + inverse, fx + x, fy + y, fz + z
+        mass = _mass(masses, first + i)
+        inverse *= mass
+        distance, weight = distance + mass * length, weight + inverse
+        fx, fy, fz = fx + mass * x, fy + mass * y, fz + mass * z
         wx, wy, wz = x * inverse, y * inverse, z * inverse
         xx, yx, yy = xx + wx * x, yx + wy * x, yy + wy * y
         zx, zy, zz = zx + wz * x, zy + wz * y, zz + wz * z
@@ -169,6 +186,7 @@ def _add_plain_triples(
 @_vectorised
 def sum_by_rows(
     points: Floats,
+    masses: Floats | None,
     center: Floats,
     zoom: float,
     blur: float,
@@ -181,7 +199,7 @@ def sum_by_rows(
     n = len(center)
     offset = np.empty(n)
     for row in range(len(points)):
-        square = along = 0.0
+        square, along, mass = 0.0, 0.0, _mass(masses, row)
         for j in range(n):
             offset[j] = (points[row, j] - center[j]) * zoom
             square += offset[j] * offset[j]
@@ -189,16 +207,17 @@ def sum_by_rows(
         if LEAST_SQUARE < square < GREATEST_SQUARE:
             length = np.sqrt(square)
             inverse = shrink = 1 / length
-            totals[DISTANCE] += length
-            totals[WEIGHT] += inverse
-            if length < totals[NEAREST]:
+            totals[DISTANCE] += mass * length
+            totals[WEIGHT] += mass * inverse
+            if length < totals[NEAREST] and mass:
                 totals[NEAREST], totals[NEAREST_ROW] = length, row
         else:
-            inverse = _add_odd_row(points, row, center, zoom, blur, totals, weights, offset)
+            inverse = _add_odd_row(points, masses, row, center, zoom, blur, totals, weights, offset)
             shrink, along = 1.0, 0.0
             for j in range(n):
                 along += offset[j] * axis[j]
         along *= shrink
+        shrink *= mass
         for j in range(n):
             part = offset[j] * shrink
             force[j] += part
@@ -208,6 +227,7 @@ def sum_by_rows(
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _add_odd_row(
     points: Floats,
+    masses: Floats | None,
     row: int,
     center: Floats,
     zoom: float,
@@ -218,7 +238,7 @@ def _add_odd_row(
 ) -> float:
     """Count a row in `totals` and `weights`, fill in its `direction`, and give 1/d."""
     n = len(center)
-    largest, missing = 0.0, 0
+    largest, missing, mass = 0.0, 0, _mass(masses, row)
     for j in range(n):
         half = 0.5 * points[row, j] - 0.5 * center[j]  # The whole difference may overflow.
         missing += half != half
@@ -228,7 +248,11 @@ def _add_odd_row(
     if largest == np.inf or missing == n or (not missing and reach < 1e-140):
         if largest == np.inf:
             totals[INFINITE_ROW] = row
-        totals[EMPTY if missing else COINCIDENT] += 1
+        if missing:
+            totals[EMPTY] += 1
+            totals[MASS] -= mass
+        else:
+            totals[COINCIDENT] += mass
         for j in range(n):
             direction[j] = 0.0
         return 0.0
@@ -242,10 +266,10 @@ def _add_odd_row(
     for j in range(n):
         direction[j] *= inverse
         if missing:
-            weights[j] += inverse if points[row, j] == points[row, j] else 0.0
-    totals[DISTANCE] += square * inverse
+            weights[j] += mass * inverse if points[row, j] == points[row, j] else 0.0
+    totals[DISTANCE] += mass * square * inverse
     if missing:
         totals[INCOMPLETE] += 1
     else:
-        totals[WEIGHT] += inverse
+        totals[WEIGHT] += mass * inverse
     return inverse

@@ -4,7 +4,7 @@ from mcda.clouds.cloud import Block, Cloud, join_blocks
 from mcda.clouds.mapped import MappedCloud
 from mcda.clouds.memory import MemoryCloud
 from mcda.clouds.sample import draw_block, draw_sample
-from mcda.clouds.weights import label_numbers, split_columns
+from mcda.clouds.weights import label_numbers, split_columns, without_weightless
 from mcda.clouds.wrap import as_cloud, is_chunked
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "join_blocks",
     "label_numbers",
     "split_columns",
+    "without_weightless",
 ]

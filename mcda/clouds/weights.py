@@ -35,6 +35,11 @@ def split_columns(cloud: Cloud, has_weights: bool, has_groups: bool) -> Cloud:
     return MappedCloud(cloud, split, cloud.n_features - has_weights - has_groups)
 
 
+def without_weightless(block: Block) -> Block:
+    """Leave out the rows of weight 0, which count as absent."""
+    return block if block.weights is None or block.weights.all() else block.take(block.weights > 0)
+
+
 def label_numbers(labels: Any) -> Floats:
     """A number for each label, of any type, that depends on it alone. NaN for a missing one."""
     labels = np.asarray(labels).tolist()

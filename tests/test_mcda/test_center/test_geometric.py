@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mcda import geometric_median
-from mcda.center import MedianSearch, find_median, sample_median
+from mcda.center import MedianSearch, descent, find_median, locate_center, sample_median
 from mcda.center.pull import measure_pull
 from mcda.clouds import Block, as_cloud, draw_sample
 from mcda.datasets import make_paper
-from mcda.errors import DataError
+from mcda.errors import ConvergenceWarning, DataError
 from mcda.threads import limit_threads
 from tests import naive
 
@@ -176,3 +176,48 @@ def test_many_dimensions_need_little_memory():
     assert peak < X.nbytes / 2
     X -= center
     assert np.linalg.norm(1 / np.linalg.norm(X, axis=1) @ X) < 1e-7 * len(X)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, "line", "incomplete"])
+@pytest.mark.parametrize("n", [2, 3, 20])
+def test_whole_weights_are_repeated_rows_at_any_scale(shape, n):
+    rng = np.random.default_rng(n)
+    others = {
+        "line": lambda X, rng: X[:, :1] * np.arange(1, n + 1),
+        "incomplete": lambda X, rng: np.where(rng.random(X.shape) < 0.1, np.nan, X),
+    }
+    for size, scale in ((9, 1), (40, 0.1), (300, 1e-200), (1000, 1e100)):
+        X = (SHAPES | others)[shape](rng.standard_normal((size, n)), rng)
+        weights = rng.integers(0, 5, size)
+        repeated = np.repeat(X, weights, axis=0)
+        center = geometric_median(X, scale * weights)
+        if shape in SHAPES:
+            assert error(repeated, center) < 1e-7
+        else:
+            assert_allclose(center, geometric_median(repeated), atol=1e-6)
+
+
+@pytest.mark.parametrize(("norm", "powered"), [(2, False), (1, False), (3, False), (2, True)])
+def test_every_centre_takes_weights_on_chunks(norm, powered):
+    rng = np.random.default_rng(1)
+    X, weights = rng.exponential(size=(50_000, 3)), rng.integers(0, 4, 50_000)
+    weights[X[:, 0] > 1] *= 3
+    X[weights == 0] = 1e9
+    expected = locate_center(as_cloud(np.repeat(X, weights, axis=0)), "geometric", norm, powered)
+    for given in (X, da.from_array(X, (17_000, -1))):
+        center = locate_center(as_cloud(given, 0.1 * weights), "geometric", norm, powered)
+        assert_allclose(center, expected, atol=1e-6)
+
+
+def test_a_row_with_half_the_weight_is_the_median_and_no_weight_is_an_error():
+    X, weights = np.random.default_rng(0).standard_normal((60_000, 3)), np.ones(60_000)
+    weights[1] = 60_000
+    assert_array_equal(geometric_median(X, weights), X[1])
+    with pytest.raises(DataError, match="Every weight is zero"):
+        geometric_median(X, 0 * weights)
+
+
+def test_running_out_of_steps_is_announced(monkeypatch):
+    monkeypatch.setattr(descent, "MAX_STEPS", 1)
+    with pytest.warns(ConvergenceWarning, match="did not converge in 1 steps"):
+        geometric_median(np.random.default_rng(0).exponential(size=(100, 3)))
