@@ -15,16 +15,14 @@ from pipeline.analysis.staging import Staged, stage_tables
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
-from pipeline.inputs.frame import given_reference
-from pipeline.inputs.points import LidarPoints
-from pipeline.inputs.readers.reading import Matrix
+from pipeline.inputs.points import PART_POINTS, LidarPoints
+from pipeline.inputs.readers.reading import Matrix, Reference
 from pipeline.inputs.sources import Given, Listing, find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive, Tile
+from pipeline.store.frame import given_reference
 from pipeline.store.ingest import map_sources
-from pipeline.store.layout import PART_POINTS
-from pipeline.store.manifest import Reference
 from pipeline.store.opening import nothing_readable, open_archive
 from pipeline.store.repair import map_tiles, run_on_intact
 from pipeline.store.tile_writer import save

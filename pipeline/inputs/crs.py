@@ -10,7 +10,8 @@ from pyproj.database import get_units_map
 from pyproj.exceptions import CRSError, ProjError
 
 from pipeline.errors import UsageError
-from pipeline.store.manifest import DEGREES, Box, Reference
+from pipeline.inputs.boxes import Box
+from pipeline.inputs.readers.reading import DEGREES, Reference
 
 _MODEL, _GEOGRAPHIC, _PROJECTED, _UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
 _GEOGRAPHIC_MODEL = 2

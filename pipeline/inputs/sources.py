@@ -16,7 +16,7 @@ import msgspec
 
 from pipeline import files
 from pipeline.errors import InputError, cause_of
-from pipeline.store.store import MANIFEST_FILE, MARKER_FILE, is_store
+from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, is_store
 from pipeline.urls import redact
 
 Kind = Literal["las", "text", "ply", "parquet", "npy", "zarr"]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.cluster import Cluster
+from pipeline.inputs.boxes import Box
 from pipeline.inputs.site_list import SiteRequest
 from pipeline.nightly.answers import Answers, digest_of
 from pipeline.nightly.job import Job
 from pipeline.results import Link, Site
 from pipeline.store.archive import Archive
-from pipeline.store.manifest import Box
 from pipeline.streets.site import site_window
 from pipeline.streets.site_picture import SitePicture
 from pipeline.streets.sites import Judged, stream_sites, with_coverage

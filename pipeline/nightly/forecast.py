@@ -2,13 +2,13 @@
 
 from pipeline import files
 from pipeline.config import Config
-from pipeline.inputs.frame import scale_box
+from pipeline.inputs.boxes import overlap
 from pipeline.nightly.answers import Answers
 from pipeline.nightly.job import Job
 from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import Summary, TileCounts, Work
 from pipeline.store.archive import Archive
-from pipeline.store.manifest import overlap
+from pipeline.store.frame import scale_box
 from pipeline.store.opening import read_archive
 from pipeline.store.plan import Plan, plan_update, previous_manifest
 

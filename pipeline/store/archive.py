@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -12,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from pipeline.filters import NOISE_CLASSES, PointFilter
+from pipeline.inputs.boxes import Box, BoxIndex, enclose
 from pipeline.inputs.points import LidarPoints
+from pipeline.inputs.readers.reading import DateSource
 from pipeline.results import Skipped
-from pipeline.store.boxes import BoxIndex
-from pipeline.store.manifest import Box, enclose
 from pipeline.store.plan import Plan
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class Tile(Struct, frozen=True, kw_only=True):
 
     `bounds` and `core` (which leaves out stray points) are in the archive's CRS. `factors` take
     the file's x and y there, and its z to metres. It is rebuilt from `location`.
+
+    `date` is the day of flight if `date_source` is "gps". If that is "header" it is the day on
+    which the file was written, which may be years later. A tile has intensity or colour if its
+    values differ.
     """
 
     name: str
@@ -39,6 +44,10 @@ class Tile(Struct, frozen=True, kw_only=True):
     count: int
     classes: dict[int, int]
     withheld: int
+    date: datetime.date | None
+    date_source: DateSource | None
+    has_intensity: bool
+    has_color: bool
     key: str
     kind: str
     location: str
@@ -123,15 +132,20 @@ class Archive:
         return replace(self, tiles=list(tiles), gaps=gaps, warnings=(), changes=Plan())
 
     def read_window(self, xmin: float, ymin: float, xmax: float, ymax: float) -> LidarPoints:
-        """Every point in the window, edges included, in no set order.
+        """Every point in the window, as one piece."""
+        pieces = self.read_tiles((xmin, ymin, xmax, ymax))
+        return LidarPoints.concatenate([points for _, points in pieces])
+
+    def read_tiles(self, box: Box) -> Iterator[tuple[Tile, LidarPoints]]:
+        """The points in `box`, edges included, tile by tile, in pieces of at most 65,536.
 
         A damaged tile is rebuilt from its file; `LostTile` is raised if that cannot be done.
         """
-        from pipeline.store.windows import read_window
+        from pipeline.store.windows import read_pieces
 
-        box = (xmin, ymin, xmax, ymax)
-        parts = [read_window(self, tile, box) for tile in self._tiles_under(box)]
-        return LidarPoints.concatenate(parts)
+        for tile in self._tiles_under(box):
+            for points in read_pieces(self, tile, box):
+                yield tile, points
 
     def occupied_blocks(self, size: float) -> list[tuple[int, int]]:
         """Each (i, j) such that the square from (i, j) × `size` may hold points, in order."""

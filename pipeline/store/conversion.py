@@ -10,8 +10,8 @@ from pipeline.errors import DamagedTile, NotPoints, UnreadableFile, cause_of
 from pipeline.inputs.readers.choice import read_points
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Source
-from pipeline.store.keys import content_key, fetched, names_for, status_of
-from pipeline.store.manifest import Content, Entry
+from pipeline.store.keys import fetched, status_of
+from pipeline.store.manifest import Content, Entry, content_key, names_for, upgraded_key
 from pipeline.store.store import tile_folder
 from pipeline.store.tile_reader import verify_tile
 from pipeline.store.tile_writer import save, write_tile
@@ -29,7 +29,7 @@ def rebuild_tile(
     """Write a stored tile again, provided that its file is still the same."""
     before = status_of(location, kind)
     with fetched(location, kind) as (path, digest):
-        if content_key(digest, kind, columns) != key:
+        if content_key(digest, kind, columns) not in (key, upgraded_key(key)):
             raise UnreadableFile("it has changed since it was stored")
         _store(store, key, path, kind, columns, (location, before))
 

@@ -11,6 +11,7 @@ import mcda
 from mcda.threads import limit_threads, thread_count
 from pipeline.cluster import Cluster
 from pipeline.inputs.sources import Listing, Source
+from pipeline.inputs.stores import MARKER_FILE
 from pipeline.store.manifest import Entry, Manifest
 from pipeline.store.plan import (
     Plan,
@@ -20,7 +21,7 @@ from pipeline.store.plan import (
     previous_manifest,
     spare_emptied_inputs,
 )
-from pipeline.store.store import MARKER_FILE, Store
+from pipeline.store.store import Store
 
 T = TypeVar("T")
 
@@ -70,8 +71,10 @@ def prepare_update(
     spare_emptied_inputs(work, listing)
     entries = [replace(entry, crs=crs) for entry in work.settled]
     # A tile that turns up under a new name has moved, and must not outlive that file's changes.
-    keys = {entry.content.key for entry in entries if entry.content}
-    others = [e for e in work.others if keep_others and e.content and e.content.key not in keys]
+    keys = {entry.content.identity for entry in entries if entry.content}
+    others = [
+        e for e in work.others if keep_others and e.content and e.content.identity not in keys
+    ]
     for entry in others:
         del old[entry.name]
     own, after = _manifest(entries, work.missing), _manifest([*entries, *others], work.missing)

@@ -1,7 +1,7 @@
 """A stored tile is named after its file's content, wherever that file lies."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pipeline import files
@@ -11,15 +11,6 @@ from pipeline.store.manifest import KEY_DIGITS
 
 def short_digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:KEY_DIGITS]
-
-
-def names_for(kind: str, columns: Sequence[str] | None) -> tuple[str, ...] | None:
-    """`--columns`, as far as it concerns this kind of file."""
-    return None if kind == "las" or columns is None else tuple(columns)
-
-
-def content_key(digest: str, kind: str, columns: Sequence[str] | None) -> str:
-    return short_digest(digest, kind, names_for(kind, columns))
 
 
 def status_of(location: str, kind: str) -> files.Status:

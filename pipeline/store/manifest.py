@@ -1,33 +1,20 @@
 """What a store holds, as written to its `manifest.json`."""
 
+import datetime
 import hashlib
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
-FORMAT_VERSION = 1
+from pipeline.inputs.boxes import Box, Extent
+from pipeline.inputs.readers.reading import DateSource, Reference
+
+FORMAT_VERSION = 2
 KEY_DIGITS = 32
-DEGREES = "its coordinates are in degrees"
 
-Box = tuple[float, float, float, float]
-"""xmin, ymin, xmax, ymax."""
-Extent = tuple[float, float, float, float, float, float]
-"""The three minima, then the three maxima."""
 T = TypeVar("T")
-
-
-class Reference(Struct, frozen=True, omit_defaults=True):
-    """What a file says of its coordinates. `crs` is the horizontal CRS, as a code or as WKT.
-
-    Units are in metres, and None when unknown. `unfit` says why the coordinates are not a plan.
-    """
-
-    crs: str | None = None
-    title: str | None = None
-    unit_m: float | None = None
-    z_unit_m: float | None = None
-    unfit: str | None = None
 
 
 class Content(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -44,6 +31,16 @@ class Content(Struct, frozen=True, omit_defaults=True, kw_only=True):
     classes: dict[int, int] = {}
     withheld: int = 0
     problems: tuple[str, ...] = ()
+    format_version: int = 1
+    date: datetime.date | None = None
+    date_source: DateSource | None = None
+    has_intensity: bool = True
+    has_color: bool = False
+
+    @property
+    def identity(self) -> str:
+        """The same for the same file, in whichever format version it was stored."""
+        return self.key if self.format_version == FORMAT_VERSION else upgraded_key(self.key)
 
 
 class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -94,14 +91,20 @@ class Sealed(Struct):
         return msgspec.json.decode(self.body, type=kind)
 
 
-def plan_of(extent: Extent) -> Box:
-    return extent[0], extent[1], extent[3], extent[4]
+def short_digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:KEY_DIGITS]
 
 
-def enclose(boxes: list[Box]) -> Box:
-    west, south, east, north = zip(*boxes, strict=True)
-    return min(west), min(south), max(east), max(north)
+def names_for(kind: str, columns: Sequence[str] | None) -> tuple[str, ...] | None:
+    """`--columns`, as far as it concerns this kind of file."""
+    return None if kind == "las" or columns is None else tuple(columns)
 
 
-def overlap(a: Box, b: Box, margin: float = 0.0) -> bool:
-    return max(a[0] - b[2], b[0] - a[2], a[1] - b[3], b[1] - a[3]) <= margin
+def content_key(digest: str, kind: str, columns: Sequence[str] | None) -> str:
+    """A stored tile is named after its file's content, wherever that file lies."""
+    return upgraded_key(short_digest(digest, kind, names_for(kind, columns)))
+
+
+def upgraded_key(key: str) -> str:
+    """The key of a file that format 1 stored as `key`. It differs, so both can lie in the store."""
+    return short_digest(key, FORMAT_VERSION)

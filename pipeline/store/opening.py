@@ -7,15 +7,17 @@ from dataclasses import replace
 from pipeline import files
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError
-from pipeline.inputs.frame import Frame, choose_frame, given_reference, relabeled, scale_box
+from pipeline.inputs.boxes import plan_of
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
+from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive, Gap, Tile
+from pipeline.store.frame import Frame, choose_frame, given_reference, relabeled, scale_box
 from pipeline.store.ingest import prepare_update
 from pipeline.store.keys import short_digest
-from pipeline.store.manifest import Entry, Manifest, plan_of
-from pipeline.store.store import MARKER_FILE, open_store, read_manifest
+from pipeline.store.manifest import Entry, Manifest, short_digest
+from pipeline.store.store import open_store, read_manifest
 from pipeline.urls import redact
 from pipeline.wording import name_some
 
@@ -103,7 +105,7 @@ def _without_copies(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
     copies = {}
     for entry in sorted(entries, key=lambda entry: entry.failure is not None):
         if entry.content and entry.content.count:
-            original = first.setdefault(entry.content.key, entry.name)
+            original = first.setdefault(entry.content.identity, entry.name)
             if original != entry.name:
                 copies[entry.name] = f"{entry.name} is a copy of {original}, and is used once"
     return [entry for entry in entries if entry.name not in copies], list(copies.values())
@@ -120,6 +122,10 @@ def _tile(entry: Entry, frame: Frame, source: Source | None) -> Tile:
         count=content.count,
         classes=content.classes,
         withheld=content.withheld,
+        date=content.date,
+        date_source=content.date_source,
+        has_intensity=content.has_intensity,
+        has_color=content.has_color,
         key=content.key,
         kind=entry.kind,
         location=source.location if source else entry.name,

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Indices
-from pipeline.store.layout import Packed
-from pipeline.store.manifest import Box
+from pipeline.inputs.boxes import Box
+from pipeline.inputs.points import Packed
 
 _BITS = 7
 _SIDE = 1 << _BITS

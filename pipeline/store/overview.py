@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from mcda.threads import thread_map
 from pipeline.errors import DamagedTile, LostTile
+from pipeline.inputs.boxes import Box, enclose
 from pipeline.store.archive import Archive, Tile
-from pipeline.store.manifest import Box, enclose
 from pipeline.store.repair import read_intact
 from pipeline.store.store import tile_folder
 from pipeline.store.thumbnail import POINTS_A_CELL, Thumbnail, level_for, levels_kept

@@ -12,10 +12,11 @@ import mcda
 from mcda.threads import thread_map
 from pipeline import files
 from pipeline.errors import InputError
+from pipeline.inputs.boxes import Box, plan_of
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
-from pipeline.store.keys import content_key, names_for, status_of
-from pipeline.store.manifest import Box, Entry, Manifest, plan_of
+from pipeline.store.keys import status_of
+from pipeline.store.manifest import FORMAT_VERSION, Entry, Manifest, content_key, names_for
 from pipeline.store.store import DamagedManifest, read_manifest
 
 
@@ -89,7 +90,7 @@ def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | Non
     touched = []
     for source in listing.sources.values():
         entry = old.pop(source.name, None)
-        if entry is None or entry.columns != names_for(source.kind, columns):
+        if entry is None or entry.columns != names_for(source.kind, columns) or _is_outdated(entry):
             work.unread.append(source)
         elif entry.stamp and entry.stamp == _stamp(source) and not (entry.failure and is_retrying):
             work.settled.append(as_listed(entry, source))
@@ -136,12 +137,21 @@ def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
             plan.unreadable.append(change)
         elif earlier is None:
             plan.added.append(change)
-        elif earlier.content != entry.content:
+        elif _identity(earlier) != _identity(entry):
             plan.changed.append(change)
         else:
             plan.unchanged += 1
     plan.removed = [Change(name, _bounds(entry)) for name, entry in old.items()]
     return plan
+
+
+def _is_outdated(entry: Entry) -> bool:
+    """Format 1 kept neither colour nor dates, so its tiles are read again while they exist."""
+    return bool(entry.content and entry.content.format_version < FORMAT_VERSION)
+
+
+def _identity(entry: Entry) -> str | None:
+    return entry.content.identity if entry.content else None
 
 
 def _stamp(source: Source) -> str | None:

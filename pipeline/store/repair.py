@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pipeline.cluster import Cluster
 from pipeline.errors import DamagedTile, InputError, LostTile, OutputError, cause_of
+from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
 from pipeline.store.archive import Archive, Gap, Tile
-from pipeline.store.store import MARKER_FILE, tile_folder
+from pipeline.store.store import tile_folder
 from pipeline.urls import redact
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ import msgspec
 from pipeline import files
 from pipeline.errors import InputError, OutputError, cause_of
 from pipeline.files import writing
+from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, STORE_KEY, store_version
 from pipeline.store.lock import LOCK_FILE, lock_store
 from pipeline.store.manifest import FORMAT_VERSION, KEY_DIGITS, Manifest, Sealed
 from pipeline.urls import redact
 
-MARKER_FILE, MANIFEST_FILE, TILES = "zarr.json", "manifest.json", "tiles"
-STORE_KEY = "mcda_store"
+TILES = "tiles"
 # Present from a run's first write until its sweep, so that a killed run's leavings are looked for.
 UNSWEPT_FILE = "unswept"
 _TILE_FOLDER = re.compile(f"[0-9a-f]{{{KEY_DIGITS}}}")
@@ -129,11 +129,6 @@ def open_store(location: str) -> Iterator[Store]:
                     files.delete_empty_folder(location)
 
 
-def is_store(folder: str) -> bool:
-    """Whether mcda made this folder, in any format version."""
-    return _version(folder) is not None
-
-
 def _write_group(folder: str, attributes: dict[str, object]) -> None:
     data = msgspec.json.encode(_Group(3, "group", attributes))
     with suppress(FileNotFoundError):
@@ -141,16 +136,6 @@ def _write_group(folder: str, attributes: dict[str, object]) -> None:
             return
     files.make_folder(folder)
     files.write(f"{folder}/{MARKER_FILE}", data, durable=True)
-
-
-def _version(folder: str) -> object:
-    """The manifest and the group both state it, so that damage to one does not lose the store."""
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError, KeyError):
-        marker = msgspec.json.decode(files.read(f"{folder}/{MARKER_FILE}"), type=_Group)
-        return marker.attributes[STORE_KEY]
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
-        return _open_manifest(folder).format_version
-    return None
 
 
 def _open_manifest(store: str) -> Manifest:
@@ -165,15 +150,15 @@ def _is_ours(store: str) -> bool:
         raise OutputError(f"The store {store} is a file; name a new or empty folder.") from None
     if not names - {LOCK_FILE, "lost+found"}:
         return False
-    if (version := _version(store)) is None:
+    if (version := store_version(store)) is None:
         raise OutputError(
             f"{redact(store)} is not empty and is not a store made by mcda, so it is left alone; "
             "name a new or empty folder."
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"The store {redact(store)} has format version {version}, and this mcda reads "
-            f"version {FORMAT_VERSION}; ingest its files into a new store."
+            f"versions up to {FORMAT_VERSION}; ingest its files into a new store."
         )
     return True
 

@@ -1,12 +1,15 @@
 """Counting a file's points as they pass."""
 
+from functools import partial
+
 import numpy as np
 from msgspec.structs import replace
 
 from pipeline.errors import UnreadableFile
-from pipeline.inputs.readers.reading import Reading
-from pipeline.store.layout import WITHHELD_BIT, Packed, flags_of
-from pipeline.store.manifest import Box, Content, Extent, Reference, enclose
+from pipeline.inputs.boxes import Box, Extent, enclose
+from pipeline.inputs.points import COLORS, Packed, unpack_attribute
+from pipeline.inputs.readers.reading import Reading, Reference
+from pipeline.store.manifest import FORMAT_VERSION, Content
 from pipeline.store.ordering import core_box
 
 # In any unit of length in use, this is far beyond the Earth.
@@ -21,6 +24,8 @@ class Summary:
         self._low, self._high = np.full(3, np.inf), np.full(3, -np.inf)
         self._classes = np.zeros(256, np.int64)
         self._withheld = 0
+        self._first: dict[str, float] = {}
+        self._varied: set[str] = set()
         self._cores: list[Box] = []
 
     def add(self, part: Packed) -> Box:
@@ -33,9 +38,13 @@ class Summary:
                 f"a coordinate is {farthest:.3g}, beyond the limit of {MAX_COORDINATE:.0e}; "
                 "check its values, or its header's scale and offset"
             )
-        flags = flags_of(part)
-        self._classes += np.bincount(flags & 255, minlength=256)
-        self._withheld += int(np.count_nonzero(flags >= WITHHELD_BIT))
+        column = partial(unpack_attribute, part.__getitem__, self._reading.extras)
+        self._classes += np.bincount(column("classification"), minlength=256)
+        self._withheld += int(np.count_nonzero(column("withheld")))
+        for name in {"intensity", *self._reading.extras} - self._varied:
+            values = column(name)
+            if (values != self._first.setdefault(name, values[0])).any():
+                self._varied.add(name)
         self._cores.append(core_box(part, (*low[:2].tolist(), *high[:2].tolist())))
         return self._cores[-1]
 
@@ -46,6 +55,7 @@ class Summary:
             extent = self._extent()
             corners = np.reshape(enclose(self._cores), (2, 2))
             core = tuple((corners * reading.scale[:2] + reading.offset[:2]).ravel().tolist())
+        date, date_source = reading.date()
         return Content(
             key=key,
             count=int(self._classes.sum()),
@@ -55,6 +65,11 @@ class Summary:
             reference=_judged(reading.reference, extent),
             withheld=self._withheld,
             problems=tuple(reading.problems(extent)),
+            format_version=FORMAT_VERSION,
+            date=date,
+            date_source=date_source,
+            has_intensity="intensity" in self._varied,
+            has_color=not self._varied.isdisjoint(COLORS),
         )
 
     def _extent(self) -> Extent:

@@ -5,6 +5,7 @@ reads no more cells than one of a small archive.
 """
 
 import math
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -13,17 +14,10 @@ from numpy.typing import NDArray
 
 from pipeline.errors import DamagedTile
 from pipeline.filters import NOISE_CLASSES
-from pipeline.store.layout import (
-    PART_POINTS,
-    WITHHELD_BIT,
-    Packed,
-    Triple,
-    checksum,
-    flags_of,
-    intensity_of,
-    thumbnail_file,
-)
-from pipeline.store.manifest import Box
+from pipeline.inputs.boxes import Box
+from pipeline.inputs.points import PART_POINTS, Packed, unpack_attribute
+from pipeline.inputs.readers.reading import Reading
+from pipeline.store.layout import checksum, thumbnail_file
 from pipeline.store.ordering import grid_cells
 
 POINTS_A_CELL = (16, 256, 4096, 65536)
@@ -74,8 +68,9 @@ def _shrink(thumbnail: Thumbnail) -> Thumbnail:
     return replace(thumbnail, cell=thumbnail.cell * _SHRINK, shape=(rows, columns), layers=layers)
 
 
-def draw_thumbnail(packed: Packed, box: Box, scale: Triple, offset: Triple) -> Thumbnail:
+def draw_thumbnail(packed: Packed, box: Box, reading: Reading) -> Thumbnail:
     """`box` is in stored units, like `packed`."""
+    scale, offset = reading.scale, reading.offset
     cells = max(packed.shape[1] / POINTS_A_CELL[0], 1)
     width, height = box[2] - box[0], box[3] - box[1]
     cell = max(math.sqrt(width * height / cells), max(width, height) / cells) or 1.0
@@ -84,15 +79,16 @@ def draw_thumbnail(packed: Packed, box: Box, scale: Triple, offset: Triple) -> T
 
     sample = np.ascontiguousarray(packed[:, ::_STRIDE])
     where = grid_cells(sample, box, cell, shape).astype(np.intp)
-    flags = flags_of(sample)
+    column = partial(unpack_attribute, sample.__getitem__, reading.extras)
+    classes = column("classification")
     # Noise goes to one more cell, which is then dropped.
     for code in NOISE_CLASSES:
-        where[flags & 255 == code] = size
-    where[flags >= WITHHELD_BIT] = size
+        where[classes == code] = size
+    where[column("withheld")] = size
     top = np.full(size + 1, -np.inf)
     np.maximum.at(top, where, sample[2] * scale[2] + offset[2])
     count = np.bincount(where, minlength=size + 1)
-    mean = np.bincount(where, intensity_of(sample), size + 1) / np.maximum(count, 1)
+    mean = np.bincount(where, column("intensity"), size + 1) / np.maximum(count, 1)
     layers = np.where(count > 0, [top, mean], np.nan)[:, :size].astype(np.float32)
     west, south = (box[axis] * scale[axis] + offset[axis] for axis in (0, 1))
     return Thumbnail(west, south, cell * scale[0], shape, layers.tobytes())

@@ -6,13 +6,14 @@ from functools import lru_cache
 from itertools import groupby
 
 import msgspec
+import numpy as np
 
 from pipeline import files
 from pipeline.errors import DamagedTile
+from pipeline.inputs.points import Packed
 from pipeline.store import layout
-from pipeline.store.boxes import BoxIndex
-from pipeline.store.layout import Chunk, Packed, TileIndex
-from pipeline.store.manifest import Box, Sealed
+from pipeline.store.layout import Chunk, TileIndex
+from pipeline.store.manifest import Sealed
 from pipeline.store.thumbnail import Thumbnail, decode_thumbnails, levels_kept
 
 
@@ -26,11 +27,7 @@ class StoredTile:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.index = _read_index(folder)
-        self._boxes = BoxIndex([chunk.box for chunk in self.index.chunks])
-
-    def chunks_under(self, box: Box) -> list[Chunk]:
-        """The chunks that may hold points in `box`, which is in stored units."""
-        return [self.index.chunks[number] for number in self._boxes.touching(box)]
+        self.boxes = np.array([chunk.box for chunk in self.index.chunks], float).reshape(-1, 4)
 
     def read(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Chunk, Packed]]:
         for chunk, data in self.fetch(chunks):

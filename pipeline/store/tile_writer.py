@@ -12,10 +12,12 @@ import numpy as np
 from mcda.threads import thread_count, thread_map
 from pipeline import files
 from pipeline.files import writing
+from pipeline.inputs.boxes import Box
+from pipeline.inputs.points import ROWS, Packed
 from pipeline.inputs.readers.reading import Reading
 from pipeline.store import layout
-from pipeline.store.layout import CHUNK_POINTS, ROWS, Chunk, Packed, TileIndex
-from pipeline.store.manifest import Box, Content, Sealed
+from pipeline.store.layout import CHUNK_POINTS, Chunk, TileIndex
+from pipeline.store.manifest import Content, Sealed
 from pipeline.store.ordering import spatial_order
 from pipeline.store.summary import Summary
 from pipeline.store.thumbnail import Pyramid, Thumbnail, draw_thumbnail
@@ -38,7 +40,7 @@ def write_tile(
         number, part, core = job
         listed, pieces = _encode_part(part, number, core, chunk_points)
         save(folder, {layout.part_file(number): (*pieces, _shard_index(listed, chunks_a_part))})
-        return listed, draw_thumbnail(part, core, reading.scale, reading.offset)
+        return listed, draw_thumbnail(part, core, reading)
 
     jobs = ((number, part, summary.add(part)) for number, part in enumerate(reading.parts()))
     while group := list(islice(jobs, min(thread_count(), _PARTS_AT_ONCE))):
@@ -57,6 +59,7 @@ def write_tile(
         offset=reading.offset,
         chunk_points=chunk_points,
         chunks=chunks,
+        extras=reading.extras,
     )
     return index.content, {
         **thumbnails.files(key),
@@ -82,7 +85,7 @@ def _encode_part(
         count = chunk.shape[1]
         box = (*chunk[:2].min(axis=1).tolist(), *chunk[:2].max(axis=1).tolist())
         if count < chunk_points:
-            chunk = np.hstack([chunk, np.zeros((ROWS, chunk_points - count), chunk.dtype)])
+            chunk = np.hstack([chunk, np.zeros((len(chunk), chunk_points - count), chunk.dtype)])
         data = layout.compress(chunk)
         chunks.append(Chunk(number, start, len(data), layout.checksum(data), count, box))
         pieces.append(data)
@@ -100,9 +103,10 @@ def _shard_index(chunks: list[Chunk], chunks_a_part: int) -> bytes:
 
 def _metadata(index: TileIndex, chunks_a_part: int) -> dict[str, Any]:
     blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0}
+    rows = ROWS + len(index.extras)
     typesize = np.dtype(index.dtype).itemsize
     sharding = {
-        "chunk_shape": [ROWS, index.chunk_points],
+        "chunk_shape": [rows, index.chunk_points],
         "codecs": [
             _LITTLE_ENDIAN,
             {"name": "blosc", "configuration": blosc | {"typesize": typesize}},
@@ -110,11 +114,11 @@ def _metadata(index: TileIndex, chunks_a_part: int) -> dict[str, Any]:
         "index_codecs": [_LITTLE_ENDIAN, {"name": "crc32c"}],
         "index_location": "end",
     }
-    shard_shape = [ROWS, index.chunk_points * chunks_a_part]
+    shard_shape = [rows, index.chunk_points * chunks_a_part]
     return {
         "zarr_format": 3,
         "node_type": "array",
-        "shape": [ROWS, index.content.count],
+        "shape": [rows, index.content.count],
         "data_type": index.dtype,
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shard_shape}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},

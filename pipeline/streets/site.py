@@ -8,10 +8,10 @@ import numpy as np
 
 from mcda.arrays import Floats, Mask
 from pipeline.filters import PointFilter
+from pipeline.inputs.boxes import Box
 from pipeline.inputs.points import LidarPoints
 from pipeline.inputs.site_list import SiteRequest
 from pipeline.results import NO_DATA, OK, PARTIAL, Arm, Site
-from pipeline.store.manifest import Box
 from pipeline.streets.site_picture import SitePicture, draw_site
 from pipeline.streets.strips.model import MAX_SHIFT, Sought, Strip
 from pipeline.streets.strips.search import find_strips

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
+from pipeline.inputs.boxes import enclose
 from pipeline.inputs.site_list import SiteRequest
 from pipeline.results import OK, PARTIAL, SKIPPED_TILE, Site, Skipped
 from pipeline.store.archive import Archive
-from pipeline.store.manifest import enclose
 from pipeline.streets.site import analyze_site, site_window
 from pipeline.streets.site_picture import SitePicture
 from pipeline.wording import name_some

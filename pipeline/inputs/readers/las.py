@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from datetime import date
 from typing import Any, BinaryIO
 
 import laspy
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import UnreadableFile, miscounted
+from pipeline.inputs.boxes import Extent
 from pipeline.inputs.crs import read_reference
+from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
+from pipeline.inputs.readers.flight_date import GpsTimes, is_plausible
 from pipeline.inputs.readers.las_header import Span, check_header, extended_records
 from pipeline.inputs.readers.laz import LazRecords, Records
-from pipeline.store.layout import PART_POINTS, ROWS, Packed, pack_attributes
-from pipeline.store.manifest import Extent
+from pipeline.inputs.readers.reading import DateSource
 
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
@@ -36,6 +39,9 @@ class LasPoints:
         self.reference, problems = read_reference(*_crs_records(header, file))
         self._problems = list(problems)
         self._record = header.point_format.dtype()
+        self._fields = self._record.names or ()
+        self.extras: tuple[str, ...] = COLORS if "red" in self._fields else ()
+        self._times = GpsTimes()
         self._step = max(_STEP_BYTES // self._record.itemsize, 1)
         self._file, self._count = file, span.n_points
         self._laz = None
@@ -51,15 +57,25 @@ class LasPoints:
         batches = self._laz.batches() if self._laz else self._uncompressed()
         records = np.empty(0, self._record)
         for first in range(0, self._count, PART_POINTS):
-            part = np.empty((ROWS, min(PART_POINTS, self._count - first)), np.int32)
+            part = np.empty(
+                (ROWS + len(self.extras), min(PART_POINTS, self._count - first)), np.int32
+            )
             filled = 0
             while filled < part.shape[1]:
                 records = records if len(records) else next(batches).view(self._record)
                 count = min(self._step, len(records), part.shape[1] - filled)
                 _pack(records[:count], part[:, filled : filled + count])
+                if "gps_time" in self._fields:
+                    self._times.add(records["gps_time"][:count])
                 records, filled = records[count:], filled + count
             yield part
         next(batches, None)  # a decoder checks the end of its data last
+
+    def date(self) -> tuple[date, DateSource] | tuple[None, None]:
+        if flown := self._times.day():
+            return flown, "gps"
+        created = self._header.creation_date
+        return (created, "header") if created and is_plausible(created) else (None, None)
 
     def problems(self, extent: Extent | None) -> list[str]:
         if extent is None:
@@ -117,6 +133,8 @@ def _pack(records: NDArray[Any], out: Packed) -> None:
         withheld = records["classification_flags"].copy() >> 2 & 1
     intensity, source = records["intensity"], records["point_source_id"]
     pack_attributes(out, intensity, source, classification, returns, withheld)
+    for row, color in zip(out[ROWS:], COLORS, strict=False):
+        row[:] = records[color]
 
 
 def _crs_records(

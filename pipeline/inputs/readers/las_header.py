@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from pipeline import files
 from pipeline.errors import UnreadableFile
-from pipeline.store.manifest import Box
+from pipeline.inputs.boxes import Box
 
 HEADER_BYTES = 375
 MAX_POINTS = 4_000_000_000

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from datetime import date
+from typing import Any, Literal, NamedTuple, Protocol
 
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.store.layout import Packed, Triple
-from pipeline.store.manifest import Extent, Reference
+from pipeline.inputs.boxes import Extent
+from pipeline.inputs.points import Packed, Triple
 
 MAX_COLUMNS = 2_000_000
 MAX_ROWS = 10**12
@@ -18,6 +20,23 @@ Rows = Callable[[int, int], NDArray[Any]]
 """Reads the rows from a start to a stop."""
 
 
+DEGREES = "its coordinates are in degrees"
+DateSource = Literal["gps", "header"]
+
+
+class Reference(Struct, frozen=True, omit_defaults=True):
+    """What a file says of its coordinates. `crs` is the horizontal CRS, as a code or as WKT.
+
+    Units are in metres, and None when unknown. `unfit` says why the coordinates are not a plan.
+    """
+
+    crs: str | None = None
+    title: str | None = None
+    unit_m: float | None = None
+    z_unit_m: float | None = None
+    unfit: str | None = None
+
+
 class Reading(Protocol):
     """A file as lidar points, packed as the store holds them."""
 
@@ -25,9 +44,14 @@ class Reading(Protocol):
     scale: Triple
     offset: Triple
     reference: Reference
+    extras: tuple[str, ...]
 
     def parts(self) -> Iterator[Packed]:
         """Parts of exactly `PART_POINTS` points, but for the last, which is never empty."""
+        ...
+
+    def date(self) -> tuple[date, DateSource] | tuple[None, None]:
+        """The day of flight and where it came from, once all the parts are read."""
         ...
 
     def problems(self, extent: Extent | None) -> list[str]:

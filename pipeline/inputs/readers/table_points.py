@@ -1,25 +1,28 @@
 """A table read as lidar points."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import numpy as np
 
 from mcda.arrays import Floats
 from pipeline.errors import UnreadableFile
+from pipeline.inputs.boxes import Extent
+from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.inputs.readers.columns import Columns
-from pipeline.inputs.readers.reading import Table
-from pipeline.store.layout import PART_POINTS, ROWS, Packed, pack_attributes
-from pipeline.store.manifest import DEGREES, Extent, Reference
+from pipeline.inputs.readers.flight_date import GpsTimes
+from pipeline.inputs.readers.reading import DEGREES, DateSource, Reference, Table
 
 _LIMITS = {
-    "intensity": 65535,
     "point_source_id": 65535,
     "classification": 255,
     "return_number": 15,
     "number_of_returns": 15,
     "withheld": 1,
 }
+_EXTRAS = ("intensity", *COLORS)
 _COARSE_STEP = 0.01
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 class TablePoints:
@@ -31,6 +34,10 @@ class TablePoints:
         columns = Columns(table, names)
         self._table, self._axes = table, columns.axes()
         self._attributes = {name: p for name, p in columns.places.items() if name in _LIMITS}
+        self.extras = tuple(name for name in _EXTRAS if name in columns.places)
+        others = [name for name in (*self.extras, "gps_time") if name in columns.places]
+        self._places = {**self._attributes, **{name: columns.places[name] for name in others}}
+        self._times = GpsTimes()
         unfit = DEGREES if columns.is_degrees else None
         self.reference = Reference(None, None, columns.unit_m("x"), columns.unit_m("z"), unfit)
         self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
@@ -38,8 +45,8 @@ class TablePoints:
         self._altered: set[str] = set()
 
     def parts(self) -> Iterator[Packed]:
-        held = np.empty((ROWS, 0))
-        for batch in self._table.batches([*self._axes, *self._attributes.values()]):
+        held = np.empty((ROWS + len(self.extras), 0))
+        for batch in self._table.batches([*self._axes, *self._places.values()]):
             held = np.concatenate([held, self._pack(batch)], axis=1)
             while held.shape[1] >= PART_POINTS:
                 yield np.ascontiguousarray(held[:, :PART_POINTS])
@@ -47,10 +54,12 @@ class TablePoints:
         if held.shape[1]:
             yield np.ascontiguousarray(held)
 
+    def date(self) -> tuple[date, DateSource] | tuple[None, None]:
+        return (flown, "gps") if (flown := self._times.day()) else (None, None)
+
     def problems(self, extent: Extent | None) -> list[str]:
         problems = [
-            f"its {name} was rounded to whole numbers from 0 to {_LIMITS[name]}; "
-            "rescale that column to keep its detail"
+            f"its {name} was rounded to whole numbers from 0 to {_LIMITS[name]}"
             for name in sorted(self._altered)
         ]
         if self._unnamed:
@@ -70,16 +79,23 @@ class TablePoints:
         if (incomplete := np.isnan(batch[:, :3]).any(axis=1)).any():
             self._incomplete += int(incomplete.sum())
             batch = batch[~incomplete]
-        packed = np.empty((ROWS, len(batch)))
+        packed = np.empty((ROWS + len(self.extras), len(batch)))
         packed[:3] = batch[:, :3].T
         values = {name: np.zeros(len(batch), np.int32) for name in _LIMITS}
-        for name, given in zip(self._attributes, np.nan_to_num(batch[:, 3:]).T, strict=True):
+        finite = np.nan_to_num(batch[:, 3:], posinf=0, neginf=0)
+        columns = dict(zip(self._places, finite.T, strict=True))
+        for row, name in zip(packed[ROWS:], self.extras, strict=True):
+            row[:] = columns[name].clip(-_LARGEST_SINGLE, _LARGEST_SINGLE)
+        if "gps_time" in columns:
+            self._times.add(columns["gps_time"])
+        for name in self._attributes:
+            given = columns[name]
             values[name][:] = np.rint(given).clip(0, _LIMITS[name])
             if not np.array_equal(values[name], given):
                 self._altered.add(name)
         pack_attributes(
             packed,
-            values["intensity"],
+            0,
             values["point_source_id"],
             values["classification"],
             values["return_number"] | values["number_of_returns"] << 4,

@@ -273,7 +273,7 @@ def test_files_that_it_did_not_make_are_never_touched(tiles, store, tmp_path):
 def test_another_format_version_is_refused(tiles, store):
     read_all(tiles, store=store)
     marker = store / "zarr.json"
-    marker.write_text(marker.read_text().replace('"mcda_store":1', '"mcda_store":9'))
+    marker.write_text(marker.read_text().replace('"mcda_store":2', '"mcda_store":9'))
     for inputs, options in [(tiles, {"store": store}), (store, {})]:
         with pytest.raises(InputError, match="format version 9"):
             read_all(inputs, **options)

@@ -1,10 +1,13 @@
-"""Finding which of many boxes touch a window."""
+"""Boxes in plan, and finding which of many touch a window."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.store.manifest import Box
+Box = tuple[float, float, float, float]
+"""xmin, ymin, xmax, ymax."""
+Extent = tuple[float, float, float, float, float, float]
+"""The three minima, then the three maxima."""
 
 
 class BoxIndex:
@@ -24,3 +27,16 @@ class BoxIndex:
         _, south, east, north = self._edges[:, strip]
         touched = (east >= box[0]) & (south <= box[3]) & (north >= box[1])
         return sorted(self._numbers[strip][touched].tolist())
+
+
+def plan_of(extent: Extent) -> Box:
+    return extent[0], extent[1], extent[3], extent[4]
+
+
+def enclose(boxes: list[Box]) -> Box:
+    west, south, east, north = zip(*boxes, strict=True)
+    return min(west), min(south), max(east), max(north)
+
+
+def overlap(a: Box, b: Box, margin: float = 0.0) -> bool:
+    return max(a[0] - b[2], b[0] - a[2], a[1] - b[3], b[1] - a[3]) <= margin

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pipeline.store.manifest import Box, Content, Entry, Reference, enclose, overlap, plan_of
+from pipeline.inputs.boxes import Box, enclose, overlap, plan_of
+from pipeline.inputs.readers.reading import Reference
+from pipeline.store.manifest import Content, Entry
 from pipeline.wording import name_some
 
 # Two CRSs count as one grid if they place the same point within this distance.

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.store.boxes import BoxIndex
-from pipeline.store.manifest import overlap
+from pipeline.inputs.boxes import BoxIndex, overlap
 
 
 @pytest.mark.parametrize("count", [0, 1, 200])
