@@ -6,11 +6,10 @@ from contextlib import contextmanager
 
 from pipeline import files
 from pipeline.scratch import scratch_folder
-from pipeline.store.manifest import KEY_DIGITS
 
 
 def short_digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:KEY_DIGITS]
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
 
 
 def status_of(location: str, kind: str) -> files.Status:

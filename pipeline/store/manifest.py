@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from pipeline.inputs.boxes import Box, Extent
 from pipeline.inputs.readers.reading import DateSource, Reference
+from pipeline.store.keys import short_digest
 
 FORMAT_VERSION = 2
 KEY_DIGITS = 32
@@ -89,10 +90,6 @@ class Sealed(Struct):
         if hashlib.sha256(self.body).hexdigest() != self.sha256:
             raise msgspec.DecodeError("its digest does not match")
         return msgspec.json.decode(self.body, type=kind)
-
-
-def short_digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:KEY_DIGITS]
 
 
 def names_for(kind: str, columns: Sequence[str] | None) -> tuple[str, ...] | None:

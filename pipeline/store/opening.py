@@ -16,7 +16,7 @@ from pipeline.store.archive import Archive, Gap, Tile
 from pipeline.store.frame import Frame, choose_frame, given_reference, relabeled, scale_box
 from pipeline.store.ingest import prepare_update
 from pipeline.store.keys import short_digest
-from pipeline.store.manifest import Entry, Manifest, short_digest
+from pipeline.store.manifest import Entry, Manifest
 from pipeline.store.store import open_store, read_manifest
 from pipeline.urls import redact
 from pipeline.wording import name_some
