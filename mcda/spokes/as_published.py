@@ -51,6 +51,8 @@ def run_published(cloud: Cloud, settings: Settings, by_default: Callable[[], Sta
         kept,
         classifier,
         settings.paper,
+        center,
+        settings.center_kind,
     )
 
 

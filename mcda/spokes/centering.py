@@ -19,7 +19,7 @@ class Centering:
     """`center` and `doubt` describe the latest centre found."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._kind = settings, settings.center_kind
+        self._settings, self._kind = settings, settings.center_kind.replace("auto", "geometric")
         self.doubt = CenterDoubt(is_median=self._kind != "given")
 
     def of_sample(self, points: Floats) -> Floats:
@@ -51,7 +51,7 @@ class Centering:
 
 def locate(cloud: Cloud, settings: Settings) -> Floats:
     """Any centre but the vertex, for which this gives the geometric median."""
-    center = "geometric" if settings.center_kind == "vertex" else settings.center
+    center = settings.center if settings.center_kind in ("given", "coordinate") else "geometric"
     return locate_center(cloud, center, settings.center_norm, settings.center_power)
 
 

@@ -93,6 +93,8 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
         sample=completed(mixture, kept, seed),
         classifier=LikeliestSpoke(mixture, order, found.clumps),
         steps=settings.paper,
+        median=centering.center,
+        center_kind=settings.center_kind.replace("auto", "geometric"),
     )
 
 

@@ -10,7 +10,8 @@ from mcda.spokes.published.paper import PaperSettings
 from mcda.spokes.steps.neighbors import choose_search
 
 METHODS = ("auto", "paper", "quadratic")
-NAMED_CENTERS = ("geometric", "coordinate", "vertex")
+SEARCHES = ("auto", "all")
+NAMED_CENTERS = ("auto", "geometric", "coordinate", "vertex")
 LEAST_SHARD = 32
 
 
@@ -18,7 +19,7 @@ LEAST_SHARD = 32
 class Settings:
     """The parameters of `mcda.MCDA`, which describes them."""
 
-    center: Any = "geometric"
+    center: Any = "auto"
     method: str = "auto"
     n_neighbors: int | float | str = "auto"
     neighbors: str = "auto"
@@ -33,11 +34,17 @@ class Settings:
     levels: int = 2
     starts: Any = "all"
     n_starts: int = 20
+    search: str = "auto"
+    symmetric: bool = False
 
     def __post_init__(self) -> None:
         _require(self.method in METHODS, "method", self.method, "'auto', 'paper' or 'quadratic'")
         known = not isinstance(self.center, str) or self.center in NAMED_CENTERS
-        _require(known, "center", self.center, "'geometric', 'coordinate', 'vertex' or a point")
+        _require(
+            known, "center", self.center, "'auto', 'geometric', 'coordinate', 'vertex' or a point"
+        )
+        _require(self.search in SEARCHES, "search", self.search, "'auto' or 'all'")
+        _require(self.symmetric in (True, False), "symmetric", self.symmetric, "True or False")
         seed, level, size = self.random_state, self.significance, self.shard_size
         _require(
             isinstance(seed, Integral) and 0 <= seed < 2**64, "random_state", seed, "0 or more"
@@ -77,7 +84,10 @@ class Settings:
         if not isinstance(self.center, str):
             return "given"
         is_euclidean = self.center_norm == 2 and not self.center_power
-        return "norm" if self.center == "geometric" and not is_euclidean else self.center
+        if self.center in ("auto", "geometric") and not is_euclidean:
+            return "norm"
+        # The published methods look from the median.
+        return "geometric" if self.center == "auto" and self.method != "auto" else self.center
 
 
 def _require(holds: bool, name: str, value: Any, remedy: str) -> None:

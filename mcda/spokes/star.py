@@ -45,6 +45,11 @@ class Star:
         The rows that were searched.
     sample : (m, n) array
         A bounded number of those rows, completed where values were missing.
+    median : (n,) array
+        The geometric median, wherever the spokes start.
+    center_kind : "geometric", "vertex", "coordinate" or "given"
+    warnings : tuple of str
+        Why the spokes describe the cloud badly, if they do.
     """
 
     center: Floats
@@ -57,6 +62,9 @@ class Star:
     sample: Floats
     classifier: Classifier
     steps: PaperSettings
+    median: Floats
+    center_kind: str
+    warnings: tuple[str, ...] = ()
 
     def label(self, points: Floats) -> Indices:
         """Give each point's index in `spokes`, or -1 for background and clutter."""
