@@ -1,0 +1,1 @@
+"""Remakes the street model and every other fitted weight. See docs/streets.md."""

@@ -1,0 +1,68 @@
+"""The labelled scenes that the street model learns from, in metres."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import laspy
+import numpy as np
+import shapely
+
+from pipeline.filters import NOISE_CLASSES
+
+LIDAR = Path(os.environ.get("MCDA_TEST_DATA", "../shared")) / "lidar"
+# Each fold holds whole surveys. The model that scores a fold has seen none of them.
+FOLDS = {
+    "a": ("km1", "km2", "km3", "ign6", "ignbig", "reunion", "fusa"),
+    "b": ("stuttgart2", "vaihingen5", "vaihingen6", "niederrhein", "quito", "muscatatuck"),
+    "c": ("georgetown", "delft", "ams1", "ams2", "ams3", "barcelona", "autzen", "forest"),
+}
+NETWORKS = sorted(path.stem for path in (LIDAR / "networks").glob("*.geojson"))
+USUAL_WIDTH = 6.0
+
+
+@dataclass
+class Scene:
+    """Points, and the centre lines in the `area` that was labelled."""
+
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    brightness: np.ndarray
+    lines: np.ndarray
+    area: shapely.Geometry
+    streets: list[tuple[shapely.LineString, float]]
+    optional: list[shapely.LineString] = field(default_factory=list)
+
+
+def fold_of(name: str) -> str:
+    return next(fold for fold, names in FOLDS.items() if name in names)
+
+
+def load_scene(name: str) -> Scene:
+    """The points come ordered by x."""
+    network = json.loads((LIDAR / "networks" / f"{name}.geojson").read_text())
+    unit = network.get("unit_m", 1.0)
+    roles = {role: [] for role in ("bounds", "street", "optional", "rail", "ignore")}
+    for feature in network["features"]:
+        shape = shapely.transform(shapely.geometry.shape(feature["geometry"]), lambda p: p * unit)
+        roles[feature["properties"]["role"]].append((shape, feature["properties"].get("width")))
+    ignored = shapely.union_all([shapely.make_valid(shape) for shape, _ in roles["ignore"]])
+    columns = []
+    for path in sorted((LIDAR / "scenes" / name).glob("*.la?")):
+        tile = laspy.read(path)
+        brightness = np.asarray(tile.intensity, np.float32)
+        if not brightness.any() and "red" in tile.point_format.dimension_names:
+            brightness = sum(np.asarray(tile[c], np.float32) for c in ("red", "green", "blue"))
+        kept = ~np.isin(tile.classification, NOISE_CLASSES)
+        xyz = [np.asarray(tile[axis]) * unit for axis in "xyz"]
+        columns.append([c[kept] for c in (*xyz, brightness, np.asarray(tile.point_source_id))])
+    joined = [np.concatenate(parts) for parts in zip(*columns, strict=True)]
+    order = np.argsort(joined[0])
+    return Scene(
+        *(column[order] for column in joined),
+        area=roles["bounds"][0][0].difference(ignored),
+        streets=[(shape, width or USUAL_WIDTH) for shape, width in roles["street"]],
+        optional=[shape for shape, _ in roles["optional"]],
+    )

@@ -1,0 +1,142 @@
+"""Gather points into cells of 1 m, in one pass and in any order."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from mcda.arrays import Floats, Indices, Mask
+from pipeline.streets.grids import Raster
+
+# Cells start this many metres early, so that rounding seldom moves a point to another.
+EARLY = 0.0055
+# The returns of a cell's lowest two steps of this height are its surface.
+_STEP = 0.25
+_STRIP = np.dtype(
+    [
+        ("next", "i4"),
+        ("cell", "i4"),
+        ("source", "i4"),
+        ("step", "i4"),
+        ("low_sum", "f8"),
+        ("high_sum", "f8"),
+        ("low_count", "i4"),
+        ("high_count", "i4"),
+    ]
+)
+
+
+class Readings(NamedTuple):
+    """The mean brightness of a cell's lowest surface, once for each tile and flight line."""
+
+    cells: Indices
+    tiles: Indices
+    lines: Indices
+    values: Floats
+
+
+class Cells:
+    """A square of `side` cells from a south-west corner in metres. Empty cells are infinite."""
+
+    def __init__(self, west: float, south: float, side: int) -> None:
+        self.west, self.south, self.side = west, south, side
+        self.lowest = np.full((side, side), np.inf, np.float32)
+        self.highest = np.full((side, side), -np.inf, np.float32)
+        self._first = np.full(side * side, -1, np.int32)
+        self._strips = np.empty(2 * side * side, _STRIP)
+        self._count = 0
+
+    def add(
+        self,
+        x: Floats,
+        y: Floats,
+        z: Floats,
+        brightness: NDArray[np.float32],
+        lines: NDArray[np.uint16],
+        tile: int,
+        usable: Mask,
+        closed: Mask,
+        unit_m: float = 1.0,
+    ) -> None:
+        """Take the `usable` points that lie in no `closed` cell. NaN is no brightness."""
+        if self._count + len(x) > len(self._strips):
+            strips = np.empty(2 * (self._count + len(x)), _STRIP)
+            strips[: self._count] = self._strips[: self._count]
+            self._strips = strips
+        cells = _locate(x, y, unit_m, self.west - EARLY, self.south - EARLY, usable, closed)
+        _note_heights(cells, z, self.lowest.reshape(-1), self.highest.reshape(-1))
+        self._count = _note_brightness(
+            cells, z, brightness, lines, tile, self._first, self._strips, self._count
+        )
+
+    def readings(self) -> Readings:
+        """Leaves out a flight line's reading where another line saw lower."""
+        strips = self._strips[: self._count]
+        strips = strips[strips["step"] * _STEP < self.lowest.take(strips["cell"]) + 2 * _STEP]
+        sums = strips["low_sum"] + strips["high_sum"]
+        counts = strips["low_count"] + strips["high_count"]
+        cells, sources = strips["cell"].astype(np.int64), strips["source"].astype(np.int64)
+        return Readings(cells, sources >> 16, sources & 0xFFFF, sums / counts)
+
+
+@numba.njit(nogil=True, cache=True)
+def _locate(
+    x: Floats, y: Floats, unit_m: float, west: float, south: float, usable: Mask, closed: Mask
+) -> NDArray[np.int32]:
+    side = len(closed)
+    cells = np.empty(len(x), np.int32)
+    for i in range(len(x)):
+        east, north = x[i] * unit_m - west, y[i] * unit_m - south
+        inside = usable[i] and 0 <= east < side and 0 <= north < side
+        inside = inside and not closed[int(north), int(east)]
+        cells[i] = int(north) * side + int(east) if inside else -1
+    return cells
+
+
+@numba.njit(nogil=True, cache=True)
+def _note_heights(cells: NDArray[np.int32], z: Floats, lowest: Raster, highest: Raster) -> None:
+    for i in range(len(cells)):
+        cell = cells[i]
+        if cell >= 0:
+            lowest[cell] = min(lowest[cell], np.float32(z[i]))
+            highest[cell] = max(highest[cell], np.float32(z[i]))
+
+
+@numba.njit(nogil=True, cache=True)
+def _note_brightness(
+    cells: NDArray[np.int32],
+    z: Floats,
+    brightness: NDArray[np.float32],
+    lines: NDArray[np.uint16],
+    tile: int,
+    first: NDArray[np.int32],
+    strips: NDArray[np.void],
+    count: int,
+) -> int:
+    """Each cell has a chain of records, one a source, that sum its two lowest steps."""
+    for i in range(len(cells)):
+        cell, value = cells[i], brightness[i]
+        if cell < 0 or np.isnan(value):
+            continue
+        source, step = tile << 16 | lines[i], int(np.floor((z[i] + EARLY) / _STEP))
+        at = first[cell]
+        while at >= 0 and strips[at].source != source:
+            at = strips[at].next
+        if at < 0:
+            strip = strips[count]
+            strip.next, strip.cell, strip.source, strip.step = first[cell], cell, source, step + 2
+            first[cell] = at = count
+            count += 1
+        strip = strips[at]
+        if step < strip.step:
+            is_next = step + 1 == strip.step
+            strip.high_sum = strip.low_sum if is_next else 0.0
+            strip.high_count = strip.low_count if is_next else 0
+            strip.step, strip.low_sum, strip.low_count = step, 0.0, 0
+        is_low, is_high = step == strip.step, step == strip.step + 1
+        strip.low_sum += value * is_low
+        strip.low_count += is_low
+        strip.high_sum += value * is_high
+        strip.high_count += is_high
+    return count
