@@ -1,22 +1,29 @@
 """Bytes at a location: an absolute path or an fsspec URL. Every failure is an `OSError`."""
 
-import hashlib
 import os
+import posixpath
 import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
+from urllib.parse import quote
 
 from pipeline.errors import OutputError, cause_of
-from pipeline.urls import redact, redact_within
+from pipeline.urls import is_web, redact, redact_within, split_url
 
 PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _BLOCK_BYTES = 1 << 20
 _REMOTE_BLOCK_BYTES = 16 << 20
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "generation")
+_S3 = ("s3://", "s3a://")
+_S3_LOGINS = {"": {}, "anonymous": {"anon": True}, "requester-pays": {"requester_pays": True}}
+_S3_ADVICE = (
+    "check the AWS_* settings, or write s3://anonymous@BUCKET for a public bucket and "
+    "s3://requester-pays@BUCKET for one that charges its readers"
+)
 
 
 class Status(NamedTuple):
@@ -33,22 +40,51 @@ def is_remote(location: str) -> bool:
 def locate(given: str | os.PathLike[str]) -> str:
     """The location of what a user named, valid from any working directory."""
     text = os.fspath(given).removeprefix("file://")
-    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+    if not is_remote(text):
+        return os.path.abspath(os.path.expanduser(text))
+    url = split_url(text.strip())
+    return url.at(url.place.rstrip("/"))
+
+
+def join(folder: str, name: str) -> str:
+    """The location of `name`, which may lead upwards, under the folder's login and query."""
+    url = split_url(folder)
+    place = f"{url.place.rstrip('/')}/{quote(name) if is_web(folder) else name}"
+    return url.at(posixpath.normpath(place) if name.startswith("..") else place)
 
 
 @contextmanager
 def filesystem(location: str) -> Iterator[tuple[Any, str]]:
-    """The location's fsspec file system and its path there."""
+    """The location's fsspec file system and its path there. No error quotes a secret."""
+    try:
+        yield _connect(location)
+    except Exception as error:  # each driver has its own errors for credentials and networks
+        cause = redact_within(cause_of(error), [location])
+        is_denied = isinstance(error, PermissionError) or "CredentialsError" in type(error).__name__
+        if is_denied and location.startswith(_S3):
+            raise PermissionError(f"{cause}; {_S3_ADVICE}") from None
+        if isinstance(error, OSError) and redact(location) == location:
+            raise
+        kinds = (FileNotFoundError, FileExistsError, PermissionError)
+        raise next((kind for kind in kinds if isinstance(error, kind)), OSError)(cause) from None
+
+
+def _connect(location: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
+    url = split_url(location)
+    if is_web(location):
+        from pipeline.web import WebFileSystem
+
+        return WebFileSystem(url.prefix, url.login, url.query), url.place
+    if not location.startswith(_S3):
+        return url_to_fs(location)
+    if url.login not in _S3_LOGINS:
+        raise OSError(
+            "S3 takes its keys from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, not from the URL"
+        )
     # A cached listing would hide changes.
-    options = {"use_listings_cache": False} if location.startswith(("s3:", "s3a:")) else {}
-    try:
-        yield url_to_fs(location, **options)
-    except OSError:
-        raise
-    except Exception as error:  # each driver has its own errors for credentials and networks
-        raise OSError(redact_within(cause_of(error), [location])) from None
+    return url_to_fs(url.public + url.query, use_listings_cache=False, **_S3_LOGINS[url.login])
 
 
 @contextmanager
@@ -73,8 +109,9 @@ def exists(location: str) -> bool:
 def is_file(location: str) -> bool:
     if not is_remote(location):
         return os.path.isfile(location)
-    with filesystem(location) as (system, path):
-        return system.isfile(path)
+    with filesystem(location) as (system, path), suppress(FileNotFoundError):
+        return system.info(path)["type"] == "file"
+    return False
 
 
 def status(location: str) -> Status:
@@ -102,7 +139,12 @@ def settled_status(location: str) -> Status:
         changed = os.stat(location).st_ctime_ns
         tick = 0.02 if changed % 10**9 else 2.0
         time.sleep(min(max(changed / 1e9 + tick - time.time(), 0), tick))
-    return status(location)
+        return status(location)
+    with filesystem(location) as (system, path):
+        if (info := system.info(path)).get("is_unsettled"):
+            time.sleep(1)
+            info = system.info(path)
+    return remote_status(info)
 
 
 def read(location: str) -> bytes:
@@ -178,7 +220,9 @@ def names_in(folder: str) -> list[str]:
         if not is_remote(folder):
             return os.listdir(folder)
         with filesystem(folder) as (system, path):
-            return [name.rstrip("/").rpartition("/")[2] for name in system.ls(path, detail=False)]
+            found = [name.rstrip("/") for name in system.ls(path, detail=False)]
+        # An object store may keep an empty object under the folder's own name.
+        return [name.rpartition("/")[2] for name in found if name != path.rstrip("/")]
     except FileNotFoundError:
         return []
 
@@ -199,25 +243,25 @@ def delete_empty_folder(location: str) -> None:
             os.rmdir(location)
 
 
-def digest(location: str, copy: BinaryIO | None = None) -> str:
-    """The SHA-256 of a file's content, which is also written to `copy`."""
-    hasher = hashlib.sha256()
-    for block in _blocks(location):
-        hasher.update(block)
-        if copy:
-            copy.write(block)
-    return hasher.hexdigest()
-
-
-def _blocks(location: str) -> Iterator[bytes]:
+def blocks(location: str) -> Iterator[bytes]:
+    """A file's content, a piece at a time."""
     if not is_remote(location):
         with open(location, "rb", buffering=0) as file:
-            while block := file.read(_BLOCK_BYTES):
-                yield block
+            yield from iter(lambda: file.read(_BLOCK_BYTES), b"")
         return
     with filesystem(location) as (system, path):
-        # A web server need not know ranges; a block size of 0 asks it for one stream.
-        size = 0 if location.startswith("http") else _REMOTE_BLOCK_BYTES
-        with system.open(path, "rb", block_size=size) as file:
-            while block := file.read(_BLOCK_BYTES):
-                yield block
+        if is_web(location):
+            yield from system.stream(path)
+            return
+        with system.open(path, "rb", block_size=_REMOTE_BLOCK_BYTES) as file:
+            yield from iter(lambda: file.read(_BLOCK_BYTES), b"")
+
+
+def open_seekable(location: str) -> IO[bytes] | None:
+    """The file for reading here and there, or None if its server only sends it whole."""
+    if not is_remote(location):
+        return open(location, "rb")
+    with filesystem(location) as (system, path):
+        if not system.info(path).get("has_ranges", True):
+            return None
+        return system.open(path, "rb", block_size=4 * _BLOCK_BYTES)

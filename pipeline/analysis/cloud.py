@@ -16,7 +16,8 @@ from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
 from pipeline.inputs.points import PART_POINTS, LidarPoints
-from pipeline.inputs.readers.reading import Matrix, Reference
+from pipeline.inputs.readers.reading import Reference
+from pipeline.inputs.readers.table import Matrix
 from pipeline.inputs.sources import Given, Listing, find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.inputs.readers.reading import Matrix
+from pipeline.inputs.readers.table import Matrix
 
 
 class JoinedRows:

@@ -10,12 +10,12 @@ import numpy as np
 from mcda.arrays import Floats
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
+from pipeline.inputs.fetching import readable
 from pipeline.inputs.readers.choice import read_table
 from pipeline.inputs.readers.columns import Columns
-from pipeline.inputs.readers.reading import Matrix, Table
+from pipeline.inputs.readers.table import Matrix, Table
 from pipeline.inputs.readers.table_points import coarseness
 from pipeline.inputs.sources import Source
-from pipeline.store.keys import readable
 from pipeline.store.layout import checksum
 from pipeline.store.tile_writer import save
 

@@ -1,39 +1,45 @@
-"""From what a user names (files, folders, globs, virtual point clouds) to the files to read."""
+"""From what a user names (files, folders, globs, zips, catalogs) to the files to read."""
 
 import glob
 import os
-import posixpath
 import re
-import stat
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
-from urllib.parse import unquote, urljoin
-
-import msgspec
+from itertools import count
 
 from pipeline import files
 from pipeline.errors import InputError, cause_of
+from pipeline.inputs.boxes import Box
+from pipeline.inputs.entwine import ENTWINE_FILE, list_nodes
+from pipeline.inputs.folders import UNSEEN, Folders, Members, folders_under, look, matches_of
+from pipeline.inputs.packed import NESTED, read_text, split_zip
 from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, is_store
-from pipeline.urls import redact
+from pipeline.inputs.suffixes import (
+    KINDS,
+    UNREAD,
+    Kind,
+    holds_no_points,
+    is_gzip,
+    stem_of,
+    suffix_of,
+)
+from pipeline.inputs.virtual_cloud import read_virtual_cloud
+from pipeline.urls import is_web, redact, split_url
+from pipeline.wording import name_some
 
-Kind = Literal["las", "text", "ply", "parquet", "npy", "zarr"]
 Given = str | os.PathLike[str]
 
-KINDS: dict[str, Kind] = {
-    **dict.fromkeys((".las", ".laz"), "las"),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".xyz", ".asc", ".pts"), "text"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    ".ply": "ply",
-    ".npy": "npy",
-}
+MAX_PRJ_BYTES = 1 << 20
+MAX_DEPTH = 64
 _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
-_STORE_MARKERS = {MARKER_FILE, MANIFEST_FILE}
+_ZARR_CHUNKS = re.compile(r"c|(c\.)?\d+(\.\d+)*")
 _RESULT_MARKERS = {"spokes.gpkg", "result.json"}
-# In a chained URL such as zip://tiles::all.zip, a member's name cannot simply be appended.
-_WITHIN_ARCHIVE = re.compile(r"\w+://[^\[]*::")
+_CHAINED = re.compile(r"\w+://[^\[]*::")
+_REQUESTS_AT_ONCE = 8
+# About what a point takes in LAZ. A node's size only decides how the work is shared out.
+_NODE_BYTES_A_POINT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +47,8 @@ class Source:
     """A file of points. `location` may hold credentials; `name` and `origin` never do.
 
     `origin` is the input that led here. An `is_incidental` file is a table that lay among
-    lidar tiles, and may well be something else.
+    lidar tiles, and may well be something else. `prj` is the text of the `.prj` beside it, or the
+    CRS that its catalog states, and `box` its bounds in that CRS if the catalog gives them.
     """
 
     name: str
@@ -50,6 +57,8 @@ class Source:
     kind: Kind
     status: files.Status
     is_incidental: bool = False
+    prj: str | None = None
+    box: Box | None = None
 
 
 @dataclass
@@ -57,7 +66,8 @@ class Listing:
     """What the inputs hold.
 
     `missing` gives the reason for each input that led to nothing, and `unreachable` for each
-    file or folder within an input that could not be looked at. `found` names each input's files.
+    file or folder within an input that cannot be read. `found` names each input's files, `empty`
+    the folders with no point file under them, and `unknown` the files of no known type.
     """
 
     sources: dict[str, Source] = field(default_factory=dict)
@@ -65,6 +75,13 @@ class Listing:
     stores: list[str] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     unreachable: dict[str, str] = field(default_factory=dict)
+    empty: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        names = name_some(self.unknown) if self.unknown else None
+        return [f"passed over, as not tiles of a known type: {names}"] if names else []
 
     def require_inputs(self, excused: Iterable[str] = ()) -> None:
         for name in sorted(self.missing.keys() - set(excused)):
@@ -72,7 +89,9 @@ class Listing:
 
     def leave_out(self, given: Given) -> None:
         """Pass over a file that may lie among the inputs but is not points, as a sites file."""
-        self.sources.pop(_name(files.locate(given)), None)
+        name = _name(files.locate(given))
+        self.sources.pop(name, None)
+        self.unknown = [other for other in self.unknown if not f"{other}/".startswith(f"{name}/")]
 
     def only_store(self) -> str | None:
         """The store that is the input, if one is."""
@@ -95,30 +114,26 @@ def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
         location = files.locate(given)
         search = _Search(_name(location), listing)
         try:
-            found = list(search.expand(location))
-            if not found and not search.explained:
-                raise OSError(f"it holds no point files ({', '.join(KINDS)}, Zarr)")
+            found = [_named_apart(source, listing) for source in search.run(location)]
         except OSError as error:
             listing.missing[search.origin] = cause_of(error)
             continue
-        listing.found[search.origin] = [source.name for source in found]
-        for source in found:
-            if source.name not in listing.sources or not source.is_incidental:
-                listing.sources[source.name] = source
+        listing.found.setdefault(search.origin, []).extend(source.name for source in found)
     listing.sources = dict(sorted(listing.sources.items()))
     return listing
 
 
-class _Asset(msgspec.Struct):
-    href: str
-
-
-class _Feature(msgspec.Struct):
-    assets: dict[str, _Asset]
-
-
-class _VirtualCloud(msgspec.Struct):
-    features: list[_Feature]
+def _named_apart(source: Source, listing: Listing) -> Source:
+    """Enter a source. Links that differ only in their query may well be different files."""
+    own_name = source.name
+    for number in count(2):
+        other = listing.sources.get(source.name)
+        if not other or split_url(other.location).query == split_url(source.location).query:
+            break
+        source = replace(source, name=f"{own_name} ({number})")
+    if not other or not source.is_incidental:
+        listing.sources[source.name] = source
+    return source
 
 
 class _Search:
@@ -126,166 +141,286 @@ class _Search:
 
     def __init__(self, origin: str, listing: Listing) -> None:
         self.origin, self.listing = origin, listing
-        self.explained = False
+        self._n_explained = 0
         self._visited: set[str] = set()
+        self._overviews: set[str] = set()
+        # The `.prj` of each source that has one; for a file that was named, those that it may have.
+        self._prj_files: dict[str, list[str]] = {}
 
-    def expand(self, location: str) -> Iterator[Source]:
-        if _WITHIN_ARCHIVE.match(location):
-            raise OSError("it lies within an archive; unpack that first")
+    def run(self, location: str) -> list[Source]:
         try:
-            status = _look(location)
+            found = list(self._expand(location))
+        except PermissionError as refusal:
+            found = self._expand_anonymously(location, refusal)
+        found = [source for source in found if _name(source.location) not in self._overviews]
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+            each = threads.map if any(files.is_remote(s.location) for s in found) else map
+            found = [source for source in each(self._complete, found) if source]
+        if not found and not self._n_explained:
+            others = "".join(f"; {warning}" for warning in self.listing.warnings)
+            raise OSError(f"it holds no point files ({', '.join(KINDS)}, Zarr){others}")
+        return found
+
+    def _expand_anonymously(self, location: str, refusal: PermissionError) -> list[Source]:
+        """A public bucket answers those who have no keys, or keys that it does not know."""
+        url = split_url(location)
+        if url.prefix.startswith("s3") and not url.login:
+            self._visited.clear()
+            with suppress(PermissionError):
+                return list(self._expand(url._replace(login="anonymous").at(url.place)))
+        raise refusal
+
+    def _expand(self, location: str) -> Iterator[Source]:
+        if _CHAINED.match(location):
+            raise OSError("name a file within a zip as all.zip/tiles/a.laz, or unpack the archive")
+        try:
+            status = look(location)
         except OSError:
             if not glob.has_magic(redact(location)):
+                if marker := _unlisted_marker(location):
+                    yield from self._folder(location, Folders(lambda _: {marker: UNSEEN}))
+                    return
                 raise
-            if not (matches := _glob(location)):
+            if not (matches := matches_of(location)):
                 raise OSError("no file matches this pattern") from None
-            yield from _mark_incidental([s for m in matches for s in self._member(m, False)])
+            yield from _mark_incidental([s for m in matches for s in self._linked(m, False)])
         else:
             yield from self._named(location, status)
 
     def _named(self, location: str, status: files.Status | None) -> Iterator[Source]:
+        suffix = suffix_of(location)
         if status is None:
             yield from self._folder(location)
-        elif _suffix(location) == ".vpc":
+        elif _is_nested(location):
+            raise OSError(NESTED)
+        elif suffix == ".zip":
+            yield from self._folder(location)
+        elif _last_name(location) == ENTWINE_FILE:
+            yield from self._entwine(location)
+        elif suffix == ".vpc":
             yield from self._virtual_cloud(location)
-        elif kind := KINDS.get(_suffix(location)):
-            yield Source(_name(location), location, self.origin, kind, status)
+        elif suffix in KINDS:
+            self._prj_files[location] = _possible_prj_files(location)
+            yield Source(_name(location), location, self.origin, KINDS[suffix], status)
         else:
-            raise OSError(f"its type is not known; give {', '.join(KINDS)}, .vpc or Zarr")
+            known = f"{', '.join(KINDS)}, .zip, .vpc, {ENTWINE_FILE} or Zarr"
+            raise OSError(UNREAD.get(suffix, f"its type is not known; give {known}"))
 
-    def _member(self, location: str, is_promised: bool) -> Iterator[Source]:
+    def _linked(self, location: str, is_promised: bool) -> Iterator[Source]:
         """A match of a pattern, or a file that a virtual cloud promises."""
         if location in self._visited:
             return
-        try:
-            status = _look(location)
-            if is_promised or status is None or _suffix(location) in (*KINDS, ".vpc"):
+        with self._noting_faults(location):
+            status = look(location)
+            name = _last_name(location)
+            if is_promised or status is None or _may_hold_points(name):
                 yield from self._named(location, status)
-        except OSError as error:
-            self._unreachable(location, error)
-
-    def _unreachable(self, location: str, error: OSError) -> None:
-        self.listing.unreachable[_name(location)] = cause_of(error)
-        self.explained = True
+            elif not holds_no_points(name):
+                self.listing.unknown.append(_name(location))
 
     def _virtual_cloud(self, location: str) -> Iterator[Source]:
         self._visited.add(location)
-        try:
-            text = files.read(location).decode("utf-8-sig", errors="replace")
-            features = msgspec.json.decode(text, type=_VirtualCloud).features
-        except msgspec.DecodeError as error:
-            raise OSError(f"it is not a virtual point cloud ({error})") from None
-        for feature in features:
-            if asset := feature.assets.get("data") or next(iter(feature.assets.values()), None):
-                yield from self._member(_resolve(asset.href, location), True)
+        cloud = read_virtual_cloud(location)
+        self._overviews.update(map(_name, cloud.overviews))
+        for tile in cloud.tiles:
+            yield from self._linked(tile, True)
 
-    def _folder(self, location: str) -> Iterator[Source]:
-        if _STORE_MARKERS.intersection(files.names_in(location)) and is_store(location):
-            self.listing.stores.append(location)
-            self.explained = True
-            return
-        tree = _remote_tree(location) if files.is_remote(location) else None
+    def _entwine(self, location: str) -> list[Source]:
+        return [
+            Source(
+                _name(node.location),
+                node.location,
+                self.origin,
+                node.kind,
+                files.Status(node.n_points * _NODE_BYTES_A_POINT, None),
+                prj=node.crs,
+                box=node.box,
+            )
+            for node in list_nodes(location)
+        ]
+
+    def _folder(self, location: str, folders: Folders | None = None) -> Iterator[Source]:
+        if folders is None and suffix_of(location) != ".zip" and not split_zip(location):
+            # Neither needs the listing of all that lies under it, which may be millions of files.
+            names = files.names_in(location)
+            if _is_store(location, names):
+                self.listing.stores.append(location)
+                self._n_explained += 1
+                return
+            if {name for name in names if not name.startswith("ept-")} == {ENTWINE_FILE}:
+                folders = Folders(lambda _: {ENTWINE_FILE: UNSEEN})
         virtual: list[str] = []
-        found = _mark_incidental(list(self._walk(location, tree, virtual)))
-        yield from found
-        # Beside its tiles, a virtual cloud would only list them again.
-        for path in () if found else virtual:
-            yield from self._member(path, True)
+        found = list(self._walk(location, folders or folders_under(location), virtual, 0))
+        yield from _mark_incidental(found)
+        names = {source.name for source in found}
+        unmatched = [path for path in virtual if not self._lists_only(path, names)]
+        if names - self._overviews:
+            self.listing.unknown += map(_name, unmatched)
+        else:
+            yield from (source for path in unmatched for source in self._linked(path, True))
+
+    def _lists_only(self, virtual_cloud: str, names: set[str]) -> bool:
+        """Beside its tiles, a virtual cloud only lists them again, and names their overviews."""
+        with suppress(OSError):
+            cloud = read_virtual_cloud(virtual_cloud)
+            self._overviews.update(map(_name, cloud.overviews))
+            return names.issuperset(map(_name, cloud.tiles))
+        return False
 
     def _walk(
-        self,
-        folder: str,
-        tree: dict[str, dict[str, files.Status | None]] | None,
-        virtual: list[str],
+        self, folder: str, folders: Folders, virtual: list[str], depth: int
     ) -> Iterator[Source]:
-        real = folder if tree is not None else os.path.realpath(folder)
-        if real in self._visited:
+        if (identity := folders.identity(folder)) in self._visited:
+            self._n_explained += depth > 0
             return
-        self._visited.add(real)
-        members = tree[folder] if tree is not None else self._local_members(folder)
-        if _STORE_MARKERS.intersection(members) and is_store(folder):
+        self._visited.add(identity)
+        if depth > MAX_DEPTH:
+            raise OSError(f"it lies more than {MAX_DEPTH} folders deep, which is the limit")
+        members = folders.members(folder)
+        if not folders.is_zip and _is_store(folder, members):
             return
-        if _ZARR_MARKERS.intersection(members):
-            # Its chunks may be millions, and only an ingest needs their status.
-            yield Source(_name(folder), folder, self.origin, "zarr", files.Status(0, None))
-            return
+        if not _ZARR_MARKERS.isdisjoint(members):
+            others = _without_zarr(folder, members, folders)
+            own = {name for name in members.keys() - others.keys() if name[0] != "."}
+            if own - _ZARR_MARKERS or not others:
+                yield self._zarr(folder, folders)
+            members = others
+        prj_files = {stem_of(name): name for name in members if suffix_of(name) == ".prj"}
         for name, status in sorted(members.items()):
-            location = f"{folder.rstrip('/')}/{name}"
-            is_our_result = name == "arms.csv" and not _RESULT_MARKERS.isdisjoint(members)
-            if name.startswith((".", "~$")) or name == "lost+found" or is_our_result:
+            if _is_passed_over(name, members):
                 continue
-            if status is None:
+            location = files.join(folder, name)
+            if prj := prj_files.get(stem_of(name)) or prj_files.get(stem_of(stem_of(name))):
+                self._prj_files[location] = [files.join(folder, prj)]
+            with self._noting_faults(location):
+                if status is None:
+                    yield from self._subfolder(location, folders, virtual, depth + 1)
+                else:
+                    yield from self._file(location, status, folders, virtual)
+
+    def _subfolder(
+        self, folder: str, folders: Folders, virtual: list[str], depth: int
+    ) -> list[Source]:
+        n_explained = self._n_explained
+        found = list(self._walk(folder, folders, virtual, depth))
+        if not found and self._n_explained == n_explained and not folders.is_zip:
+            self.listing.empty.append(_name(folder))
+        return found
+
+    def _file(
+        self, location: str, status: files.Status | OSError, folders: Folders, virtual: list[str]
+    ) -> Iterator[Source]:
+        name, suffix = _last_name(location), suffix_of(location)
+        if isinstance(status, OSError):
+            # A broken link without a suffix may have been a folder of tiles.
+            if _may_hold_points(name) or not suffix:
+                raise status
+        elif folders.is_zip and (suffix == ".zip" or is_gzip(name)) and not holds_no_points(name):
+            raise OSError(NESTED)
+        elif suffix in KINDS:
+            yield Source(_name(location), location, self.origin, KINDS[suffix], status)
+        elif suffix == ".zip":
+            if is_gzip(name):
+                raise OSError(NESTED)
+            yield from self._walk(location, folders_under(location), virtual, 0)
+        elif suffix == ".vpc":
+            virtual.append(location)
+        elif name == ENTWINE_FILE:
+            yield from self._entwine(location)
+        elif suffix in UNREAD:
+            raise OSError(UNREAD[suffix])
+        elif not holds_no_points(name):
+            self.listing.unknown.append(_name(location))
+
+    def _zarr(self, folder: str, folders: Folders) -> Source:
+        if folders.is_zip:
+            raise OSError("it is a Zarr array within a zip; unpack it")
+        # Its chunks may be millions, and only an ingest needs their status.
+        return Source(_name(folder), folder, self.origin, "zarr", UNSEEN)
+
+    def _complete(self, source: Source) -> Source | None:
+        """Add what takes a request for each file: the `.prj`, and the status on a web server."""
+        with self._noting_faults(source.location):
+            if source.status is UNSEEN and source.kind != "zarr":
+                source = replace(source, status=files.status(source.location))
+            for location in self._prj_files.get(source.location, ()):
                 try:
-                    yield from self._walk(location, tree, virtual)
+                    return replace(source, prj=read_text(location, MAX_PRJ_BYTES).strip() or None)
                 except OSError as error:
-                    self._unreachable(location, error)
-            elif kind := KINDS.get(_suffix(name)):
-                yield Source(_name(location), location, self.origin, kind, status)
-            elif _suffix(name) == ".vpc":
-                virtual.append(location)
-
-    def _local_members(self, folder: str) -> dict[str, files.Status | None]:
-        members = {}
-        for name in os.listdir(folder):
-            path = os.path.join(folder, name)
-            try:
-                members[name] = _look(path)
-            except OSError as error:
-                # A broken link without a suffix may have been a folder of tiles.
-                if _suffix(name) in (*KINDS, "") and not name.startswith("."):
-                    self._unreachable(path, error)
-        return members
-
-
-def _look(location: str) -> files.Status | None:
-    """A file's status, or None for a folder."""
-    if files.is_remote(location):
-        with files.filesystem(location) as (system, path):
-            info = system.info(path)
-        return None if info["type"] == "directory" else files.remote_status(info)
-    found = os.stat(location)
-    if stat.S_ISDIR(found.st_mode):
+                    if not _is_absent(error, location):
+                        raise OSError(f"its .prj cannot be read: {cause_of(error)}") from None
+            return source
         return None
-    if not stat.S_ISREG(found.st_mode):
-        raise OSError("it is not a regular file; save the points to a file first")
-    return files.local_status(found)
+
+    @contextmanager
+    def _noting_faults(self, location: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.listing.unreachable[_name(location)] = cause_of(error)
+            self._n_explained += 1
 
 
-def _remote_tree(root: str) -> dict[str, dict[str, files.Status | None]]:
-    """The members of every folder under `root`, from one listing."""
-    tree: dict[str, dict[str, files.Status | None]] = defaultdict(dict)
-    with files.filesystem(root) as (system, path):
-        found = system.find(path, detail=True)
-    for name, info in found.items():
-        *folders, last = name.removeprefix(path).lstrip("/").split("/")
-        folder = root
-        for step in folders:
-            tree[folder][step] = None
-            folder = f"{folder}/{step}"
-        tree[folder][last] = files.remote_status(info)
-    return tree
+def _may_hold_points(name: str) -> bool:
+    return suffix_of(name) in (*KINDS, *UNREAD, ".zip", ".vpc") or name == ENTWINE_FILE
 
 
-def _glob(pattern: str) -> list[str]:
-    if not files.is_remote(pattern):
-        # A folder that exists is no part of the pattern, whatever brackets its name holds.
-        folder = next(parent for parent in Path(pattern).parents if os.path.isdir(parent))
-        rest = str(Path(pattern).relative_to(folder))
-        return sorted(str(folder / m) for m in glob.glob(rest, root_dir=folder, recursive=True))
-    with files.filesystem(pattern) as (system, path):
-        prefix = pattern.removesuffix(path)
-        return [prefix + match for match in sorted(system.glob(path))]
+def _is_nested(location: str) -> bool:
+    is_zip = suffix_of(location) == ".zip"
+    packings = is_zip + is_gzip(location)
+    return packings > 1 or (packings == 1 and split_zip(location) is not None)
 
 
-def _resolve(href: str, cloud: str) -> str:
-    """A virtual cloud's link, which is relative to the cloud's own folder."""
-    href = href.replace("\\", "/")
-    if files.is_remote(href):
-        return files.locate(unquote(href) if href.startswith("file:") else href)
-    if cloud.startswith("http"):
-        return urljoin(cloud, href)
-    scheme, separator, path = cloud.rpartition("://")
-    return scheme + separator + posixpath.normpath(posixpath.join(posixpath.dirname(path), href))
+def _is_passed_over(name: str, members: Members) -> bool:
+    is_our_result = name == "arms.csv" and not _RESULT_MARKERS.isdisjoint(members)
+    is_entwines = name.startswith("ept-") and ENTWINE_FILE in members
+    is_hidden = name.startswith((".", "~$")) or name in ("lost+found", "__MACOSX")
+    return is_our_result or is_entwines or is_hidden
+
+
+def _is_store(folder: str, names: Iterable[str]) -> bool:
+    """A store's marker alone, strayed among tiles, makes no store."""
+    names = set(names)
+    if MANIFEST_FILE in names or (MARKER_FILE in names and not any(map(_may_hold_points, names))):
+        return is_store(folder)
+    return False
+
+
+def _without_zarr(folder: str, members: Members, folders: Folders) -> Members:
+    """The members of a Zarr node's folder that are not its own, and so may be tiles."""
+
+    def is_own(name: str) -> bool:
+        if members[name] is not None:
+            return name in _ZARR_MARKERS or name[0] == "." or bool(_ZARR_CHUNKS.fullmatch(name))
+        within = folders.members(files.join(folder, name))
+        if _ZARR_CHUNKS.fullmatch(name) and all(map(_ZARR_CHUNKS.fullmatch, within)):
+            return True
+        return not _ZARR_MARKERS.isdisjoint(within) and not any(map(_may_hold_points, within))
+
+    return {name: status for name, status in members.items() if not is_own(name)}
+
+
+def _unlisted_marker(location: str) -> str | None:
+    """A web server may show no index, and still serve a data set that names its own files."""
+    if is_web(location) and suffix_of(location) in ("", ".zarr"):
+        for marker in (ENTWINE_FILE, *sorted(_ZARR_MARKERS)):
+            with suppress(FileNotFoundError, PermissionError):
+                if files.exists(files.join(location, marker)):
+                    return marker
+    return None
+
+
+def _possible_prj_files(location: str) -> list[str]:
+    url = split_url(location)
+    folder, slash, name = url.place.rpartition("/")
+    stems = dict.fromkeys(name[: len(stem)] for stem in (stem_of(name), stem_of(stem_of(name))))
+    return [url.at(folder + slash + stem + end) for stem in stems for end in (".prj", ".PRJ")]
+
+
+def _is_absent(error: OSError, location: str) -> bool:
+    """A link signed for one file, or a bucket that cannot be listed, refuses every other name."""
+    is_refused = isinstance(error, PermissionError) and files.is_remote(location)
+    return is_refused or isinstance(error, FileNotFoundError)
 
 
 def _mark_incidental(found: list[Source]) -> list[Source]:
@@ -301,5 +436,5 @@ def _name(location: str) -> str:
     return os.fsencode(location).decode(errors="backslashreplace")
 
 
-def _suffix(location: str) -> str:
-    return posixpath.splitext(_name(location))[1].lower()
+def _last_name(location: str) -> str:
+    return _name(location).rpartition("/")[2]

@@ -22,5 +22,5 @@ def store_version(folder: str) -> object:
         (MANIFEST_FILE, "body", "format_version"),
     ):
         with suppress(FileNotFoundError, ValueError, msgspec.DecodeError, KeyError, TypeError):
-            return msgspec.json.decode(files.read(f"{folder}/{name}"))[part][key]
+            return msgspec.json.decode(files.read(files.join(folder, name)))[part][key]
     return None

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from pipeline import files
 from pipeline.errors import DamagedTile, NotPoints, UnreadableFile, cause_of
+from pipeline.inputs.fetching import fetched, status_of
 from pipeline.inputs.readers.choice import read_points
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Source
-from pipeline.store.keys import fetched, status_of
 from pipeline.store.manifest import Content, Entry, content_key, names_for, upgraded_key
 from pipeline.store.store import tile_folder
 from pipeline.store.tile_reader import verify_tile

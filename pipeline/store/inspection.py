@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, NotPoints, UnreadableFile, cause_of
+from pipeline.inputs.fetching import readable
 from pipeline.inputs.readers.choice import read_points, read_table
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.sources import Given, Source, find_sources
 from pipeline.store.frame import choose_frame, given_reference, relabeled
 from pipeline.store.ingest import map_sources
-from pipeline.store.keys import readable
 from pipeline.store.manifest import Content, Entry
 from pipeline.store.opening import finished_manifest, read_archive
 from pipeline.store.plan import as_listed

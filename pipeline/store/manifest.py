@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from pipeline.inputs.boxes import Box, Extent
+from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.readers.reading import DateSource, Reference
-from pipeline.store.keys import short_digest
 
 FORMAT_VERSION = 2
 KEY_DIGITS = 32

@@ -8,6 +8,7 @@ from pipeline import files
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError
 from pipeline.inputs.boxes import plan_of
+from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
@@ -15,7 +16,6 @@ from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive, Gap, Tile
 from pipeline.store.frame import Frame, choose_frame, given_reference, relabeled, scale_box
 from pipeline.store.ingest import prepare_update
-from pipeline.store.keys import short_digest
 from pipeline.store.manifest import Entry, Manifest
 from pipeline.store.store import open_store, read_manifest
 from pipeline.urls import redact

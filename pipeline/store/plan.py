@@ -13,9 +13,9 @@ from mcda.threads import thread_map
 from pipeline import files
 from pipeline.errors import InputError
 from pipeline.inputs.boxes import Box, plan_of
+from pipeline.inputs.fetching import digest_of, stamp_of, status_of
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
-from pipeline.store.keys import status_of
 from pipeline.store.manifest import FORMAT_VERSION, Entry, Manifest, content_key, names_for
 from pipeline.store.store import DamagedManifest, read_manifest
 
@@ -92,7 +92,9 @@ def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | Non
         entry = old.pop(source.name, None)
         if entry is None or entry.columns != names_for(source.kind, columns) or _is_outdated(entry):
             work.unread.append(source)
-        elif entry.stamp and entry.stamp == _stamp(source) and not (entry.failure and is_retrying):
+        elif (
+            entry.stamp and entry.stamp == stamp_of(source) and not (entry.failure and is_retrying)
+        ):
             work.settled.append(as_listed(entry, source))
         else:
             touched.append((source, entry))
@@ -154,20 +156,13 @@ def _identity(entry: Entry) -> str | None:
     return entry.content.identity if entry.content else None
 
 
-def _stamp(source: Source) -> str | None:
-    if source.kind == "zarr":
-        with suppress(OSError):
-            return status_of(source.location, source.kind).stamp
-    return source.status.stamp
-
-
 def _if_only_touched(source: Source, entry: Entry) -> Entry | None:
     """The entry under its new stamp, if its content is unchanged. Workers hash remote files."""
     is_worth_hashing = source.kind != "zarr" and not files.is_remote(source.location)
     if entry.content and is_worth_hashing and (entry.failure or entry.size == source.status.size):
         with suppress(OSError):
             size, stamp = status_of(source.location, source.kind)
-            key = content_key(files.digest(source.location), source.kind, entry.columns)
+            key = content_key(digest_of(source.location), source.kind, entry.columns)
             if key == entry.content.key:
                 return replace(
                     entry, origin=source.origin, size=size, stamp=stamp, failure=None, claimed=None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints, UnreadableFile, cause_of
-from pipeline.inputs.readers.reading import MAX_ROWS, Matrix, Rows, Table, batch_rows
+from pipeline.inputs.readers.table import MAX_ROWS, Matrix, Rows, Table, batch_rows
 
 # A Zarr array is read a band of whole chunks at a time.
 MAX_BAND_BYTES = 1 << 31

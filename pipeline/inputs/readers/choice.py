@@ -6,11 +6,14 @@ from importlib import import_module
 
 from mcda.errors import DataError, McdaError
 from pipeline.errors import UnreadableFile, cause_of
-from pipeline.inputs.readers.reading import MAX_COLUMNS, Reading, Table
+from pipeline.inputs.readers.reading import Reading
+from pipeline.inputs.readers.table import MAX_COLUMNS, Table
 from pipeline.inputs.readers.table_points import TablePoints
 
 _TABLE_READERS = {
     "text": ("text", "open_text"),
+    "pts": ("text", "open_text"),
+    "ept": ("arrays", "open_npy"),
     "ply": ("ply", "open_ply"),
     "npy": ("arrays", "open_npy"),
     "parquet": ("arrays", "open_parquet"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import split_heading
-from pipeline.inputs.readers.reading import Table
+from pipeline.inputs.readers.table import Table
 
 _SPELLINGS = {
     "x": "x easting east xcoord xcoordinate coordx posx positionx lon long lng longitude",

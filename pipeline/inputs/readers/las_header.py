@@ -4,9 +4,9 @@ import math
 import struct
 from typing import BinaryIO, NamedTuple
 
-from pipeline import files
 from pipeline.errors import UnreadableFile
 from pipeline.inputs.boxes import Box
+from pipeline.inputs.fetching import read_start
 
 HEADER_BYTES = 375
 MAX_POINTS = 4_000_000_000
@@ -26,7 +26,7 @@ class Span(NamedTuple):
 def read_claimed_box(location: str) -> Box | None:
     """The box that a file's header claims, if it can be read and believed."""
     try:
-        (head,) = files.read_ranges(location, [(0, _SHORTEST_HEADER)])
+        head = read_start(location, _SHORTEST_HEADER)
     except OSError:
         return None
     if len(head) < _SHORTEST_HEADER or not head.startswith(b"LASF"):

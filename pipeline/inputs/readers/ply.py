@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints, UnreadableFile, miscounted
 from pipeline.inputs.readers.arrays import record_table
-from pipeline.inputs.readers.reading import Table, batch_rows
+from pipeline.inputs.readers.table import Table, batch_rows
 
 _SHORT_TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2"},

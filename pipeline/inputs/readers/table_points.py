@@ -11,7 +11,8 @@ from pipeline.inputs.boxes import Extent
 from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.flight_date import GpsTimes
-from pipeline.inputs.readers.reading import DEGREES, DateSource, Reference, Table
+from pipeline.inputs.readers.reading import DEGREES, DateSource, Reference
+from pipeline.inputs.readers.table import Table
 
 _LIMITS = {
     "point_source_id": 65535,

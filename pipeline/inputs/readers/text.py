@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import parse_number
-from pipeline.inputs.readers.reading import Table
+from pipeline.inputs.readers.table import Table
 from pipeline.inputs.readers.text_layout import MISSING, TextLayout, find_layout, split_line
 
 MAX_LINE_CHARACTERS = 64_000_000

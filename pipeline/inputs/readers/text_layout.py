@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.delimited import DELIMITERS, decimal_mark, parse_number
 from pipeline.inputs.readers.columns import meaning_of
-from pipeline.inputs.readers.reading import MAX_COLUMNS
+from pipeline.inputs.readers.table import MAX_COLUMNS
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 # A spreadsheet's error, such as #N/A or #DIV/0!, starts no comment.
