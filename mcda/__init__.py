@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mcda.kernel_cache import ensure_kernel_cache
+
 if TYPE_CHECKING:
     from mcda import datasets
     from mcda.center import geometric_median
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["L1PCA", "MCDA", "L1PCAStar", "ProjectionPursuitPCA", "datasets", "geometric_median"]
+
+ensure_kernel_cache()
 
 # Imported on first use: numba and scikit-learn take a second, which `mcda --help` must not pay.
 _HOMES = {

@@ -15,11 +15,10 @@ class ParameterError(McdaError, ValueError):
     """A parameter is invalid, or asks for more than the method can do on these points."""
 
 
-class ConvergenceWarning(UserWarning):
-    """An iteration stopped at its limit, so its result is less exact than was asked."""
-
-
 def warn_unconverged(subject: str, limit: str) -> None:
+    """Say that an iteration stopped at its limit."""
+    from sklearn.exceptions import ConvergenceWarning
+
     warnings.warn(
         f"{subject} did not converge in {limit}; the result is the best point reached.",
         ConvergenceWarning,

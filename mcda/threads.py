@@ -16,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _local = threading.local()
+_blas_lock = threading.Lock()
+_blas_counts: list[list[int]] = []
 
 
 def thread_count() -> int:
@@ -38,9 +40,25 @@ def limit_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread: it would compete with ours, and its bits depend on their number."""
-    with _libraries().limit(limits=1, user_api="blas"):
-        yield
+    """Keep BLAS to one thread: it would compete with ours, and its bits depend on their number.
+
+    Where the limit is the whole process's, a thread that came second would restore the first one's
+    limit. So the last thread out puts back the counts that the first one found.
+    """
+    blas = _blas()
+    with _blas_lock:
+        _blas_counts.append([library.num_threads for library in blas.lib_controllers])
+    try:
+        with blas.limit(limits=1):
+            yield
+    finally:
+        with _blas_lock:
+            counts = _blas_counts.pop()
+            if not _blas_counts:
+                for library, count in zip(blas.lib_controllers, counts, strict=True):
+                    library.set_num_threads(count)
+                # Ending a limit lets other threads set theirs.
+                blas.limit(limits=1).restore_original_limits()
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -67,7 +85,7 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
 
 
 @cache
-def _libraries() -> Any:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")

@@ -1,5 +1,6 @@
 """Turn what a user passes into a cloud, without loading it."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -100,16 +101,26 @@ def _library(X: Any) -> str:
     return type(X).__module__.partition(".")[0]
 
 
+def as_array(X: Any) -> Any:
+    """Any table in memory as a NumPy array, with NaN for every kind of missing entry."""
+    if _library(X) == "scipy":
+        raise DataError("Sparse input is not supported; give X.toarray(), or a Dask array of it.")
+    if np.ma.isMaskedArray(X):
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    if _library(X) == "pyarrow" and hasattr(X, "columns"):
+        X = np.array([column.to_numpy(zero_copy_only=False) for column in X.columns]).T
+    points = np.asarray(X)
+    if points.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+        return np.where(pandas.isna(points), np.nan, points)
+    return points
+
+
 def _as_numbers(X: Any) -> np.ndarray:
     try:
-        if np.ma.isMaskedArray(X):
-            return np.ma.filled(X.astype(np.float64), np.nan)
-        points = np.asarray(X)
-        if points.dtype.kind != "O":
-            return points
-        if _library(X) == "pandas":
-            return X.to_numpy(np.float64, na_value=np.nan)
-        return points.astype(np.float64)
+        points = as_array(X)
+        return points.astype(np.float64) if points.dtype.kind == "O" else points
+    except DataError:
+        raise
     except (TypeError, ValueError) as error:
         raise DataError(f"The points are not a table of numbers: {error}") from error
 

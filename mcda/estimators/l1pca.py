@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from mcda.center import locate_center
 from mcda.estimators.subspace import SubspaceEstimator, require_choice, require_count
+from mcda.estimators.validation import by_column_name
 from mcda.pca.basis import orient
 from mcda.pca.solve import SOLVERS, Search, check_solver
 
@@ -88,7 +89,7 @@ class L1PCA(SubspaceEstimator):
         cloud = self._validate_cloud(X)
         check_solver(self.solver, cloud, self.n_components)
 
-        center = locate_center(cloud, self.center)
+        center = locate_center(cloud, by_column_name(self, "center", self.center))
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         search = Search(cloud, center, int(self.n_components), self.max_iter, seed)
         n_starts = None if self.n_init == "auto" else int(self.n_init)

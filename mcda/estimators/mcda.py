@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mcda.arrays import Floats
-from mcda.estimators.validation import map_points, validate_cloud
+from mcda.estimators.validation import by_column_name, map_points, validate_cloud
 from mcda.norms import Norm
 from mcda.spokes.classify import Classifier
 from mcda.spokes.search import find_spokes
@@ -122,8 +122,10 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Find the spokes of the rows of `X`. `y` is ignored."""
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        settings = Settings(**self.get_params(deep=False) | {"random_state": int(seed)})
-        self._star = star = find_spokes(validate_cloud(self, X), settings)
+        cloud = validate_cloud(self, X)
+        named = {key: by_column_name(self, key, getattr(self, key)) for key in ("center", "starts")}
+        settings = Settings(**self.get_params(deep=False) | named | {"random_state": int(seed)})
+        self._star = star = find_spokes(cloud, settings)
         spokes, clutter, shape = star.spokes, star.clutter, (-1, len(star.center))
         self.center_, self.origin_ = star.center, star.origin
         self.directions_ = np.reshape([spoke.direction for spoke in spokes], shape)
@@ -159,7 +161,7 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def median_radius(self, directions: Any) -> Floats:
         """Give the paper's median radius in one direction, or in each row of a table of them."""
         check_is_fitted(self)
-        return self._star.median_radius(directions)
+        return self._star.median_radius(by_column_name(self, "directions", directions))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from mcda.center import locate_center
 from mcda.estimators.subspace import SubspaceEstimator, require_choice
+from mcda.estimators.validation import by_column_name
 from mcda.pca.basis import orient
 from mcda.pca.limits import load_offsets, require_memory, require_time
 from mcda.pca.projection_pursuit import pursue, pursuit_seconds
@@ -56,7 +57,7 @@ class ProjectionPursuitPCA(SubspaceEstimator):
             f"ProjectionPursuitPCA on {cloud.n_points:,} points",
             "fit a sample of them, or use L1PCA",
         )
-        center = locate_center(cloud, self.center)
+        center = locate_center(cloud, by_column_name(self, "center", self.center))
         offsets = load_offsets(cloud, center)
         components, self.scales_ = pursue(offsets, self.n_components, scale, self.update)
         self.center_, self.components_ = center, orient(components)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from mcda.clouds import Cloud, MemoryCloud, as_cloud, is_chunked
 from mcda.clouds.rowwise import RowFunction, map_rows, map_rows_lazily
+from mcda.clouds.wrap import as_array
 from mcda.errors import DataError
 
 
@@ -28,6 +29,20 @@ def validate_cloud(
     except ValueError as error:
         raise DataError(str(error)) from error
     return cloud
+
+
+def by_column_name(estimator: BaseEstimator, name: str, values: Any) -> Any:
+    """Put a Series, or a DataFrame's columns, in the order of the columns seen in `fit`."""
+    labels = getattr(values, "columns", getattr(values, "index", None))
+    columns = getattr(estimator, "feature_names_in_", None)
+    if columns is None or getattr(labels, "inferred_type", None) != "string":
+        return values
+    if sorted(labels) != sorted(columns):
+        raise DataError(
+            f"{name} is labelled {list(labels)}, but the columns are {list(columns)}; give one"
+            " value for each column."
+        )
+    return values[list(columns)]
 
 
 def map_points(
@@ -57,7 +72,7 @@ def map_points(
 
 
 def _wrap(estimator: BaseEstimator, X: Any, allow_complex: bool) -> Cloud:
-    if not (is_chunked(X) or isinstance(X, MemoryCloud) or np.ma.isMaskedArray(X)):
+    if not (is_chunked(X) or isinstance(X, MemoryCloud)):
         X = _as_array(estimator, X)
     cloud = as_cloud(X)
     if cloud.is_complex and not allow_complex:
@@ -68,12 +83,8 @@ def _wrap(estimator: BaseEstimator, X: Any, allow_complex: bool) -> Cloud:
 
 def _as_array(estimator: BaseEstimator, X: Any) -> Any:
     try:
-        if hasattr(X, "columns"):
-            is_complex = any(getattr(dtype, "kind", "") == "c" for dtype in X.dtypes)
-        else:
-            X = np.asarray(X) if isinstance(X, list | tuple) or hasattr(X, "__array__") else X
-            is_complex = isinstance(X, np.ndarray) and X.dtype.kind == "c"
-        if is_complex:
+        X = as_array(X)
+        if X.dtype.kind == "c":
             return X
         return check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
     except ValueError as error:

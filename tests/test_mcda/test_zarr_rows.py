@@ -23,6 +23,10 @@ LAYOUTS = {
     "big-endian": {"serializer": {"name": "bytes", "configuration": {"endian": "big"}}},
     "shards": {"chunks": (10, 5), "shards": (20, 5)},
     "index first": {"chunks": (10, 5), "shards": {"shape": (20, 5), "index_location": "start"}},
+    "NaN fill": {"fill_value": np.nan},
+    "fill of one": {"fill_value": 1, "dtype": "i4"},
+    "no fill": {"zarr_format": 2, "fill_value": None},
+    "format 2, blosc": {"zarr_format": 2, "compressors": numcodecs.Blosc()},
     "format 2": {"zarr_format": 2},
     "format 2, big-endian": {"zarr_format": 2, "dtype": ">f8", "compressors": numcodecs.Zlib()},
     "format 2, Fortran": {"zarr_format": 2, "order": "F"},
@@ -86,3 +90,25 @@ def test_an_array_in_memory():
     np.testing.assert_array_equal(ZarrRows(array)(0, 20), ROWS[:20])
     with pytest.raises(DataError, match="c/2/0"):
         ZarrRows(array)(0, 30)
+
+
+@pytest.mark.parametrize("fill", [0, 1, np.nan])
+def test_a_written_chunk_of_fill_values_is_read(fill):
+    options = {"chunks": (10,), "fill_value": fill, "config": {"write_empty_chunks": True}}
+    values = np.full(30, float(fill))
+    read = ZarrRows(zarr.create_array({}, data=values, **options))
+    np.testing.assert_array_equal(read(5, 30), values[5:])
+
+
+def test_a_relative_path_keeps_its_meaning_in_another_directory(tmp_path, monkeypatch):
+    for name, rows in (("own", ROWS), ("other", -ROWS), ("short", ROWS[:50])):
+        zarr.create_array(tmp_path / name / "cloud.zarr", data=rows)
+    monkeypatch.chdir(tmp_path / "own")
+    array = zarr.open_array("cloud.zarr")
+    sent = pickle.dumps(ZarrRows(array))
+    monkeypatch.chdir(tmp_path / "other")
+    np.testing.assert_array_equal(pickle.loads(sent)(0, 103), ROWS)
+    for elsewhere in (tmp_path / "short", tmp_path):
+        monkeypatch.chdir(elsewhere)
+        with pytest.raises(DataError, match="working directory has changed"):
+            ZarrRows(array)

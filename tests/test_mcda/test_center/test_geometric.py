@@ -6,13 +6,14 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 
 from mcda import geometric_median
 from mcda.center import MedianSearch, descent, find_median, locate_center, sample_median
 from mcda.center.pull import measure_pull
 from mcda.clouds import Block, as_cloud, draw_sample
 from mcda.datasets import make_paper
-from mcda.errors import ConvergenceWarning, DataError
+from mcda.errors import DataError
 from mcda.threads import limit_threads
 from tests import naive
 
