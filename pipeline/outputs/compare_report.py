@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,14 +33,18 @@ RAY_LENGTH = 3.0
 RING_POINTS = 72
 
 
-def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
+def render_comparison(
+    result: Comparison, star: Star, inputs: Sequence[str] = ()
+) -> dict[str, bytes]:
     """Each of `CLOUD_FILES` by name. `star` is MCDA's answer, whose sample is drawn."""
     colors = {method.name: color_of(number) for number, method in enumerate(result.methods)}
     degrees = {(pair.first, pair.second): pair.degrees for pair in result.angles}
     degrees |= {(b, a): np.transpose(table).tolist() for (a, b), table in degrees.items()}
     page = render_page(
         "compare.html",
+        inputs=inputs,
         result=result,
+        nearest={m.name: _nearest_spokes(m, result.methods[0]) for m in result.methods},
         n_features=len(star.center),
         colors=colors,
         shifts={
@@ -53,6 +58,18 @@ def render_comparison(result: Comparison, star: Star) -> dict[str, bytes]:
         max_shown=MAX_SHOWN,
     )
     return dict(zip(CLOUD_FILES, (page, render_json(result)), strict=True))
+
+
+def _nearest_spokes(method: Method, found: Method) -> list[tuple[float, list[int]]]:
+    """Each component's angle to the nearest spoke's line, and the spokes that are so near."""
+    if not method.degrees_from_spokes:
+        return []
+    cosines = np.abs(np.array(method.directions) @ np.array(found.directions).T)
+    angles = np.degrees(np.arccos(cosines.clip(max=1)))
+    return [
+        (least, np.flatnonzero(row.round(1) == row.min().round(1)).tolist())
+        for least, row in zip(method.degrees_from_spokes, angles, strict=True)
+    ]
 
 
 def _draw_views(

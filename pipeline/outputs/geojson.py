@@ -1,15 +1,16 @@
 """Layers as one RFC 7946 GeoJSON collection, in longitude and latitude."""
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+import io
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from pipeline.outputs.layers import Layer, Point
+from pipeline.outputs.layers import Layer
 from pipeline.results import FORMAT_VERSION
 
 NO_CRS = (
@@ -19,8 +20,19 @@ NO_CRS = (
 _DECIMALS = 8  # about a millimetre
 
 
-def find_projection(crs: CRS | None) -> Transformer | None:
-    """From `crs` to longitude and latitude, unless it is unknown or merely local."""
+class _Written(msgspec.Struct):
+    features: list[msgspec.Raw]
+
+
+@lru_cache(maxsize=4)
+def horizontal_crs(name: str | None) -> CRS | None:
+    return CRS(name).to_2d() if name else None
+
+
+@lru_cache(maxsize=4)
+def find_projection(crs_name: str | None) -> Transformer | None:
+    """From the CRS to longitude and latitude, unless it is unknown or merely local."""
+    crs = horizontal_crs(crs_name)
     try:
         return Transformer.from_crs(crs, "OGC:CRS84", always_xy=True) if crs else None
     except ProjError:
@@ -32,43 +44,26 @@ def render_geojson(layers: Sequence[Layer], projection: Transformer | None) -> b
     collection: dict[str, Any] = {"type": "FeatureCollection", "format_version": FORMAT_VERSION}
     if projection is None:
         return msgspec.json.encode(collection | {"note": NO_CRS, "features": []})
-    features = [feature for layer in layers for feature in _features(layer, projection)]
+    # Written together, every feature would carry the other layers' fields as nulls.
+    features = [item for layer in layers if layer.rows for item in _features(layer, projection)]
     return msgspec.json.encode(collection | {"features": features})
 
 
-def _features(layer: Layer, projection: Transformer) -> Iterator[dict[str, Any]]:
-    x = [point[0] for shape in layer.shapes for point in shape]
-    y = [point[1] for shape in layer.shapes for point in shape]
-    degrees = (
-        (round(longitude, _DECIMALS), round(latitude, _DECIMALS))
-        for longitude, latitude in zip(*projection.transform(x, y), strict=True)
+def _features(layer: Layer, projection: Transformer) -> list[msgspec.Raw]:
+    import pyogrio.raw
+    import shapely
+
+    columns = {"layer": np.full(len(layer.rows), layer.name, object), **layer.columns()}
+    file = io.BytesIO()
+    pyogrio.raw.write(
+        file,
+        shapely.to_wkb(layer.geometries(projection)),
+        columns.values(),
+        columns,
+        layer=layer.name,
+        driver="GeoJSON",
+        geometry_type=layer.geometry_type,
+        crs="EPSG:4326",
+        layer_options={"RFC7946": True, "COORDINATE_PRECISION": _DECIMALS},
     )
-    for row, shape in zip(layer.rows, layer.shapes, strict=True):
-        yield {
-            "type": "Feature",
-            "geometry": _geometry(list(islice(degrees, len(shape)))),
-            "properties": {"layer": layer.name, **dict(zip(layer.fields, row, strict=True))},
-        }
-
-
-def _geometry(vertices: list[Point]) -> dict[str, Any] | None:
-    if not all(math.isfinite(longitude + latitude) for longitude, latitude in vertices):
-        return None
-    if len(vertices) == 1:
-        return {"type": "Point", "coordinates": vertices[0]}
-    parts = _cut_at_antimeridian(vertices)
-    if len(parts) == 1:
-        return {"type": "LineString", "coordinates": vertices}
-    return {"type": "MultiLineString", "coordinates": parts}
-
-
-def _cut_at_antimeridian(vertices: list[Point]) -> list[list[Point]]:
-    parts = [vertices[:1]]
-    for (x0, y0), (x1, y1) in pairwise(vertices):
-        if 180 < abs(x1 - x0) < 360:
-            edge = math.copysign(180, x0)
-            latitude = round(y0 + (y1 - y0) * (edge - x0) / (x1 + 2 * edge - x0), _DECIMALS)
-            parts[-1].append((edge, latitude))
-            parts.append([(-edge, latitude)])
-        parts[-1].append((x1, y1))
-    return parts
+    return msgspec.json.decode(file.getvalue(), type=_Written).features

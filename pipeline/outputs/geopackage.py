@@ -1,101 +1,99 @@
-"""Layers as a GeoPackage 1.2.
+"""Layers as a GeoPackage that opens styled in QGIS."""
 
-Written with SQLite alone: importing GDAL's bindings takes longer than analysing a small area, and
-GDAL stamps the time, so that equal results would differ.
-"""
+from __future__ import annotations
 
 import sqlite3
-import struct
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Collection, Sequence
 from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pyproj import CRS
+if TYPE_CHECKING:
+    from pyproj import CRS
 
-from pipeline.outputs.layers import Layer, Point
+    from pipeline.outputs.layers import Layer
 
-_UNDEFINED_CARTESIAN, _UNDEFINED_GEOGRAPHIC, _WGS84, _UNREGISTERED = -1, 0, 4326, 100_000
-_COLUMN_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
-_SCHEMA = """
-PRAGMA application_id = 0x47504B47;
-PRAGMA user_version = 10200;
-CREATE TABLE gpkg_spatial_ref_sys (
-    srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,
-    organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT);
-CREATE TABLE gpkg_contents (
-    table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,
-    description TEXT DEFAULT '',
-    last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')),
-    min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE,
-    srs_id INTEGER REFERENCES gpkg_spatial_ref_sys(srs_id));
-CREATE TABLE gpkg_geometry_columns (
-    table_name TEXT NOT NULL UNIQUE REFERENCES gpkg_contents(table_name),
-    column_name TEXT NOT NULL, geometry_type_name TEXT NOT NULL,
-    srs_id INTEGER NOT NULL REFERENCES gpkg_spatial_ref_sys(srs_id),
-    z TINYINT NOT NULL, m TINYINT NOT NULL, PRIMARY KEY (table_name, column_name));
+# GDAL gives a CRS of this name the number that the standard keeps for it.
+_UNDEFINED_CRS = 'LOCAL_CS["Undefined Cartesian SRS"]'
+# Equal results must give equal bytes, and GDAL stamps the time.
+_TIME = "1970-01-01T00:00:00.000Z"
+# A smaller layer is drawn at once without a spatial index, and is quicker to write.
+_MIN_INDEXED_FEATURES = 10_000
+# The table in which QGIS looks for a layer's default style.
+_STYLE_TABLE = """
+CREATE TABLE layer_styles (
+    id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT(256),
+    f_table_schema TEXT(256), f_table_name TEXT(256), f_geometry_column TEXT(256),
+    styleName TEXT(30), styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN, description TEXT,
+    owner TEXT(30), ui TEXT(30), update_time DATETIME);
+INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+    VALUES ('layer_styles', 'attributes', 'layer_styles', 0);
 """
 
 
 def render_geopackage(layers: Sequence[Layer], crs: CRS | None, description: str) -> bytes:
     """The file's bytes. Without a CRS the layers are declared Cartesian and undefined."""
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(_SCHEMA)
-        srs_id = _add_reference_systems(database, crs)
+    import pyogrio.raw
+    import shapely
+
+    from pipeline.outputs.styles import render_style
+
+    with tempfile.TemporaryDirectory(prefix="mcda-") as folder:
+        path = Path(folder, "layers.gpkg")
         for layer in layers:
-            _add_layer(database, layer, srs_id, description)
-        database.commit()
-        return database.serialize()
+            pyogrio.raw.write(
+                path,
+                shapely.to_wkb(layer.geometries()),
+                layer.columns().values(),
+                layer.fields,
+                layer=layer.name,
+                driver="GPKG",
+                geometry_type=layer.geometry_type,
+                crs=crs.to_wkt() if crs else _UNDEFINED_CRS,
+                dataset_options={"VERSION": "1.2"},
+                layer_options={
+                    "DESCRIPTION": description,
+                    "SPATIAL_INDEX": len(layer.rows) >= _MIN_INDEXED_FEATURES,
+                },
+            )
+        content = path.read_bytes()
+    with _opened(content) as database:
+        database.executescript(_STYLE_TABLE)
+        database.executemany(
+            "INSERT INTO layer_styles VALUES (NULL, '', '', ?, 'geom', ?, ?, '', 1, '', '', '', ?)",
+            [(layer.name, layer.name, render_style(layer.name), _TIME) for layer in layers],
+        )
+        database.execute("UPDATE gpkg_contents SET last_change = ?", [_TIME])
+        return _compacted(database)
 
 
-def _add_reference_systems(database: sqlite3.Connection, crs: CRS | None) -> int:
-    """Add the three that the standard requires, and `crs`, whose number is returned."""
-    systems = [
-        ("Undefined Cartesian SRS", _UNDEFINED_CARTESIAN, "NONE", -1, "undefined"),
-        ("Undefined geographic SRS", _UNDEFINED_GEOGRAPHIC, "NONE", 0, "undefined"),
-        _describe(CRS(_WGS84)),
-        *([_describe(crs)] if crs else []),
-    ]
-    insert = "INSERT OR IGNORE INTO gpkg_spatial_ref_sys VALUES (?, ?, ?, ?, ?, NULL)"
-    database.executemany(insert, systems)
-    return systems[-1][1] if crs else _UNDEFINED_CARTESIAN
+def empty_layers(content: bytes, names: Collection[str]) -> bytes:
+    """The GeoPackage without the features of these layers. It needs no GDAL, whose import would
+    take longer than all the rest of an unchanged night's publishing."""
+    with _opened(content) as database:
+        filled = database.execute("SELECT table_name FROM gpkg_contents WHERE min_x NOT NULL")
+        emptied = [name for (name,) in filled.fetchall() if name in names]
+        for name in emptied:
+            database.execute(f'DELETE FROM "{name}"')
+            database.execute("DELETE FROM sqlite_sequence WHERE name = ?", [name])
+            database.execute(
+                "UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL "
+                "WHERE table_name = ?",
+                [name],
+            )
+        return _compacted(database) if emptied else content
 
 
-def _describe(crs: CRS) -> tuple[str, int, str, int, str]:
-    code = crs.to_epsg(min_confidence=100)
-    number = code or _UNREGISTERED
-    return crs.name, number, "EPSG" if code else "NONE", number, crs.to_wkt("WKT1_GDAL")
+def _opened(content: bytes) -> closing[sqlite3.Connection]:
+    database = sqlite3.connect(":memory:")
+    # Bytes 18 and 19 name the journal. QGIS may have left one that memory cannot have.
+    database.deserialize(content[:18] + b"\1\1" + content[20:])
+    return closing(database)
 
 
-def _add_layer(database: sqlite3.Connection, layer: Layer, srs_id: int, description: str) -> None:
-    geometry = layer.geometry.upper()
-    columns = ", ".join(f'"{name}" {_COLUMN_TYPES[kind]}' for name, kind in layer.fields.items())
-    database.execute(
-        f'CREATE TABLE "{layer.name}" '
-        f"(fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, geom {geometry}, {columns})"
-    )
-    x = [point[0] for shape in layer.shapes for point in shape]
-    y = [point[1] for shape in layer.shapes for point in shape]
-    extent = (min(x), min(y), max(x), max(y)) if x else (None,) * 4
-    database.execute(
-        "INSERT INTO gpkg_contents "
-        "VALUES (?, 'features', ?, ?, '1970-01-01T00:00:00.000Z', ?, ?, ?, ?, ?)",
-        (layer.name, layer.name, description, *extent, srs_id),
-    )
-    database.execute(
-        "INSERT INTO gpkg_geometry_columns VALUES (?, 'geom', ?, ?, 0, 0)",
-        (layer.name, geometry, srs_id),
-    )
-    database.executemany(
-        f'INSERT INTO "{layer.name}" VALUES (NULL, ?{", ?" * len(layer.fields)})',
-        (
-            (_encode(shape, layer.geometry, srs_id), *row)
-            for shape, row in zip(layer.shapes, layer.rows, strict=True)
-        ),
-    )
-
-
-def _encode(shape: list[Point], geometry: str, srs_id: int) -> bytes:
-    """A little-endian header without an envelope, and then well-known binary."""
-    header = struct.pack("<2sBBi", b"GP", 0, 1, srs_id)
-    is_point = geometry == "Point"
-    start = struct.pack("<BI", 1, 1) if is_point else struct.pack("<BII", 1, 2, len(shape))
-    return header + start + b"".join(struct.pack("<dd", *point) for point in shape)
+def _compacted(database: sqlite3.Connection) -> bytes:
+    """The bytes, with no trace of what was overwritten."""
+    database.commit()
+    database.execute("VACUUM")
+    return database.serialize()

@@ -1,105 +1,130 @@
-"""The report's pictures as deflated bytes, which the page unpacks only when it shows them."""
+"""The report's pictures of the lidar, as patches that the page unpacks when it shows them.
 
-from __future__ import annotations
+A patch is a line of text: its west and south edges and its cell in metres, its columns and rows, and
+its deflated codes in base64, from the south-west corner.
+"""
 
 import zlib
 from base64 import b64encode
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pipeline.streets.site_picture import SHADES, SitePicture
+from pipeline.streets.street_map import (
+    BLOCK_SIZE,
+    BUILDING,
+    COVER,
+    NOTHING,
+    PICTURE_CELL,
+    SHADES,
+    Box,
+    MapBlock,
+    StreetMap,
+)
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from mcda.arrays import Floats
-    from pipeline.store.overview import Overview
-
-PICTURE_BUDGET = 14_000_000
-# From best to smallest: every how many pixels one is kept, and in how many shades.
-_QUALITIES = ((1, 32), (1, 8), (1, 4), (2, 8), (2, 4))
-_TRIAL_PICTURES = 40
-_RAISED_METRES = 2.5
+MAP_BUDGET = 14_000_000
+_TRIAL_BLOCKS = 12
+_SIDE = round(BLOCK_SIZE / PICTURE_CELL)
+_MAX_CROP_PIXELS = 200
 
 
-def pack_pictures(pictures: Sequence[SitePicture | None]) -> list[str]:
-    """One line a picture, at the best quality that fits the budget; past it, empty lines."""
-    present = [picture for picture in pictures if picture]
-    trial = present[:: len(present) // _TRIAL_PICTURES + 1]
-    for quality in _QUALITIES:
-        size = sum(len(_pack_picture(picture, *quality)) for picture in trial)
-        if size * len(present) <= PICTURE_BUDGET * len(trial):
+class _Quality(NamedTuple):
+    """How many pixels each way become one, and how many shades the ground keeps."""
+
+    stride: int
+    shades: int
+
+
+_FINE = _Quality(1, 32)
+# The coarsest in which streets and houses can be told apart.
+_LEGIBLE = _Quality(2, 4)
+_QUALITIES = (
+    _Quality(1, 8),
+    _Quality(2, 16),
+    _Quality(2, 8),
+    _LEGIBLE,
+    *(_Quality(stride, 8) for stride in (4, 8, 16, 32, 64)),
+)
+
+
+def pack_map(street_map: StreetMap, close_ups: Iterable[Box]) -> list[str]:
+    """The whole map, at the best quality that fits the budget.
+
+    If that is not legible, half the budget goes to as many of the `close_ups` as it holds.
+    """
+    blocks = [street_map.blocks[block] for block in sorted(street_map.blocks)]
+    if sum(len(found.layers["picture"]) for found in blocks) * 4 / 3 <= MAP_BUDGET:
+        return [
+            _line(*found.block.box()[:2], 1, (_SIDE, _SIDE), found.layers["picture"])
+            for found in blocks
+        ]
+    quality = _best_quality(blocks, MAP_BUDGET)
+    if quality.stride <= _LEGIBLE.stride:
+        return [_pack_block(found, quality) for found in blocks]
+    quality = _best_quality(blocks, MAP_BUDGET // 2)
+    patches = [_pack_block(found, quality) for found in blocks]
+    room = MAP_BUDGET - sum(map(len, patches))
+    for box in close_ups:
+        patch = pack_crop(street_map, box, _Quality(_LEGIBLE.stride, 8))
+        if (room := room - len(patch)) < 0:
             break
-    lines, total = [], 0
-    for picture in pictures:
-        lines.append(_pack_picture(picture, *quality) if picture and total < PICTURE_BUDGET else "")
-        total += len(lines[-1])
-    return lines
+        patches.append(patch)
+    return patches
 
 
-def _pack_picture(picture: SitePicture, stride: int, shades: int) -> str:
-    """Its frame as "x y half-width size", its pixels, and its profile in 255ths of a half-width."""
-    pixels = np.frombuffer(picture.pixels, np.uint8).reshape(picture.size, picture.size)
-    size = picture.size // stride
-    kept = ((np.arange(size) + 0.5) * picture.size / size).astype(int)
-    codes = np.arange(256)
-    step = (256 - SHADES) / shades
-    coarse = np.where(codes < SHADES, codes, SHADES + ((codes - SHADES) // step + 0.5) * step)
-    profile = np.nan_to_num(picture.profile) * 255 / picture.half_width
-    content = coarse.astype(np.uint8)[pixels[np.ix_(kept, kept)]].tobytes()
-    content += np.clip(profile.round(), 0, 255).astype(np.uint8).tobytes()
-    return f"{picture.x:.3f} {picture.y:.3f} {picture.half_width:.6g} {size} {_deflate(content)}"
+def pack_crop(street_map: StreetMap, box: Box, quality: _Quality = _FINE) -> str:
+    """The picture in `box`, which is in metres."""
+    values, west, south, _ = street_map.window("picture", box)
+    stride = max(quality.stride, -(-max(values.shape) // _MAX_CROP_PIXELS))
+    codes = np.pad(values.astype(np.uint8), [(0, -size % stride) for size in values.shape], "edge")
+    return _pack(codes, west, south, _Quality(stride, quality.shades))
 
 
-def pack_overview(overview: Overview, unit_m: float) -> dict[str, Any] | None:
-    """The map's backdrop. Code 0 is empty, 1-127 shade the ground, and 128-255 what is raised."""
-    known = np.isfinite(overview.height)
-    if not known.any():
-        return None
-    rows, columns = known.shape
-    cell_m = max((overview.bounds[2] - overview.bounds[0]) * unit_m / columns, 1e-3)
-    floor = np.where(known, overview.height, np.inf)
-    height = np.where(known, overview.height, _lowest_nearby(floor, 2))
-    raised = floor - np.where(known, _lowest_nearby(floor, max(int(20 / cell_m), 1)), 0)
-    is_raised = raised > _RAISED_METRES + 0.05 * cell_m
-    light = _sunlight(np.where(np.isfinite(height), height, np.nan), cell_m)
-    tone = np.where(is_raised, light, 0.7 * _ranks(overview.intensity) + 0.3 * light)
-    codes = np.where(known, 128 * is_raised + 3 + (tone * 31).round() * 4, 0).astype(np.uint8)
-    return {
-        "bounds": [float(edge) for edge in overview.bounds],
-        "rows": rows,
-        "columns": columns,
-        "pixels": _deflate(codes.tobytes()),
-    }
+def _best_quality(blocks: Sequence[MapBlock], budget: int) -> _Quality:
+    # Stored sizes say how much of each block is surveyed, so they scale the trial's size.
+    stored = [len(found.layers["picture"]) for found in blocks]
+    trial = np.argsort(stored, kind="stable")[::-1][:: len(blocks) // _TRIAL_BLOCKS + 1]
+    share = sum(stored[index] for index in trial) / sum(stored)
+    for quality in _QUALITIES:
+        if sum(len(_pack_block(blocks[index], quality)) for index in trial) <= share * budget:
+            break
+    return quality
 
 
-def _lowest_nearby(values: Floats, reach: int) -> Floats:
-    """The minimum over a square of about `reach` cells each way, in steps that double."""
-    values = values.copy()
-    for view in (values, values.T):
-        for shift in 2 ** np.arange(reach.bit_length()):
-            view[shift:] = np.minimum(view[shift:], view[:-shift])
-            view[:-shift] = np.minimum(view[:-shift], view[shift:])
-    return values
+def _pack_block(found: MapBlock, quality: _Quality) -> str:
+    codes = np.frombuffer(zlib.decompress(found.layers["picture"]), np.uint8)
+    return _pack(codes.reshape(_SIDE, _SIDE), *found.block.box()[:2], quality)
 
 
-def _sunlight(height: Floats, cell_m: float) -> Floats:
-    """From 0 to 1, for a sun in the north-west."""
-    rise = np.zeros_like(height)
-    rise[1:, 1:] = np.nan_to_num(height[1:, 1:] - height[:-1, :-1])
-    return 0.5 + np.arctan(rise / cell_m) / np.pi
+def _pack(codes: NDArray[np.uint8], west: float, south: float, quality: _Quality) -> str:
+    if quality.stride > 1:
+        codes = _shrink(codes, quality.stride)
+    every, step = np.arange(256), (256 - SHADES) / quality.shades
+    coarse = np.where(every < SHADES, every, SHADES + ((every - SHADES) // step + 0.5) * step)
+    # Lidar's speckle has few repeats, so looking only for runs is both quicker and smaller.
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)
+    packed = packer.compress(codes.tobytes().translate(coarse.astype(np.uint8).tobytes()))
+    return _line(west, south, quality.stride, codes.shape, packed + packer.flush())
 
 
-def _ranks(values: NDArray[np.float32]) -> Floats:
-    """Values spread evenly from 0 to 1, since intensity has no fixed scale."""
-    known = values[np.isfinite(values)]
-    levels = np.unique(np.quantile(known, np.linspace(0, 1, 17))) if known.size else known
-    if len(levels) < 2:
-        return np.full(values.shape, 0.5)
-    return np.nan_to_num(np.interp(values, levels, np.linspace(0, 1, len(levels))), nan=0.5)
+def _shrink(codes: NDArray[np.uint8], stride: int) -> NDArray[np.uint8]:
+    """Each square of pixels as its commonest class, and ground as its mean shade."""
+
+    def total(values: NDArray[np.generic]) -> NDArray[np.int32]:
+        rows = values.reshape(-1, stride, values.shape[1]).sum(axis=1, dtype=np.int32)
+        return sum((rows[:, start::stride] for start in range(1, stride)), rows[:, ::stride])
+
+    is_ground = codes >= SHADES
+    most = total(is_ground)
+    shrunk = total(codes * is_ground) // np.maximum(most, 1)
+    for code in (BUILDING, COVER, NOTHING):
+        count = total(codes == code)
+        shrunk, most = np.where(count > most, code, shrunk), np.maximum(most, count)
+    return shrunk.astype(np.uint8)
 
 
-def _deflate(content: bytes) -> str:
-    return b64encode(zlib.compress(content, 4)).decode()
+def _line(west: float, south: float, stride: int, shape: tuple[int, ...], packed: bytes) -> str:
+    frame = f"{west:.12g} {south:.12g} {stride * PICTURE_CELL:g} {shape[1]} {shape[0]}"
+    return f"{frame} {b64encode(packed).decode()}"

@@ -1,33 +1,40 @@
 // The panel of the selected site.
 
-async function showDetail() {
+function showDetail() {
   const site = selected;
+  $("detail").hidden = !site && unknownName === null;
+  $("unknown-site").hidden = unknownName === null;
+  $("unknown-site").textContent = unknownName === null ? "" : `This report has no site named “${unknownName}”. Choose one from the map or the list.`;
+  $("site").hidden = !site;
+  $("site-name").textContent = site?.id ?? "";
+  if (unknownName !== null) $("detail").scrollIntoView({ block: "nearest" });
   if (!site) return;
-  const picture = await pictureOf(site);
-  if (site !== selected) return;
-  Object.assign($("site-name"), { textContent: site.id, title: site.id });
-  const kind = site.count ? `${site.kind}, ` : "";
-  $("site-facts").replaceChildren(badge(site), ` ${kind}at ${site.x.toFixed(1)}, ${site.y.toFixed(1)}`);
+  const facts = [site.count && site.kind, site.skew >= 0.5 && `skew ${Math.round(site.skew)}°`, site.z !== null && `elevation ${site.z.toFixed(1)} m`];
+  $("site-facts").replaceChildren(badge(site), ` ${facts.filter(Boolean).join(", ")}`);
+  $("site-place").textContent = coordinates(site);
   const degrees = data.degrees[site.rank];
   $("site-degrees").textContent = degrees?.every(Number.isFinite) ? degrees.map((part) => part.toFixed(6)).join(", ") : "";
   Object.assign($("site-note"), { textContent: site.note, hidden: !site.note });
+  const hadFocus = $("arms").contains(document.activeElement);
   $("arms").hidden = !site.count;
   $("arms").tBodies[0].replaceChildren(...site.arms.map(armRow));
-  drawPlan($("plan"), site, picture, { arms: $("show-arms").checked });
-  $("profile").hidden = !picture?.profile.some(Boolean);
-  if (!$("profile").hidden) drawProfile(site, picture.profile);
+  if (hadFocus) $("site-name").focus({ preventScroll: true });
+  drawPlan($("plan"), site, { arms: $("show-arms").checked });
+  const profile = Array.from(bytesOf(site.profile), (value) => value * site.radius / 255);
+  $("profile").hidden = !profile.some(Boolean);
+  if (!$("profile").hidden) drawProfile(site, profile);
 }
 
 function armRow(arm, number) {
-  const { leadsTo } = arm;
-  const link = leadsTo && element("button", { className: "link", title: leadsTo.id, onclick: () => select(leadsTo) }, `${arm.metres} m →`);
+  const { link, leadsTo } = arm;
+  const way = link && textButton(`${Math.round(link.length)} m →`, () => select(leadsTo), `To ${leadsTo.id}: ${describeLink(link)}`);
   return element("tr", {},
     cell("", number),
     cell("number", `${(Math.round(10 * arm.bearing) % 3600 / 10).toFixed(1)}°`),
     cell("number", `${arm.length.toFixed(1)} m`),
     cell("number", `${arm.width.toFixed(1)} m`),
     cell("", ...meter(arm.confidence)),
-    ...(data.links.length ? [cell("", link || "")] : []),
+    ...(links.length ? [cell("", way || "")] : []),
   );
 }
 
@@ -48,12 +55,6 @@ function drawProfile(site, profile) {
   ].join("");
 }
 
-function showOnMap(x, y, radius) {
-  frameAbout(x, y, radius);
-  map.scrollIntoView({ block: "nearest" });
-}
-
-$("locate").onclick = () => showOnMap(selected.x, selected.y, selected.radius);
+$("locate").onclick = () => showOnMap(boxOf([[selected.x, selected.y]], 3 * selected.radius));
 $("show-arms").onchange = showDetail;
 document.addEventListener("selection", showDetail);
-addEventListener("resize", showDetail);

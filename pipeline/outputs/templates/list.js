@@ -6,17 +6,20 @@ const list = { sites, start: 0, key: "rank", direction: 1, asPictures: false };
 const onPage = () => list.sites.slice(list.start, list.start + PAGE);
 
 function arrange() {
-  const words = $("search").value.toLowerCase().split(/\s+/);
-  const isWanted = (site) => {
-    site.text ??= `${site.id} ${site.kind} ${site.status} ${site.doubt} ${site.note}`.toLowerCase();
-    return words.every((word) => site.text.includes(word)) && (site.doubt || !$("only-doubtful").checked);
-  };
+  const query = $("search").value.trim();
+  const isFound = searchFor(query);
+  const [kind, status] = [$("kind").value, $("status").value];
+  const hasStatus = (site) => (status === "to check" ? site.doubt : termsOf(site).includes(status));
+  const isWanted = (site) => isFound(site) && (!kind || site.kind === kind) && (!status || hasStatus(site));
   const { key, direction } = list;
   const compare = key === "id" || key === "kind" ? byName : (a, b) => a - b;
-  list.sites = sites.filter(isWanted).sort((a, b) => direction * compare(a[key], b[key]));
+  const exact = siteCalled(query);
+  list.sites = sites.filter((site) => site !== exact && isWanted(site)).sort((a, b) => direction * compare(a[key], b[key]));
+  if (exact) list.sites.unshift(exact);
   matches = new Set(list.sites);
   turnTo(0);
   redrawMap();
+  return exact;
 }
 
 function turnTo(start) {
@@ -26,6 +29,7 @@ function turnTo(start) {
   $("gallery").hidden = !list.asPictures;
   $("sites").tBodies[0].replaceChildren(...(list.asPictures ? [] : page.map(siteRow)));
   $("gallery").replaceChildren(...(list.asPictures ? page.map(siteCard) : []));
+  $("gallery").querySelectorAll("canvas").forEach((canvas, i) => drawPlan(canvas, page[i], { labels: false }));
   const [first, last, total] = [start + 1, start + page.length, list.sites.length].map((n) => n.toLocaleString("en"));
   $("showing").textContent = page.length ? `${first}–${last} of ${total}` : "No site matches.";
   Object.assign($("earlier"), { disabled: start === 0, hidden: list.sites.length <= PAGE });
@@ -40,20 +44,18 @@ function choose(site) {
 
 function siteRow(site) {
   return element("tr", { onclick: () => choose(site) },
-    cell("", element("button", { className: "link", title: site.id }, site.id)),
+    cell("name", element("button", { className: "link" }, site.id)),
     cell("", site.count ? site.kind : "–"),
-    cell("number", site.count),
-    cell("muted", site.arms.map((arm) => `${Math.round(arm.bearing) % 360}°`).join(", ")),
-    cell("", ...(site.count ? meter(site.confidence) : [])),
+    cell("number wide", site.count),
+    cell("muted wide", site.arms.map((arm) => `${Math.round(arm.bearing) % 360}°`).join(", ")),
+    cell("wide", ...(site.count ? meter(site.confidence) : [])),
     cell("", badge(site)),
   );
 }
 
 function siteCard(site) {
-  const canvas = element("canvas", {});
-  pictureOf(site).then((picture) => drawPlan(canvas, site, picture, { labels: false }));
-  return element("button", { title: site.id, onclick: () => choose(site) },
-    canvas,
+  return element("button", { onclick: () => choose(site) },
+    element("canvas", {}),
     element("div", {}, element("strong", {}, site.id)),
     element("div", { className: "muted" }, badge(site), site.count ? ` ${site.kind}` : ""),
   );
@@ -90,9 +92,15 @@ for (const header of $("sites").tHead.rows[0].cells) {
     arrange();
   };
 }
-$("search").oninput = $("only-doubtful").onchange = () => {
-  arrange();
-  if (list.sites.length && !matches.has(selected)) select(list.sites[0]);
+const optionsFor = (values) => [...new Set(values)].sort(byName).map((value) => new Option(value));
+$("kind").append(...optionsFor(sites.map((site) => site.kind)));
+$("status").append(...optionsFor(sites.flatMap((site) => [site.status, verdict(site)].map(asTerm))));
+$("search").oninput = $("kind").onchange = $("status").onchange = () => {
+  const wanted = arrange() ?? (matches.has(selected) ? selected : list.sites[0]);
+  if (wanted && wanted !== selected) select(wanted, { typed: true });
+};
+$("search").onkeydown = (event) => {
+  if (event.key === "Enter" && list.sites.length) choose(list.sites[0]);
 };
 $("as-table").onclick = () => switchTo(false);
 $("as-pictures").onclick = () => switchTo(true);
@@ -102,7 +110,8 @@ $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
 document.onkeydown = (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && event.target !== $("search") && !event.altKey && !event.metaKey) step(by);
+  const isTaken = event.target.matches("#map, #search, select") || event.altKey || event.metaKey || event.ctrlKey;
+  if (by && !isTaken) step(by);
 };
 document.addEventListener("selection", () => {
   const place = list.sites.indexOf(selected);
@@ -110,9 +119,5 @@ document.addEventListener("selection", () => {
   markSelected();
 });
 
-const siteInAddress = () => siteNamed.get(new URLSearchParams(location.hash.slice(1)).get("site"));
-addEventListener("hashchange", () => siteInAddress() && select(siteInAddress()));
-
 arrange();
-if (sites.length) select(siteInAddress() ?? sites[0]);
-document.addEventListener("selection", () => history.replaceState(null, "", `#${new URLSearchParams({ site: selected.id })}`));
+selectFromAddress({ isFirst: true });

@@ -26,18 +26,21 @@ def browser():
 @pytest.fixture
 def view(browser, tmp_path):
     """Open a report's bytes. The test fails if the page errs or asks for any other file."""
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
     path = tmp_path / "viewed.html"
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    pages, faults = [], []
 
-    def view(report):
+    def view(report, fragment="", phone=False):
+        width, height = (390, 844) if phone else (1400, 900)
+        size = {"width": width, "height": height}
+        pages.append(page := browser.new_page(viewport=size, has_touch=phone, is_mobile=phone))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url == path.as_uri() or faults.append(asked.url))
         path.write_bytes(report)
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + fragment)
         return page
 
     yield view
-    page.close()
+    for page in pages:
+        page.close()
     assert not faults
