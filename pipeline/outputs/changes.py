@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from pipeline import results
-from pipeline.outputs import CHANGES_FILE
+from pipeline.outputs import CHANGES_FILE, SITE_FILES
 from pipeline.outputs.geopackage import empty_layers
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ class ChangeReport:
             "notCompared": self.not_compared,
             "notes": self.notes,
             "changes": [],
+            "lines": [],
         }
 
     def files(self) -> dict[str, bytes]:
@@ -118,7 +119,7 @@ def republish(files: Mapping[str, bytes], change_report: ChangeReport) -> dict[s
         "spokes.gpkg": empty_layers(files["spokes.gpkg"], (CHANGE_LAYER, CHANGE_PATH_LAYER)),
         "report.html": with_changes(files["report.html"], change_report.for_page()),
     }
-    return {**change_report.files(), **files, **change_report.files(), **redone}
+    return change_report.files() | {name: files[name] for name in SITE_FILES} | redone
 
 
 def with_changes(report: bytes, data: object) -> bytes:

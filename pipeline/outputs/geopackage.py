@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _UNDEFINED_CRS = 'LOCAL_CS["Undefined Cartesian SRS"]'
 # Equal results must give equal bytes, and GDAL stamps the time.
 _TIME = "1970-01-01T00:00:00.000Z"
+# Where SQLite counts a file's commits and changes of schema.
+_HEADER_COUNTERS = (24, 40, 92)
 # A smaller layer is drawn at once without a spatial index, and is quicker to write.
 _MIN_INDEXED_FEATURES = 10_000
 # The table in which QGIS looks for a layer's default style.
@@ -96,4 +98,7 @@ def _compacted(database: sqlite3.Connection) -> bytes:
     """The bytes, with no trace of what was overwritten."""
     database.commit()
     database.execute("VACUUM")
-    return database.serialize()
+    content = bytearray(database.serialize())
+    for start in _HEADER_COUNTERS:
+        content[start : start + 4] = (1).to_bytes(4)
+    return bytes(content)

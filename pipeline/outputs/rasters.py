@@ -1,7 +1,7 @@
 """The report's pictures of the lidar, as patches that the page unpacks when it shows them.
 
-A patch is a line of text: its west and south edges and its cell in metres, its columns and rows, and
-its deflated codes in base64, from the south-west corner.
+A patch is a line of text: its west and south edges and its cell in metres, its columns and rows,
+and its deflated codes in base64, from the south-west corner.
 """
 
 import zlib

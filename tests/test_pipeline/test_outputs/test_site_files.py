@@ -135,7 +135,7 @@ def test_republishing_drops_the_changes_and_keeps_the_rest(tmp_path):
     quiet = ChangeReport(against="b", json=b"2")
     again = republish(files, quiet)
     assert list(again) == ["changes.json", *SITE_FILES] and again["changes.json"] == b"2"
-    assert republish(again, quiet) == again
+    assert republish(again, quiet) == again == make_pair(change_report=quiet).render()
     (tmp_path / "spokes.gpkg").write_bytes(again["spokes.gpkg"])
     counts = {"changes": 0, "change_paths": 0, "sites": 2}
     for layer, count in counts.items():
