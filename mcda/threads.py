@@ -58,7 +58,8 @@ def serial_blas() -> Iterator[None]:
                 for library, count in zip(blas.lib_controllers, counts, strict=True):
                     library.set_num_threads(count)
                 # Ending a limit lets other threads set theirs.
-                blas.limit(limits=1).restore_original_limits()
+                with blas.limit(limits=1):
+                    pass
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
