@@ -2,10 +2,11 @@
 
 import functools
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
+import dask
 import dask.threaded
 from dask.base import get_scheduler
 from dask.core import flatten
@@ -13,11 +14,12 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
-from mcda.clouds.cloud import Block, Item, T
+from mcda.clouds.cloud import Block, Item, Piece, Split, T, join_pieces, list_pieces, rounds
 from mcda.clouds.memory import FEWEST_ROWS, MemoryCloud
 from mcda.clouds.weights import checked_block
 from mcda.threads import limit_threads, thread_count
 
+Graph = dict[Any, Any]
 Reader = Callable[[int, int], NDArray[Any]]
 
 FAN_IN = 16
@@ -42,21 +44,38 @@ class ChunkedCloud:
         self._edges = _coarsen(edges, max(READ_VALUES // n_features, FEWEST_ROWS))
 
     def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        graph, leaves = self._visits(kernel, merge)
+        return _run(graph, _merge_tree(graph, leaves, merge, 1))[0]
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        name = _fresh_name("map")
+        return _run({}, [Task((name, i), _alone, function, item) for i, item in enumerate(items)])
+
+    def shuffle(
+        self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
+    ) -> list[T]:
+        results, cores = [], _cores()
+        for wanted in rounds(count, cores):
+            graph, leaves = self._visits(functools.partial(list_pieces, split, wanted), join_pieces)
+            # Fewer senders mean fewer tasks, but each worker should still hold only its share.
+            senders = _merge_tree(graph, leaves, join_pieces, 2 * FAN_IN * cores)
+            graph.update((task.key, task) for task in senders)
+            results += _run(graph, [_collect(graph, senders, part, finish) for part in wanted])
+        return results
+
+    def _visits(
+        self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
+    ) -> tuple[Graph, list[Task]]:
+        """Tasks that between them reduce every block, and the graph that they depend on."""
         name = _fresh_name("read")
         reads = len(self._edges) - 1
         stride = -(-reads // MAX_TASKS)
         between = getattr(self._read, "between", lambda start, stop: self._read)
         spans = (self._edges[i : i + stride + 1] for i in range(0, reads, stride))
-        leaves = [
+        return {}, [
             Task((name, i), _visit_rows, between(edges[0], edges[-1]), edges, kernel, merge)
             for i, edges in enumerate(spans)
         ]
-        return _merge_tree({}, leaves, merge)
-
-    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
-        name = _fresh_name("map")
-        tasks = [Task((name, i), _alone, function, item) for i, item in enumerate(items)]
-        return _run({task.key: task for task in tasks}, [task.key for task in tasks])
 
 
 class DaskCloud(ChunkedCloud):
@@ -73,7 +92,9 @@ class DaskCloud(ChunkedCloud):
             None if each is None else each.rechunk(array.chunks[:1]) for each in (weights, groups)
         ]
 
-    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def _visits(
+        self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
+    ) -> tuple[Graph, list[Task]]:
         name, array = _fresh_name("visit"), self.array
         given = [array, *(each for each in self._columns if each is not None)]
         keys = [list(flatten(each.__dask_keys__())) for each in given]
@@ -85,7 +106,7 @@ class DaskCloud(ChunkedCloud):
             columns = (None if each is None else TaskRef((each.name, i)) for each in self._columns)
             rows = (TaskRef(keys[0][i]), first_row, *columns)
             leaves.append(Task((name, i), _visit, kernel, merge, *rows))
-        return _merge_tree(graph, leaves, merge)
+        return graph, leaves
 
 
 def with_known_size(array: Any) -> Any:
@@ -136,19 +157,45 @@ def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
     return functools.reduce(merge, parts)
 
 
-def _merge_tree(graph: dict[Any, Any], level: list[Task], merge: Callable[[T, T], T]) -> T:
-    """Merge the tasks' results through a tree whose shape depends only on their number."""
-    while True:
+def _merge_tree(
+    graph: Graph, level: list[Task], merge: Callable[[T, T], T], most: int
+) -> list[Task]:
+    """Merge down to `most` tasks, through a tree whose shape depends only on their number."""
+    while len(level) > most:
         graph.update((task.key, task) for task in level)
-        if len(level) == 1:
-            return _run(graph, [level[0].key])[0]
         name = _fresh_name("merge")
         level = [
             Task((name, i), _fold, merge, *(task.ref() for task in level[i : i + FAN_IN]))
             for i in range(0, len(level), FAN_IN)
         ]
+    return level
 
 
-def _run(graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
+def _collect(
+    graph: Graph, senders: list[Task], part: int, finish: Callable[[list[Any]], Any]
+) -> Task:
+    """Each sender's pieces are picked out where they lie, so that only those are sent on."""
+    name = _fresh_name("pick")
+    picks = [Task((name, i), _pick, task.ref(), part) for i, task in enumerate(senders)]
+    graph.update((task.key, task) for task in picks)
+    return Task((_fresh_name("part"), part), _finish, finish, *(task.ref() for task in picks))
+
+
+def _pick(pieces: dict[int, list[Piece]], part: int) -> list[Piece]:
+    return pieces.get(part, [])
+
+
+def _finish(finish: Callable[[list[Piece]], T], *picked: list[Piece]) -> T:
+    return _alone(finish, [piece for pieces in picked for piece in pieces])
+
+
+def _cores() -> int:
+    """The threads of the active client's workers, or those that Dask is configured to use."""
+    client = getattr(get_scheduler(), "__self__", None)
+    found = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0
+    return found or dask.config.get("num_workers", None) or thread_count()
+
+
+def _run(graph: Graph, tasks: list[Task]) -> list[Any]:
     scheduler = get_scheduler() or functools.partial(dask.threaded.get, num_workers=thread_count())
-    return list(scheduler(graph, keys))
+    return list(scheduler(graph | {task.key: task for task in tasks}, [task.key for task in tasks]))

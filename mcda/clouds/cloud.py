@@ -10,6 +10,9 @@ from mcda.arrays import Floats, Indices, Mask
 
 T = TypeVar("T")
 Item = TypeVar("Item")
+Piece = TypeVar("Piece")
+
+PARTS_A_CORE = 32
 
 
 class Block(NamedTuple):
@@ -36,6 +39,9 @@ class Block(NamedTuple):
         return Block(self.points[rows], 0, weights, groups)
 
 
+Split = Callable[[range, Block], dict[int, Piece]]
+
+
 def join_blocks(blocks: Sequence[Block]) -> Block:
     """The rows of one cloud's `blocks`, one after another, numbered from 0."""
     points, _, weights, groups = zip(*blocks, strict=True)
@@ -60,3 +66,30 @@ class Cloud(Protocol):
     def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         """Apply `function` to each item, side by side, on whatever processes this cloud."""
         ...
+
+    def shuffle(
+        self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
+    ) -> list[T]:
+        """Regroup the cloud into `count` parts, and `finish` each where it is processed.
+
+        `split(wanted, block)` gives a block's piece of each of the `wanted` parts that it has.
+        `finish` gets a part's pieces in block order. Parts are made `PARTS_A_CORE` a core at a
+        time, in one pass each time, so memory does not grow with the cloud.
+        """
+        ...
+
+
+def rounds(count: int, cores: int) -> list[range]:
+    """The parts that each pass of a shuffle makes."""
+    n_rounds = -(-count // (PARTS_A_CORE * cores))
+    return [range(count * i // n_rounds, count * (i + 1) // n_rounds) for i in range(n_rounds)]
+
+
+def list_pieces(split: Split[Piece], wanted: range, block: Block) -> dict[int, list[Piece]]:
+    return {part: [piece] for part, piece in split(wanted, block).items()}
+
+
+def join_pieces(
+    left: dict[int, list[Piece]], right: dict[int, list[Piece]]
+) -> dict[int, list[Piece]]:
+    return {part: left.get(part, []) + right.get(part, []) for part in left | right}

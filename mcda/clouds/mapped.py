@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from mcda.clouds.cloud import Block, Cloud, Item, T
+from mcda.clouds.cloud import Block, Cloud, Item, Piece, Split, T
 
 BlockFunction = Callable[[Block], NDArray[Any] | Block]
 
@@ -28,6 +28,17 @@ class MappedCloud:
 
     def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         return self._cloud.map(function, items)
+
+    def shuffle(
+        self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
+    ) -> list[T]:
+        return self._cloud.shuffle(partial(_mapped_split, self._function, split), finish, count)
+
+
+def _mapped_split(
+    function: BlockFunction, split: Split[Piece], wanted: range, block: Block
+) -> dict[int, Piece]:
+    return _mapped(function, partial(split, wanted), block)
 
 
 def _mapped(function: BlockFunction, kernel: Callable[[Block], T], block: Block) -> T:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices
-from mcda.clouds.cloud import Block, Item, T
-from mcda.threads import thread_map
+from mcda.clouds.cloud import Block, Item, Piece, Split, T, join_pieces, list_pieces, rounds
+from mcda.threads import thread_count, thread_map
 
 # Large enough to hide the cost of a call, small enough that a converted copy stays in cache.
 BLOCK_VALUES = 1 << 19
@@ -53,3 +53,12 @@ class MemoryCloud:
 
     def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         return list(thread_map(function, items))
+
+    def shuffle(
+        self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
+    ) -> list[T]:
+        def run(wanted: range) -> list[T]:
+            pieces = self.reduce(functools.partial(list_pieces, split, wanted), join_pieces)
+            return self.map(finish, [pieces.get(part, []) for part in wanted])
+
+        return [result for wanted in rounds(count, thread_count()) for result in run(wanted)]
