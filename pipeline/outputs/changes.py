@@ -98,7 +98,7 @@ def describe_change(change: results.Change, is_map: bool = False) -> str:
     """As in "street vanished" and "arm turned from 90° to 104°"."""
     if change.change in _NOT_ON_THE_GROUND:
         return _NOT_ON_THE_GROUND[change.change]
-    subject = "street" if change.subject == "link" else change.subject
+    subject: str = "street" if change.subject == "link" else change.subject
     bearings = [
         f"{round(bearing) % 360}°"
         for bearing in (change.previous_bearing, change.bearing)

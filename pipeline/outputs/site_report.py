@@ -108,7 +108,7 @@ def _site_row(site: Site, doubt: str, profile: Sequence[float]) -> tuple[Any, ..
     arms = [(arm.bearing, arm.radius, arm.width, arm.confidence) for arm in site.spokes]
     # In 255ths of the site's radius.
     steps = (np.fmax(profile, 0) * (255 / site.radius)).clip(0, 255).round() if profile else []
-    packed = b64encode(np.array(steps, np.uint8)).decode()
+    packed = b64encode(np.array(steps, np.uint8).tobytes()).decode()
     place = site.x, site.y, site.z, site.radius
     return site.id, *place, _kind(site), site.skew, site.status, doubt, site.note, arms, packed
 

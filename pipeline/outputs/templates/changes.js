@@ -32,7 +32,7 @@ function drawChange(canvas, change, isBefore) {
   const lacksPicture = !own && isBefore && !compared.isMap;
   const patches = own ? [readPatch(own)] : lacksPicture ? [] : mapPatches;
   drawScene(canvas, () => aimAt(canvas, change.box), patches, (view) => {
-    if ($("show-lines").checked || lacksPicture) drawLines(view, isBefore ? earlierLines : links, BLUE, 1.5);
+    if ($("show-lines").checked || lacksPicture) drawLines(view, isBefore ? earlierLines : links, BLUE, 2);
     outlineChange(view, change);
     const bearing = isBefore ? change.previous_bearing : change.bearing;
     if (bearing !== undefined && !change.path) {

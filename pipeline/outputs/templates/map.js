@@ -19,7 +19,7 @@ let isDrawPending = false;
 const covered = sites.filter((site) => site.status !== "no_data");
 const corners = ({ box }) => [box.slice(0, 2), box.slice(2)];
 const landmarks = [...covered, ...changes].map(({ x, y }) => [x, y]).concat(links.flatMap(corners));
-const whole = landmarks.length ? boxOf(landmarks, sites[0]?.radius ?? 30)
+const whole = landmarks.length ? boxOf(landmarks, data.pictureReach * (sites[0]?.radius ?? 30))
   : boxOf(mapPatches.length ? mapPatches.flatMap(corners) : sites.length ? sites.map(({ x, y }) => [x, y]) : [[0, 0]], 30);
 
 function moveCamera(to) {

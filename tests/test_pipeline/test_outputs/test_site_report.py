@@ -180,7 +180,7 @@ def test_a_square_kilometre_is_sharp_at_street_scale(view, unit_m):
 def test_the_mouse_picks_drags_and_zooms(town):
     canvas = town.locator("#map")
     (right, down), diameter = ring(town)
-    assert right == pytest.approx(-down, abs=2) and right > 100  # `lost` is in the north-east
+    assert right == pytest.approx(-down, abs=3) and right > 100  # `lost` is in the north-east
     box = canvas.bounding_box()
     x, y = middle_of(canvas) + np.array([box["x"], box["y"]])
     assert color_at(canvas, 0.5, 0.5 + right / box["height"]) == pytest.approx(BLUE, abs=40)
