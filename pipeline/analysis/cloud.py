@@ -1,17 +1,18 @@
 """From a command's inputs to one `Cloud`, for `analyze` and `compare`."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.clouds import Cloud, MemoryCloud
+from mcda.clouds import Cloud, MemoryCloud, split_columns
 from mcda.clouds.chunked import ChunkedCloud
 from pipeline.analysis.pieces import JoinedRows
-from pipeline.analysis.staging import Staged, stage_tables
+from pipeline.analysis.staging import ATTRIBUTES, ColumnChoice, Staged, stage_tables
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
@@ -57,35 +58,40 @@ def open_cloud(
     crs: str | None = None,
     scratch: Given | None = None,
     columns: Sequence[str] | None = None,
+    weights: str | None = None,
+    groups: str | None = None,
 ) -> Iterator[OpenedCloud]:
-    """Lidar gives its filtered x, y and z, all in the CRS's unit. A table gives all its numbers."""
+    """Lidar gives its filtered x, y and z, all in the CRS's unit. A table gives all its numbers.
+
+    `weights` and `groups` are each a column's heading or number, or an attribute of lidar.
+    """
     point_filter = point_filter or PointFilter()
+    is_filtered = point_filter != PointFilter(keep_withheld=point_filter.keep_withheld)
+    choice = ColumnChoice(columns, weights, groups, is_filtered)
     reference = given_reference(crs)
     listing = find_sources(inputs)
     listing.require_inputs()
     with ExitStack() as stack:
         if not listing.stores and all(s.kind != "las" for s in listing.sources.values()):
             folder = stack.enter_context(scratch_folder(scratch))
-            is_filtered = point_filter != PointFilter(keep_withheld=point_filter.keep_withheld)
-            tables = _stage(listing, cluster, folder, columns, is_filtered)
+            tables = _stage(listing, cluster, folder, choice)
             if not any(table.is_survey for table in tables):
-                yield _table_cloud(tables, listing, cluster, reference, is_filtered)
+                yield _table_cloud(tables, listing, cluster, reference, choice)
                 return
+        if choice.attributes is None:
+            raise UsageError(
+                f"Lidar has no column {' or '.join(choice.extras)} to take weights or groups from; "
+                f"name one of {', '.join(ATTRIBUTES)}."
+            )
         archive = stack.enter_context(open_archive(listing, cluster, None, crs, scratch, columns))
-        yield _lidar_cloud(listing, archive, cluster, point_filter)
+        yield _lidar_cloud(listing, archive, cluster, point_filter, choice)
 
 
-def _stage(
-    listing: Listing,
-    cluster: Cluster,
-    folder: str,
-    columns: Sequence[str] | None,
-    is_filtered: bool,
-) -> list[Staged]:
-    sources = list(listing.sources.values())
-    stage = partial(stage_tables, folder=folder, names=columns, is_filtered=is_filtered)
+def _stage(listing: Listing, cluster: Cluster, folder: str, choice: ColumnChoice) -> list[Staged]:
+    sources = sorted(listing.sources.values(), key=_in_order_of_parts)
+    stage = partial(stage_tables, folder=folder, choice=choice)
     # Arrays are only opened here, which is no work for a cluster.
-    if columns is None and all(s.kind == "zarr" or s.kind == "npy" for s in sources):
+    if choice.names is None and all(s.kind == "zarr" or s.kind == "npy" for s in sources):
         cluster.require_paths(source.location for source in sources)
         return stage(sources)
     save(folder, {"probe": ()})
@@ -93,12 +99,17 @@ def _stage(
     return list(map_sources(stage, sources, cluster, "Reading tables"))
 
 
+def _in_order_of_parts(source: Source) -> str:
+    """Dask does not pad its numbers, so part.10 would come before part.2."""
+    return re.sub(r"(?<=part[.-])\d+|\d+(?=\.part)", lambda n: n[0].zfill(12), source.name)
+
+
 def _table_cloud(
     tables: list[Staged],
     listing: Listing,
     cluster: Cluster,
     reference: Reference,
-    is_filtered: bool,
+    choice: ColumnChoice,
 ) -> OpenedCloud:
     skipped = [Skipped(name, reason) for name, reason in listing.unreachable.items()]
     skipped += [Skipped(table.name, table.failure) for table in tables if table.failure]
@@ -106,13 +117,17 @@ def _table_cloud(
     if not tables:
         raise nothing_readable(listing, skipped)
     _require_alike(tables)
-    if is_filtered:
+    if choice.is_filtered:
         raise UsageError(
             f"{tables[0].name} is a table of {tables[0].width} dimensions, and filters need "
             "x, y and z; leave them out, or name those columns with --columns."
         )
-    cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster)
+    cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster, choice)
     remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
+    remarks += listing.warnings
+    if not reference.crs and len(stated := {table.crs for table in tables}) == 1:
+        with suppress(UsageError):
+            reference = given_reference(stated.pop())
     headings = next((table.headings for table in tables if table.headings), None)
     return OpenedCloud(
         cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks, headings
@@ -131,7 +146,11 @@ def _require_alike(tables: list[Staged]) -> None:
 
 
 def _lidar_cloud(
-    listing: Listing, archive: Archive, cluster: Cluster, point_filter: PointFilter
+    listing: Listing,
+    archive: Archive,
+    cluster: Cluster,
+    point_filter: PointFilter,
+    choice: ColumnChoice,
 ) -> OpenedCloud:
     def count(archive: Archive) -> list[list[int]]:
         return map_tiles(partial(_count, point_filter), archive, cluster, "Filtering points")
@@ -139,8 +158,9 @@ def _lidar_cloud(
     archive, counts = run_on_intact(archive, cluster, count)
     if not archive.tiles:
         raise nothing_readable(listing, archive.skipped)
+    attributes = choice.attributes or []
     pieces = [
-        Matrix(partial(_rows, archive.only([tile]), part, point_filter), kept, kept)
+        Matrix(partial(_rows, archive.only([tile]), part, point_filter, attributes), kept, kept)
         for tile, parts in zip(archive.tiles, counts, strict=True)
         for part, kept in enumerate(parts)
         if kept
@@ -151,7 +171,7 @@ def _lidar_cloud(
             f"{', '.join(map(str, archive.classes))}); widen --classes, --intensity or --z."
         )
     unit_m = archive.unit_m if archive.crs_name or archive.unit_m != 1 else None
-    cloud = _join(pieces, 3, cluster)
+    cloud = _join(pieces, 3, cluster, choice)
     warnings = [*archive.warnings, *archive.left_out(point_filter)]
     return OpenedCloud(cloud, archive.n_points, archive.skipped, archive.crs_name, unit_m, warnings)
 
@@ -164,18 +184,29 @@ def _count(point_filter: PointFilter, archive: Archive, tile: Tile) -> list[int]
     return [sum(map_part(archive, tile, part, count)) for part in parts]
 
 
-def _rows(archive: Archive, part: int, point_filter: PointFilter, start: int, stop: int) -> Floats:
+def _rows(
+    archive: Archive,
+    part: int,
+    point_filter: PointFilter,
+    attributes: list[str],
+    start: int,
+    stop: int,
+) -> Floats:
     def select(points: LidarPoints) -> Floats:
-        rows = np.column_stack([points.x, points.y, points.z / archive.unit_m])
+        extras = (getattr(points, name) for name in attributes)
+        rows = np.column_stack([points.x, points.y, points.z / archive.unit_m, *extras])
         kept = point_filter.mask(points)
         return rows if kept.all() else rows.compress(kept, axis=0)
 
     return np.concatenate(map_part(archive, archive.tiles[0], part, select))[start:stop]
 
 
-def _join(pieces: list[Matrix], width: int, cluster: Cluster) -> Cloud:
-    rows = JoinedRows(pieces)
+def _join(pieces: list[Matrix], n_dimensions: int, cluster: Cluster, choice: ColumnChoice) -> Cloud:
+    rows, width = JoinedRows(pieces), n_dimensions + len(choice.extras)
     edges = rows.edges
+    cloud: Cloud
     if edges[-1] * width <= MEMORY_VALUES and not cluster.execution.scheduler:
-        return MemoryCloud(np.array(rows(0, edges[-1]), np.float64, order="C"))
-    return ChunkedCloud(rows, edges, width)
+        cloud = MemoryCloud(np.array(rows(0, edges[-1]), np.float64, order="C"))
+    else:
+        cloud = ChunkedCloud(rows, edges, width)
+    return split_columns(cloud, choice.weights is not None, choice.groups is not None)

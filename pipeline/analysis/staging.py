@@ -11,6 +11,8 @@ from mcda.arrays import Floats
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
 from pipeline.inputs.fetching import readable
+from pipeline.inputs.headings import meaning_of
+from pipeline.inputs.points import COLUMNS
 from pipeline.inputs.readers.choice import read_table
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.table import Matrix, Table
@@ -18,11 +20,39 @@ from pipeline.inputs.readers.table_points import coarseness
 from pipeline.inputs.sources import Source
 from pipeline.store.layout import checksum
 from pipeline.store.tile_writer import save
+from pipeline.wording import name_some
+
+ATTRIBUTES = [name for name in COLUMNS if name not in ("x", "y", "z")]
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    """What the user said of a table: its columns' `names`, and which hold weights and groups."""
+
+    names: Sequence[str] | None = None
+    weights: str | None = None
+    groups: str | None = None
+    is_filtered: bool = False
+
+    @property
+    def extras(self) -> list[str]:
+        """The columns that follow the dimensions."""
+        return [name for name in (self.weights, self.groups) if name is not None]
+
+    @property
+    def attributes(self) -> list[str] | None:
+        """The same as attributes of lidar points, if they all are."""
+        meanings = [meaning_of(name) for name in self.extras]
+        known = [meaning for meaning in meanings if meaning and meaning in ATTRIBUTES]
+        return known if len(known) == len(meanings) else None
 
 
 @dataclass
 class Staged:
-    """A table's dimensions as `pieces`, unless it failed or `is_survey`, and so is lidar."""
+    """A table's dimensions, then its weights and groups, as `pieces`.
+
+    There are none if it failed or `is_survey`, and so is lidar.
+    """
 
     name: str
     width: int = 0
@@ -31,6 +61,7 @@ class Staged:
     remarks: list[str] = field(default_factory=list)
     is_survey: bool = False
     failure: str | None = None
+    crs: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,10 +77,7 @@ class _SavedRows:
         return np.frombuffer(data).reshape(-1, self.width)[start:stop]
 
 
-def stage_tables(
-    sources: list[Source], folder: str, names: Sequence[str] | None, is_filtered: bool
-) -> list[Staged]:
-    """Only lidar can be filtered, so with `is_filtered` a table of three columns counts as that."""
+def stage_tables(sources: list[Source], folder: str, choice: ColumnChoice) -> list[Staged]:
     staged = []
     for source in sources:
         try:
@@ -58,40 +86,46 @@ def stage_tables(
                 read_table(path, source.kind) as table,
             ):
                 is_in_place = path == source.location
-                staged.append(_stage(source.name, table, folder, names, is_filtered, is_in_place))
+                staged.append(_stage(source.name, table, folder, choice, is_in_place))
+                staged[-1].crs = table.crs or source.prj
         except (UnreadableFile, OSError) as error:
             staged.append(Staged(source.name, failure=cause_of(error)))
     return staged
 
 
-def _stage(
-    name: str,
-    table: Table,
-    folder: str,
-    names: Sequence[str] | None,
-    is_filtered: bool,
-    is_in_place: bool,
-) -> Staged:
-    columns = Columns(table, names)
-    chosen = columns.coordinates()
-    staged = Staged(name, len(chosen))
-    if columns.is_survey or columns.is_degrees or (is_filtered and len(chosen) == 3):
-        staged.is_survey = True
-        return staged
-    if columns.headings and not columns.is_unnamed:
-        staged.headings = tuple(columns.headings[column] for column in chosen)
-    if names is None and (left_out := sorted(set(range(table.width)) - set(chosen))):
-        listed = ", ".join(
-            table.headings[c] or str(c + 1) if table.headings else str(c + 1) for c in left_out[:12]
+def _stage(name: str, table: Table, folder: str, choice: ColumnChoice, is_in_place: bool) -> Staged:
+    columns = Columns(table, choice.names)
+    extras = [columns.find(extra) for extra in choice.extras]
+    dimensions = [column for column in columns.coordinates() if column not in extras]
+    is_survey = columns.is_survey or columns.is_degrees
+    # Only lidar can be filtered, so a filtered table of three columns counts as that.
+    if choice.attributes is not None and (
+        is_survey or (choice.is_filtered and len(dimensions) == 3)
+    ):
+        return Staged(name, is_survey=True)
+    if columns.is_degrees:
+        raise UnreadableFile(
+            "its coordinates are in degrees; project them to use its other columns"
         )
+    if not (dimensions := columns.axes() if is_survey else dimensions):
+        raise UnreadableFile("it has no column of numbers beside its weights and groups")
+    staged = Staged(name, len(dimensions), remarks=list(table.remarks))
+    if columns.headings and not columns.is_unnamed:
+        staged.headings = tuple(columns.headings[column] for column in dimensions)
+    left_out = sorted(set(range(table.width)) - {*dimensions, *extras})
+    if choice.names is None and left_out:
+        headings = table.headings or [""] * table.width
+        listed = name_some([headings[column] or str(column + 1) for column in left_out])
         staged.remarks.append(f"left out as labels or text: column {listed}")
-    if table.single.intersection(chosen[:2]) and len(chosen) <= 3:
-        for batch in islice(table.batches(chosen[:2]), 1):
+    if table.single.intersection(dimensions[:2]) and len(dimensions) <= 3:
+        for batch in islice(table.batches(dimensions[:2]), 1):
             staged.remarks += coarseness(np.median(np.nan_to_num(np.abs(batch)), axis=0).max())
-    if table.matrix and is_in_place and chosen == list(range(table.width)):
+    if table.matrix and is_in_place and dimensions + extras == list(range(table.width)):
         staged.pieces = [table.matrix]
     else:
-        staged.pieces = [_save(batch, folder) for batch in table.batches(chosen) if len(batch)]
+        label = None if choice.groups is None else extras.pop()
+        batches = table.batches(dimensions + extras, label)
+        staged.pieces = [_save(batch, folder) for batch in batches if len(batch)]
     return staged
 
 

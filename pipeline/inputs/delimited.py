@@ -1,34 +1,114 @@
-"""The dialects of delimited text, as spreadsheets save it and people type it."""
+"""Delimited text as spreadsheets save it and people type it: its header, rows and numbers.
+
+Clouds and lists of sites are both read through this. pyarrow's and pandas's readers know no
+titles, runs of blanks or grouped digits, and name no line in their errors.
+"""
 
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import NamedTuple, TextIO
+
+from pipeline.errors import NotPoints, UnreadableFile
+from pipeline.inputs.headings import find_places, meaning_of, metres_in, position_in
 
 # In order of preference: a comma may be a decimal mark, and a blank may be padding.
 DELIMITERS = ("\t", ";", "|", ",", " ")
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
+ENCODING_ADVICE = "save it as CSV UTF-8"
 
+# A spreadsheet's error, such as #N/A or #DIV/0!, starts no comment.
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)+\s*")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[ '’,.])\d{3}((?P=group)\d{3})*([.,]\d*)?")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the line number and trimmed cells of each row that is not empty."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield reader.line_num, cells
+class Header(NamedTuple):
+    """`line` counts from 1."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
 
 
-def split_heading(heading: str) -> tuple[str, str]:
-    """A column's name and unit in lower case: "Site ID" is "site_id", and "X [m]" is "x" in "m"."""
-    text = unicodedata.normalize("NFKC", heading).lower()
-    name, _, unit = text.replace("[", "(").partition("(")
-    return "_".join(re.findall(r"[^\W_]+", name)), unit.strip(" )]")
+@contextmanager
+def open_text_file(path: str) -> Iterator[TextIO]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise NotPoints(f"it is not UTF-8 text; {ENCODING_ADVICE}") from None
+    except csv.Error as error:
+        raise UnreadableFile(f"{error}; look for a quotation mark that is not closed") from None
+
+
+def split_rows(
+    lines: Iterable[str],
+    delimiter: str,
+    first: int = 1,
+    is_comment: Callable[[str], object] = COMMENT.match,
+) -> Iterator[tuple[int, list[str]]]:
+    """The line number and trimmed cells of each row that is neither empty nor a comment."""
+    numbered = enumerate(lines, first)
+    for number, line in numbered:
+        if is_comment(line):
+            continue
+        if '"' in line:
+            # A quoted cell may go on over the lines that follow.
+            line = line.replace("\t", " ").strip() if delimiter == " " else line
+            rest = chain([line], (following for _, following in numbered))
+            cells = next(csv.reader(rest, delimiter=delimiter, skipinitialspace=True))
+        else:
+            cells = line.split(None if delimiter == " " else delimiter)
+        cells = [cell.strip() for cell in cells]
+        if any(cells):
+            yield number, cells
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """A line's trimmed cells; none for a comment or an empty row."""
+    return next((cells for _, cells in split_rows([line], delimiter)), [])
+
+
+def find_header(lines: Sequence[str]) -> Header | None:
+    """The line that names the coordinates. Of several with no numbers between them, the last."""
+    header = None
+    for number, line in enumerate(lines, 1):
+        if found := _as_header(line, number, "".join(lines[number : number + 1])):
+            header = found
+        elif header and re.search(r"\d", line) and not COMMENT.match(line):
+            break
+    return header
+
+
+def _as_header(line: str, number: int, following: str) -> Header | None:
+    comment = COMMENT.match(line)
+    line = re.sub(r" +(?=[(\[])", "", line[comment.end() :] if comment else line)
+    for delimiter in DELIMITERS:
+        cells = split_line(line, delimiter)
+        position = position_in(find_places(cells))
+        if (
+            "\0" in line
+            or position is None
+            or (len(position) == 1 and "POINT" not in following.upper())
+        ):
+            continue
+        # A sentence that mentions x and y is no header.
+        is_wordy = 2 * sum(meaning_of(cell) is None for cell in cells) > len(cells)
+        if delimiter != " " or not is_wordy or len(cells) == len(split_line(following, " ")):
+            return Header(number, delimiter, cells)
+    return None
+
+
+def are_units(cells: Iterable[str]) -> bool:
+    """Whether this is a row of units, or a rule, under the header."""
+    units = (cell.lower().strip("()[]-=: ") for cell in cells)
+    return all(not unit or metres_in(unit) for unit in units)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -12,12 +12,12 @@ from pipeline.inputs.readers.table_points import TablePoints
 
 _TABLE_READERS = {
     "text": ("text", "open_text"),
-    "pts": ("text", "open_text"),
+    "pts": ("text", "open_pts"),
     "ept": ("arrays", "open_npy"),
     "ply": ("ply", "open_ply"),
     "npy": ("arrays", "open_npy"),
-    "parquet": ("arrays", "open_parquet"),
-    "zarr": ("arrays", "open_zarr"),
+    "parquet": ("parquet", "open_parquet"),
+    "zarr": ("zarr_arrays", "open_zarr"),
 }
 
 

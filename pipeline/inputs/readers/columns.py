@@ -1,41 +1,20 @@
 """What a table's columns mean."""
 
-import re
 from collections.abc import Sequence
 
 from pipeline.errors import NotPoints, UnreadableFile
-from pipeline.inputs.delimited import split_heading
+from pipeline.inputs.headings import find_places, meaning_of, metres_in, split_heading, word_of
 from pipeline.inputs.readers.table import Table
 
-_SPELLINGS = {
-    "x": "x easting east xcoord xcoordinate coordx posx positionx lon long lng longitude",
-    "y": "y northing north ycoord ycoordinate coordy posy positiony lat latitude",
-    "z": "z elevation elev height altitude alt zcoord zcoordinate coordz posz positionz",
-    "intensity": "intensity",
-    "classification": "classification class",
-    "withheld": "withheld",
-    "return_number": "returnnumber",
-    "number_of_returns": "numberofreturns",
-    "point_source_id": "pointsourceid",
-    "survey": "red green blue gpstime scanangle scananglerank userdata nx ny nz",
-    "label": "id fid objectid pointid index indexlevel0 unnamed0",
-}
-_MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
-_UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "feet": 0.3048, "ftus": 1200 / 3937}
 _AXES = ("x", "y", "z")
-
-
-def meaning_of(heading: str) -> str | None:
-    return _MEANINGS.get(_word(heading))
-
-
-def _word(heading: str) -> str:
-    # CloudCompare writes scalar_Intensity.
-    return re.sub("^scalar_|_", "", split_heading(heading)[0])
+_ANGLES = {"x": "longitude", "y": "latitude"}
 
 
 class Columns:
-    """The columns of `table`, under the `names` that the user gave or else its own headings."""
+    """The columns of `table`, under the `names` that the user gave or else its own headings.
+
+    `places` gives the number of the column that has each meaning.
+    """
 
     def __init__(self, table: Table, names: Sequence[str] | None) -> None:
         if names is not None and len(names) > table.width:
@@ -44,22 +23,26 @@ class Columns:
             )
         self._table = table
         self.headings = table.headings if names is None else tuple(names)
-        self.places: dict[str, int] = {}
+        headings = self.headings or ()
+        words = [word_of(heading) for heading in headings]
+        for axis in _AXES:
+            if words.count(axis) > 1:
+                raise UnreadableFile(f"it has two columns named {axis}; name them with --columns")
+        places = find_places(headings)
+        self.is_degrees = "longitude" in places and "x" not in places
+        places = {axis: places[name] for axis, name in _ANGLES.items() if name in places} | places
+        others = ("label", "geometry", *_ANGLES.values())
+        self.places = {meaning: p for meaning, p in places.items() if meaning not in others}
         self._unused = set(table.text)
-        self._units: dict[int, str] = {}
-        self._words: dict[int, str] = {}
-        for place, heading in enumerate(self.headings or ()):
-            self._units[place] = split_heading(heading)[1]
-            self._words[place] = word = _word(heading)
-            meaning = _MEANINGS.get(word)
-            # A table's index is saved without a heading; the user leaves out a column by "-".
-            if meaning == "label" or (not word and (names is not None or place == 0)):
-                self._unused.add(place)
-            elif meaning in _AXES and word == meaning and self._word_of(meaning) == word:
-                raise UnreadableFile(f"it has two columns named {word}; name them with --columns")
-            elif meaning and (meaning not in self.places or word == meaning):
-                self.places[meaning] = place
-        self._unused.update(range(len(names), table.width) if names is not None else ())
+        self._unused.update(p for p, name in enumerate(headings) if meaning_of(name) == "label")
+        if names is None:
+            self._unused.update(table.aside - {places.get(axis) for axis in _AXES})
+            # A table's index is saved without a heading.
+            self._unused.update([0] if words[:1] == [""] else [])
+        else:
+            # The user leaves out a column by "-", or by naming none.
+            self._unused.update(place for place, word in enumerate(words) if not word)
+            self._unused.update(range(len(names), table.width))
 
     @property
     def is_survey(self) -> bool:
@@ -71,12 +54,22 @@ class Columns:
         """pandas numbers the columns of a bare array."""
         return all(not heading or heading.isdecimal() for heading in self.headings or ())
 
-    @property
-    def is_degrees(self) -> bool:
-        return self._word_of("x") in ("lon", "long", "lng", "longitude")
-
     def unit_m(self, axis: str) -> float | None:
-        return _UNITS.get(self._units.get(self.places.get(axis, -1), ""))
+        if not self.headings or axis not in self.places:
+            return None
+        return metres_in(split_heading(self.headings[self.places[axis]])[1])
+
+    def find(self, name: str) -> int:
+        """The column with this heading, or else with this number, counting from 1."""
+        headings = list(self.headings or ())
+        words = [word_of(heading) for heading in headings]
+        if name in headings and not self.is_unnamed:
+            return headings.index(name)
+        if name.isdecimal() and 1 <= int(name) <= self._table.width:
+            return int(name) - 1
+        if word_of(name) and word_of(name) in words:
+            return words.index(word_of(name))
+        raise NotPoints(f"it has no column {name!r} (its columns: {self._listed()})")
 
     def coordinates(self) -> list[int]:
         """The columns that make the dimensions of a cloud: x, y and z first, then in order."""
@@ -92,12 +85,11 @@ class Columns:
         if self.is_unnamed and len(numbers := self.coordinates()) >= len(_AXES):
             return numbers[: len(_AXES)]
         if absent := [axis for axis in _AXES if axis not in self.places]:
-            own = ", ".join(self.headings[:12]) if self.headings else self._table.width
             raise NotPoints(
-                f"it has no column named {' or '.join(absent)} (its columns: {own}); "
+                f"it has no column named {' or '.join(absent)} (its columns: {self._listed()}); "
                 "name them in order with --columns"
             )
         return [self.places[axis] for axis in _AXES]
 
-    def _word_of(self, meaning: str) -> str | None:
-        return self._words.get(self.places.get(meaning, -1))
+    def _listed(self) -> str:
+        return ", ".join(self.headings[:12]) if self.headings else str(self._table.width)

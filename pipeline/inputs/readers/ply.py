@@ -1,7 +1,7 @@
 """The vertices of a PLY file, ASCII or binary."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints, UnreadableFile, miscounted
 from pipeline.inputs.readers.arrays import record_table
-from pipeline.inputs.readers.table import Table, batch_rows
+from pipeline.inputs.readers.table import Table, batch_rows, stack_columns
 
 _SHORT_TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2"},
@@ -45,7 +45,8 @@ def open_ply(path: str) -> Table:
     *earlier, vertices = elements[: names.index("vertex") + 1]
     dtype = vertices.dtype(encoding)
     if encoding == "ascii":
-        return _ascii_table(path, start, sum(e.count for e in earlier), vertices.count, dtype)
+        skip = sum(element.count for element in earlier)
+        return _positions_alone(_ascii_table(path, start, skip, vertices.count, dtype))
     start += sum(element.count * element.dtype(encoding).itemsize for element in earlier)
     if (held := max(size - start, 0) // dtype.itemsize) < vertices.count:
         raise miscounted(vertices.count, held)
@@ -53,7 +54,15 @@ def open_ply(path: str) -> Table:
     def read(first: int, stop: int) -> NDArray[Any]:
         return np.fromfile(path, dtype, stop - first, offset=start + first * dtype.itemsize)
 
-    return record_table(read, vertices.count, dtype)
+    return _positions_alone(record_table(read, vertices.count, dtype))
+
+
+def _positions_alone(table: Table) -> Table:
+    """A vertex lies at its x, y and z. Its other properties describe it."""
+    names = table.headings or ()
+    if not {"x", "y", "z"} <= set(names):
+        return table
+    return replace(table, aside=frozenset(range(table.width)))
 
 
 def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
@@ -61,7 +70,10 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
         raise UnreadableFile("it is not a PLY file (it does not begin with ply)")
     encoding, elements = "", []
     for _ in range(_MAX_HEADER_LINES):
-        match file.readline(1 << 16).decode(errors="replace").split():
+        line = file.readline(1 << 16)
+        if line.startswith((b"comment", b"obj_info")):
+            continue
+        match line.decode().split():
             case ["format", name, _] if name in _ENCODINGS:
                 encoding = name
             case ["element", name, count] if count.isdecimal():
@@ -76,14 +88,15 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
 def _ascii_table(path: str, start: int, skip: int, count: int, dtype: np.dtype[Any]) -> Table:
     names = dtype.names or ()
 
-    def batches(columns: list[int]) -> Iterator[Floats]:
+    def batches(columns: list[int], label: int | None = None) -> Iterator[Floats]:
         held = 0
         with open(path, "rb") as file:
             file.seek(start)
             lines = islice(filter(bytes.strip, file), skip, skip + count)
             while batch := list(islice(lines, batch_rows(len(names)) // 4 + 1)):
                 held += len(batch)
-                yield np.loadtxt(batch, ndmin=2).reshape(len(batch), len(names))[:, columns]
+                rows = np.loadtxt(batch, ndmin=2).reshape(len(batch), len(names))
+                yield stack_columns(rows.T.__getitem__, columns, label)
         if held < count:
             raise miscounted(count, held)
 

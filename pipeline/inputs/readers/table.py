@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
+from mcda.clouds import label_numbers
 
 MAX_COLUMNS = 2_000_000
 MAX_ROWS = 10**12
@@ -24,22 +26,42 @@ class Matrix(NamedTuple):
     step: int
 
 
+class Batches(Protocol):
+    def __call__(self, columns: list[int], label: int | None = None, /) -> Iterator[Floats]:
+        """These columns as float64, with NaN for a missing entry.
+
+        A `label` column may hold anything, and comes last, as a number for each distinct value.
+        """
+        ...
+
+
 @dataclass(frozen=True)
 class Table:
     """A file as rows of numbers. `headings` is None if its columns have no names.
 
-    `batches(columns)` yields those columns as float64, with NaN for a missing entry. The columns
-    in `text` hold no numbers, and those in `single` only float32.
+    The columns in `text` hold no numbers, those in `single` only float32, and those in `aside`
+    are no coordinates by the format's own word, as an index is. `crs` is what the file states.
     """
 
     width: int
     headings: tuple[str, ...] | None
-    batches: Callable[[list[int]], Iterator[Floats]]
+    batches: Batches
     text: frozenset[int] = frozenset()
     single: frozenset[int] = frozenset()
+    aside: frozenset[int] = frozenset()
     matrix: Matrix | None = None
     crs: str | None = None
     remarks: tuple[str, ...] = ()
+
+
+def stack_columns(
+    column: Callable[[int], Any], columns: list[int], label: int | None = None
+) -> Floats:
+    """A batch, from a function that gives each of its columns."""
+    values = [column(place) for place in columns]
+    if label is not None:
+        values.append(label_numbers(column(label)))
+    return np.stack(values, axis=1, dtype=np.float64, casting="unsafe")
 
 
 def batch_rows(width: int) -> int:

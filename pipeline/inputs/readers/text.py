@@ -1,8 +1,9 @@
-"""Delimited text: CSV, XYZ and the like, with or without a header."""
+"""Delimited text as a table of numbers: CSV, XYZ, PTS and the like, with or without a header."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, TextIO
@@ -11,32 +12,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
-from pipeline.errors import NotPoints, UnreadableFile
-from pipeline.inputs.delimited import parse_number
+from mcda.clouds import label_numbers
+from pipeline.errors import UnreadableFile, miscounted
+from pipeline.inputs.delimited import (
+    MISSING,
+    TOTALS,
+    open_text_file,
+    parse_number,
+    split_line,
+    split_rows,
+)
 from pipeline.inputs.readers.table import Table
-from pipeline.inputs.readers.text_layout import MISSING, TextLayout, find_layout, split_line
+from pipeline.inputs.readers.text_layout import TextLayout, find_layout
 
 MAX_LINE_CHARACTERS = 64_000_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 400, 1 << 18, 4
 _BATCH_CHARACTERS = 1 << 23
-# Another encoding may spoil a label harmlessly, but not a number: UTF-16's nulls, or the no-break
-# space between groups of digits in Windows-1252.
-_MISDECODED = re.compile(r"\0|\ufffd(?<=\d.)\d")
-_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
+_MAY_COMMENT = re.compile(r"^[ \t]*[#/%]", re.MULTILINE)
+_PTS_HEADINGS = {
+    3: "x y z",
+    4: "x y z intensity",
+    6: "x y z red green blue",
+    7: "x y z intensity red green blue",
+    10: "x y z intensity red green blue nx ny nz",
+}
+_PTS_COUNT = re.compile(r"\n[ \t]*(\d+)[ \t]*(?=\n|\Z)")
 
 
 def open_text(path: str) -> Table:
-    with _open(path) as file:
+    layout = _layout_of(path)
+    return _table(layout, partial(_blocks, path, layout.skip))
+
+
+def open_pts(path: str) -> Table:
+    """Leica's PTS: for each scan, a line with its count, and then its points in fixed columns."""
+    layout = _layout_of(path, is_counted=True)
+    if layout.headings is None and (headings := _PTS_HEADINGS.get(layout.width)):
+        layout = replace(layout, headings=tuple(headings.split()))
+    return _table(layout, partial(_pts_blocks, path, layout.skip))
+
+
+def _layout_of(path: str, is_counted: bool = False) -> TextLayout:
+    with open_text_file(path) as file:
         lines = _sample(file)
-    if any(map(_MISDECODED.search, lines)):
-        raise NotPoints("it is not UTF-8 text; save it as CSV UTF-8")
-    layout = find_layout(lines)
+    return find_layout(["" if is_counted and n.strip().isdecimal() else n for n in lines])
+
+
+def _table(layout: TextLayout, blocks: Callable[[], Iterator[tuple[int, str]]]) -> Table:
+    def batches(columns: list[int], label: int | None = None) -> Iterator[Floats]:
+        for first, block in blocks():
+            _refuse_total(block, first, layout)
+            rows = _parse_clean(block, layout, columns, label)
+            yield _parse_by_line(block, first, layout, columns, label) if rows is None else rows
+
     unused = layout.text | layout.blank
-    return Table(layout.width, layout.headings, partial(_batches, path, layout), unused)
-
-
-def _open(path: str) -> TextIO:
-    return open(path, encoding="utf-8-sig", errors="replace")
+    return Table(layout.width, layout.headings, batches, unused, remarks=layout.remarks)
 
 
 def _read_line(file: TextIO) -> str:
@@ -57,39 +87,57 @@ def _sample(file: TextIO) -> list[str]:
     return lines
 
 
-def _batches(path: str, layout: TextLayout, columns: list[int]) -> Iterator[Floats]:
-    with _open(path) as file:
-        first = 1 + sum(1 for _ in islice(iter(file.readline, ""), layout.skip))
+def _blocks(path: str, skip: int) -> Iterator[tuple[int, str]]:
+    """Runs of whole lines, each with the number of its first."""
+    with open_text_file(path) as file:
+        first = 1 + sum(1 for _ in islice(iter(file.readline, ""), skip))
         while block := file.read(_BATCH_CHARACTERS):
             block += _read_line(file)
-            _refuse_total(block, first, layout)
-            rows = _parse_clean(block, layout, columns)
-            yield _parse_by_line(block, first, layout, columns) if rows is None else rows
+            yield first, block
             first += block.count("\n")
+
+
+def _pts_blocks(path: str, skip: int) -> Iterator[tuple[int, str]]:
+    """The blocks with their counts blanked out. The counts show a file that is cut short."""
+    with open_text_file(path) as file:
+        counts = _PTS_COUNT.findall("\n" + "".join(islice(file, skip)))
+    held = 0
+    for first, block in _blocks(path, skip):
+        parts = _PTS_COUNT.split(f"\n{block}")
+        counts += parts[1::2]
+        block = "\n".join(parts[::2])[1:]
+        held += sum(1 for line in block.split("\n") if line.strip())
+        yield first, block
+    if held < (promised := sum(map(int, counts))):
+        raise miscounted(promised, held)
 
 
 def _refuse_total(block: str, first: int, layout: TextLayout) -> None:
     """Under a column of labels, a spreadsheet's row of totals would pass for one more point."""
     if layout.text:
         above, separator, last = block.rstrip(f"\n {layout.delimiter}").rpartition("\n")
-        if _TOTALS.intersection(c.lower().strip(":") for c in split_line(last, layout.delimiter)):
+        if TOTALS.intersection(c.lower().strip(":") for c in split_line(last, layout.delimiter)):
             line = first + above.count("\n") + len(separator)
             raise UnreadableFile(f"line {line} is a row of totals, not a point; remove it")
 
 
-def _parse_clean(block: str, layout: TextLayout, columns: list[int]) -> Floats | None:
+def _parse_clean(
+    block: str, layout: TextLayout, columns: list[int], label: int | None
+) -> Floats | None:
     """The numbers of a block in which every row is complete and plain, at compiled speed."""
     if layout.mark == ",":
-        if layout.delimiter == "," or "." in block:
+        if layout.delimiter == "," or "." in block or label is not None:
             return None
         block = block.replace(",", ".")
-    if not block.strip():
+    # A comment would pass for a label.
+    if not block.strip() or ((0 in layout.text or label == 0) and _MAY_COMMENT.search(block)):
         return None
     # Cells that are not numbers are read as bytes, so that the number of columns is still checked.
     unused = layout.text | layout.blank
-    if unused.intersection(columns):
+    if unused.intersection(columns) or label in columns:
         return None
-    fields = [(str(c), "S1" if c in unused else "f8") for c in range(layout.width if unused else 0)]
+    types = dict.fromkeys(unused, "S1") | ({} if label is None else {label: "O"})
+    fields = [(str(c), types.get(c, "f8")) for c in range(layout.width if types else 0)]
     try:
         rows: NDArray[Any] = np.loadtxt(
             block.split("\n"),
@@ -105,17 +153,20 @@ def _parse_clean(block: str, layout: TextLayout, columns: list[int]) -> Floats |
         return rows[:, columns] if rows.shape[1] == layout.width else None
     if any((rows[str(column)] != b"").any() for column in layout.blank):
         return None
-    return np.column_stack([rows[str(column)] for column in columns])
+    labels = [] if label is None else [_label_numbers(rows[str(label)].tolist())]
+    return np.column_stack([*(rows[str(column)] for column in columns), *labels])
 
 
-def _parse_by_line(block: str, first: int, layout: TextLayout, columns: list[int]) -> Floats:
+def _parse_by_line(
+    block: str, first: int, layout: TextLayout, columns: list[int], label: int | None
+) -> Floats:
     values: list[float] = []
+    labels: list[str] = []
     needed = max(set(range(layout.width)) - layout.blank - layout.text) + 1
     headings = list(layout.headings or ())
-    for number, line in enumerate(block.split("\n"), first):
-        cells = split_line(line, layout.delimiter)
+    for number, cells in split_rows(block.split("\n"), layout.delimiter, first):
         # Files that were joined end to end repeat their header.
-        if not cells or cells == headings:
+        if cells == headings:
             continue
         is_overfull = any(cells[layout.width :]) or any(any(cells[c : c + 1]) for c in layout.blank)
         if len(cells) < needed or is_overfull:
@@ -123,8 +174,22 @@ def _parse_by_line(block: str, first: int, layout: TextLayout, columns: list[int
                 f"line {number} has {sum(map(bool, cells))} values, but the rows above have "
                 f"{layout.width - len(layout.blank)}; complete or remove it"
             )
+        cells += [""] * (layout.width - len(cells))
         values += (_parse_cell(cells[column], layout.mark, number) for column in columns)
-    return np.reshape(values, (-1, len(columns)))
+        if label is not None:
+            labels.append(cells[label])
+    rows = np.reshape(values, (-1, len(columns)))
+    return rows if label is None else np.column_stack([rows, _label_numbers(labels)])
+
+
+def _label_numbers(cells: list[str]) -> Floats:
+    """A number is the same label however it is written, and in any format."""
+    labels: dict[str, object] = {}
+    for cell in set(cells):
+        labels[cell] = None if cell.strip().lower() in MISSING else cell.strip()
+        if number := re.fullmatch(r"\s*(-?\d{1,30})(\.0*)?\s*", cell):
+            labels[cell] = int(number[1])
+    return label_numbers(np.array([labels[cell] for cell in cells], object))
 
 
 def _parse_cell(cell: str, mark: str | None, line: int) -> float:

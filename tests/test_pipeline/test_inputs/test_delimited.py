@@ -1,6 +1,7 @@
 import pytest
 
-from pipeline.inputs.delimited import decimal_mark, parse_number, split_heading
+from pipeline.inputs.delimited import decimal_mark, parse_number
+from pipeline.inputs.headings import split_heading
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pyproj import CRS, Transformer
 
 from pipeline.errors import InputError, UsageError
 from pipeline.inputs.site_list import SiteRequest, load_sites
+from tests.packing import zipped
 
 LAMBERT = CRS("EPSG:2154")
 BOUNDS = (770500.0, 6277500.0, 770650.0, 6277600.0)
@@ -87,7 +88,6 @@ def test_an_id_may_start_like_a_comment(read):
         ("a,770555,6277541\n", "header id,x,y"),
         ("id,x,y\n", "lists no sites"),
         ("id,x,x,y\na,1,2,3\n", "two columns are headed 'x'"),
-        ("place,x,y\na,1,2\n", "headed id"),
         (CLEAN + "007,1,2\n", "line 4: the id '007' is already used by line 3"),
         (CLEAN + ",1,2\n", "line 4: the id is empty"),
         (CLEAN + "c,1\n", "line 4: y is missing"),
@@ -110,12 +110,14 @@ def test_an_id_may_start_like_a_comment(read):
         ("id,x,y\na,1,2\n".encode("utf-16-le"), "CSV UTF-8"),
         ("// junctions\n" + collection(projected(4326)), "does not start with {"),
         (f"```json\n{collection(projected(4326))}\n```", "does not start with {"),
-        (b"PK\3\4....", "workbook"),
+        (zipped({"[Content_Types].xml": b""}), "workbook"),
+        (b"\xd0\xcf\x11\xe0", "workbook"),
         (b"SQLite format 3\0....", "not a readable GeoPackage"),
         ('{"features": [', "not valid GeoJSON"),
         (collection(projected(LAMBERT)), "feature 1: .* not a longitude and a latitude"),
         (collection([point[::-1] for point in projected(4326)]), "swapped"),
-        (collection(projected(4326)).replace("Point", "LineString"), "feature 1 is not a point"),
+        (collection(projected(4326)).replace("Point", "LineString"), "no layer of points"),
+        (collection(projected(4326)).replace("Point", "LineString", 1), "feature 1 is not a point"),
         (collection([(1, 2)] * 2, crs={"properties": {"name": "Oz"}}), "its CRS is unknown"),
     ],
 )

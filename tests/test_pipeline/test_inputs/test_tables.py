@@ -106,11 +106,10 @@ def test_text_as_people_save_it(tmp_path, form):
     assert sorted(np.column_stack([points.x, points.y, points.z]).tolist()) == sorted(ROWS)
 
 
-def test_windows_1252_gives_the_clean_numbers_or_is_named(tmp_path):
-    (tmp_path / "a.csv").write_text(AS_SAVED["labels"], "cp1252")
-    assert load(tmp_path / "a.csv")[0].tolist() == ROWS
-    (tmp_path / "a.csv").write_text("x;y;z\n" + "770\xa0001,5;2;3\n" * 3, "cp1252")
-    with pytest.raises(InputError, match="not UTF-8"):
+@pytest.mark.parametrize("content", [AS_SAVED["labels"], "x;y;z\n" + "770\xa0001,5;2;3\n" * 3])
+def test_windows_1252_is_named(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content, "cp1252")
+    with pytest.raises(InputError, match="not UTF-8 text; save it as CSV UTF-8"):
         load(tmp_path / "a.csv")
 
 
