@@ -11,6 +11,7 @@ import lazrs
 import numpy as np
 import pyproj
 
+from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
 from pipeline.store.opening import open_archive
 from tests.commands import run
@@ -127,6 +128,22 @@ def read_all(*inputs, **options):
     with opened(*inputs, **options) as archive:
         assert archive.skipped == []
         return archive.read_window(*EVERYWHERE)
+
+
+def as_list(block):
+    return [block]
+
+
+def load_blocks(*inputs, **options):
+    """All that `analyze` would be given, and the opened cloud."""
+    with open_cluster() as cluster, open_cloud(inputs, cluster, **options) as found:
+        return found.cloud.reduce(as_list, list.__add__), found
+
+
+def load(*inputs, **options):
+    """The rows that `analyze` would be given, and the warnings."""
+    blocks, found = load_blocks(*inputs, **options)
+    return np.concatenate([block.points for block in blocks]), found.warnings
 
 
 def as_rows(points):

@@ -19,7 +19,7 @@ from pipeline.filters import PointFilter
 from pipeline.inputs.points import PART_POINTS, LidarPoints
 from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.readers.table import Matrix
-from pipeline.inputs.sources import Given, Listing, find_sources
+from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive, Tile

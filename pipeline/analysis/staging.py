@@ -99,9 +99,8 @@ def _stage(name: str, table: Table, folder: str, choice: ColumnChoice, is_in_pla
     dimensions = [column for column in columns.coordinates() if column not in extras]
     is_survey = columns.is_survey or columns.is_degrees
     # Only lidar can be filtered, so a filtered table of three columns counts as that.
-    if choice.attributes is not None and (
-        is_survey or (choice.is_filtered and len(dimensions) == 3)
-    ):
+    is_lidar = is_survey or (choice.is_filtered and len(dimensions) == 3)
+    if is_lidar and choice.attributes is not None and table.text.isdisjoint(extras):
         return Staged(name, is_survey=True)
     if columns.is_degrees:
         raise UnreadableFile(

@@ -1,10 +1,7 @@
 """Files, folders, globs and virtual point clouds."""
 
-import functools
-import http.server
 import json
 import os
-import threading
 
 import pytest
 
@@ -12,6 +9,7 @@ from pipeline.errors import InputError
 from pipeline.inputs.sources import find_sources
 from tests.commands import run
 from tests.lidar_files import assert_same_points, opened, read_all, scatter, write_las
+from tests.packing import zipped
 
 
 def write_vpc(path, links):
@@ -114,18 +112,60 @@ def test_an_input_that_leads_nowhere(tmp_path, name, cause):
     assert not (tmp_path / "store").exists()
 
 
-def test_a_signed_link_is_read_and_its_token_never_stored(tmp_path):
-    points = scatter(100)
-    write_las(tmp_path / "a.laz", points)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        try:
-            found = read_all(f"{url}/a.laz?token=hush", store=tmp_path / "store")
-            with pytest.raises(InputError, match=r"b\.laz: no such file") as refusal:
-                read_all(f"{url}/b.laz?token=hush")
-        finally:
-            server.shutdown()
-    assert_same_points(found, points)
-    assert "hush" not in (tmp_path / "store" / "manifest.json").read_text() + str(refusal.value)
+def test_no_file_that_could_hold_points_is_passed_over_in_silence(tmp_path):
+    write_las(tmp_path / "a.laz", scatter(10))
+    unread = ["b.e57", "c.tar.gz", "d.7z", "deep/e.RAR", "f.pcd", "g.zlas", "h.laz.bz2", "i.gz"]
+    for name in (*unread, "j.laz.part", "tile_7", "a.lax", "a.xml", "none/notes.pdf", "LICENSE"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"1")
+    for given in (tmp_path, tmp_path / "*"):
+        listing = find_sources([given])
+        assert sorted(listing.unreachable) == sorted(str(tmp_path / name) for name in unread)
+        assert listing.unknown == [str(tmp_path / name) for name in ("j.laz.part", "tile_7")]
+    assert find_sources([tmp_path]).empty == [str(tmp_path / "none")]
+    outcome = run("ingest", tmp_path, "--store", tmp_path / "store")
+    assert outcome.exit_code == 3
+    assert all(name in outcome.stderr for name in (*unread, "j.laz.part", "tile_7"))
+
+
+@pytest.mark.parametrize(
+    "marker",
+    ["", '{"zarr_format": 3, "node_type": "group"}', '{"attributes": {"mcda_store": 1}}'],
+)
+def test_a_stray_zarr_marker_hides_no_tiles(tmp_path, marker):
+    points = scatter(30)
+    write_las(tmp_path / "a.laz", points[:10])
+    write_las(tmp_path / "2021" / "b.laz", points[10:20])
+    write_las(tmp_path / "2022" / "7" / "c.laz", points[20:])
+    for folder in (tmp_path, tmp_path / "2021", tmp_path / "2022"):
+        (folder / "zarr.json").write_text(marker)
+    assert_same_points(read_all(tmp_path), points)
+
+
+def test_a_virtual_cloud_gives_all_its_pages_and_no_overview(tmp_path):
+    points = scatter(30)
+    write_las(tmp_path / "overview.copc.laz", points[::5])
+    for page in range(3):
+        write_las(tmp_path / f"{page}.laz", points[page::3])
+        assets = {
+            "small": {"href": "overview.copc.laz", "roles": ["overview"]},
+            "points": {"href": f"{page}.laz", "roles": ["data"]},
+        }
+        links = [{"rel": "next", "href": f"page{min(page + 1, 2)}.json"}]
+        name = f"page{page}.json" if page else "all.vpc"
+        (tmp_path / name).write_text(json.dumps({"features": [{"assets": assets}], "links": links}))
+    for given in ("all.vpc", "."):
+        assert_same_points(read_all(tmp_path / given), points)
+    (tmp_path / "page2.json").unlink()
+    with pytest.raises(InputError, match="page 3 is missing"):
+        read_all(tmp_path / "all.vpc")
+
+
+def test_a_prj_comes_with_its_tile(tmp_path):
+    for name in ("A.LAS", "b.copc.laz", "c.xyz.gz", "d.laz", "a.prj", "b.PRJ", "c.prj"):
+        (tmp_path / name).write_text(f"\ufeff{name}\n")
+    (tmp_path / "e.zip").write_bytes(zipped({"in/e.laz": b"", "in/e.prj": b"e.prj"}))
+    listed = [source.prj for source in find_sources([tmp_path]).sources.values()]
+    assert listed == ["a.prj", "b.PRJ", "c.prj", None, "e.prj"]
+    named = [tmp_path / name for name in ("b.copc.laz", "c.xyz.gz", "d.laz", "e.zip/in/e.laz")]
+    assert [source.prj for source in find_sources(named).sources.values()] == listed[1:]

@@ -19,6 +19,7 @@ from tests.lidar_files import (
     assert_same_points,
     check,
     cut,
+    load,
     opened,
     problems,
     read_all,
@@ -63,16 +64,6 @@ WRONG = {
     "x,x,z\n1,2,3\n": "two columns named x",
     "ncols 3\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2 3\n": "ASCII grid",
 }
-
-
-def as_list(block):
-    return [block.points]
-
-
-def load(*inputs, **options):
-    """All the rows that `analyze` would be given, and the warnings."""
-    with open_cluster() as cluster, cloud.open_cloud(inputs, cluster, **options) as found:
-        return np.concatenate(found.cloud.reduce(as_list, list.__add__)), found.warnings
 
 
 def write_ply(path, points, encoding):

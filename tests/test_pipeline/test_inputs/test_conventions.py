@@ -1,0 +1,199 @@
+"""Which columns of a file are its points, by the conventions of the program that wrote it."""
+
+import dask.dataframe as dd
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from mcda.errors import McdaError
+from pipeline.analysis import cloud
+from tests.lidar_files import CRS, load, load_blocks, read_all, scatter, write_las
+
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+RNG = np.random.default_rng(0)
+XYZ = (RNG.normal(size=(120, 3)) * 10 + [100, 200, 30]).round(2)
+RGB = RNG.integers(1, 256, (120, 3)).astype("u1")
+FRAME = pd.DataFrame(XYZ, columns=list("xyz"))
+LINES = ["1.5,2.5,3.5", "4.5,5.5,6.5", "7.5,8.5,9.5", "1.25,2.25,3.25"]
+
+
+def outcome(path, lines):
+    path.write_text("\n".join(lines))
+    try:
+        return sorted(np.nan_to_num(load(path)[0], nan=-1).tolist())
+    except McdaError as error:
+        return str(error).split("line ")[1][1:]
+
+
+@pytest.mark.parametrize("header", [[], ["x,y,z"], ["a,b,c"], ["Survey of May", "x,y,z"]])
+@pytest.mark.parametrize(
+    "row", ["1.5,oops,bad", "oops,bad,1.5", "nan,nan,nan", "0,1,2", "NA,,", "1.5"]
+)
+def test_a_first_row_is_treated_as_it_would_be_lower_down(tmp_path, header, row):
+    lower = outcome(tmp_path / "a.csv", [*header, LINES[0], row, *LINES[1:]])
+    assert outcome(tmp_path / "a.csv", [*header, row, *LINES]) == lower
+    assert isinstance(lower, str) or len(lower) == 5
+
+
+def test_words_under_the_header_are_units_or_are_mentioned(tmp_path):
+    for row, n_warnings in [("m,m,m", 0), ("east,north,up;", 0), ("oops,bad,worse", 1)]:
+        (tmp_path / "a.csv").write_text("\n".join(["x,y,z", row, *LINES]))
+        rows, warnings = load(tmp_path / "a.csv")
+        assert (len(rows), len(warnings)) == (4, n_warnings)
+
+
+@pytest.mark.parametrize("width", [3, 4, 6, 7])
+def test_pts(tmp_path, width):
+    intensity = RNG.integers(-2048, 2048, (120, 1))
+    rows = np.hstack([XYZ, *[intensity] * (width in (4, 7)), *[RGB] * (width > 4)])
+    with open(tmp_path / "a.pts", "w") as file:
+        for scan in (rows[:50], rows[50:]):
+            np.savetxt(file, scan, "%g", header=str(len(scan)), comments="")
+    assert sorted(load(tmp_path / "a.pts")[0].tolist()) == sorted(XYZ.tolist())
+    points = read_all(tmp_path / "a.pts")
+    assert points.intensity.sum() == intensity.sum() * (width in (4, 7))
+    assert points.green.sum() == RGB[:, 1].sum() * (width > 4)
+    lines = (tmp_path / "a.pts").read_text().splitlines()
+    (tmp_path / "a.pts").write_text("\n".join(lines[:-1]))
+    with pytest.raises(McdaError, match="promises 120 points, file holds 119"):
+        load(tmp_path / "a.pts")
+
+
+def test_a_ply_vertex_lies_at_its_x_y_and_z(tmp_path):
+    properties = "".join(f"property double {name}\n" for name in ("x", "y", "z", "quality"))
+    header = f"ply\nformat ascii 1.0\ncomment é\nelement vertex 1\n{properties}end_header\n"
+    (tmp_path / "a.ply").write_text(f"{header}1 2 3 4\n", "cp1252")
+    assert load(tmp_path)[0].tolist() == [[1, 2, 3]]
+
+
+FRAMES = {
+    "Dask": lambda path: dd.from_pandas(FRAME, npartitions=12).to_parquet(path),
+    "Dask, CSV": lambda path: dd.from_pandas(FRAME, npartitions=12).to_csv(f"{path}/part-*.csv"),
+    "Dask, unnamed": lambda path: dd.from_array(XYZ, columns=[*"012"]).to_parquet(path),
+    "named index": lambda path: (
+        FRAME.set_axis(XYZ[:, 0]).rename_axis("t").to_parquet(path / "a.pq")
+    ),
+    "x as index": lambda path: FRAME.set_index("x").to_parquet(path / "a.pq"),
+    "two levels": lambda path: FRAME.set_axis([*RGB.T[:2]]).to_parquet(path / "a.pq"),
+    "saved twice": lambda path: FRAME.assign(**{"Unnamed: 0.1": 1}).to_csv(path / "a.csv"),
+    "GeoParquet": lambda path: gpd.GeoDataFrame(geometry=gpd.points_from_xy(*XYZ.T)).to_parquet(
+        path / "a.parquet"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FRAMES)
+def test_an_index_is_no_dimension(tmp_path, name):
+    FRAMES[name](tmp_path)
+    np.testing.assert_array_equal(load(tmp_path)[0], XYZ)
+
+
+COLUMNS = {axis: ("point", FRAME[axis].to_numpy()) for axis in "xyz"}
+COLORS = {"rgb": (("point", "band"), RGB)}
+TIMES = ("point", pd.date_range("2020", periods=120))
+DATASETS = {
+    "columns": xr.Dataset(COLUMNS, {"point": np.arange(120), "time": TIMES}),
+    "columns and colours": xr.Dataset(COLUMNS | COLORS),
+    "as coordinates": xr.Dataset(COLORS, COLUMNS),
+    "a class of zeros": xr.Dataset(COLUMNS | {"classification": ("point", np.zeros(120, "u1"))}),
+    "from a frame": FRAME.set_axis([*"abc"], axis=1).to_xarray(),
+    "matrix and colours": xr.Dataset({"cloud": (("point", "axis"), XYZ)} | COLORS),
+    "named axes": xr.Dataset(
+        {"cloud": (("point", "axis"), XYZ[:, ::-1])}, {"axis": np.array([*"zyx"], object)}
+    ),
+}
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_zarr_group_from_xarray(tmp_path, name, version):
+    DATASETS[name].to_zarr(tmp_path / "a.zarr", zarr_format=version)
+    assert sorted(load(tmp_path / "a.zarr")[0].tolist()) == sorted(XYZ.tolist())
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        {"dtype": "i2", "scale_factor": 0.01, "add_offset": 100, "_FillValue": -32768},
+        {"dtype": "i4", "scale_factor": 0.01, "missing_value": -1},
+        {"_FillValue": -9999.0},
+    ],
+)
+def test_packed_and_missing_values_are_those_that_xarray_reads(tmp_path, version, encoding):
+    values = XYZ.copy()
+    values[7, 1] = np.nan
+    matrix = xr.Dataset({"cloud": (("point", "axis"), values)})
+    columns = xr.Dataset({a: ("point", v) for a, v in zip("xyz", values.T, strict=True)})
+    for number, dataset in enumerate((matrix, columns)):
+        path = tmp_path / f"{number}.zarr"
+        dataset.to_zarr(path, zarr_format=version, encoding=dict.fromkeys(dataset, encoding))
+        np.testing.assert_allclose(load(path)[0], values, atol=1e-9)
+
+
+def test_a_zarr_group_as_lidar(tmp_path):
+    heights = {"z": ("point", XYZ[:, 2] / 0.3048, {"units": "ft"})}
+    dataset = xr.Dataset(COLUMNS | COLORS | heights).chunk(50)
+    dataset.to_zarr(tmp_path / "a.zarr")
+    points = read_all(tmp_path / "a.zarr")
+    assert points.blue.sum() == RGB[:, 2].sum()
+    np.testing.assert_allclose(np.sort(points.z), np.sort(XYZ[:, 2]))
+    (tmp_path / "a.zarr/y/c/1").unlink()
+    with pytest.raises(McdaError, match="missing"):
+        load(tmp_path / "a.zarr")
+
+
+def test_a_stated_crs_comes_with_a_table(tmp_path):
+    xr.Dataset(COLUMNS, {"spatial_ref": ((), 0, {"crs_wkt": CRS})}).to_zarr(tmp_path / "a.zarr")
+    gpd.GeoDataFrame(geometry=gpd.points_from_xy(*XYZ.T), crs=CRS).to_parquet(tmp_path / "b.pq")
+    for name in ("a.zarr", "b.pq"):
+        assert load_blocks(tmp_path / name)[1].crs_name == CRS
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cause"),
+    [
+        (
+            xr.Dataset({"z": (("y", "x"), np.ones((3, 3)))}, {"x": [1, 2, 3], "y": [4, 5, 6]}),
+            "grid",
+        ),
+        (xr.Dataset({"cloud": (("axis", "point"), XYZ.T)}), "transpose"),
+    ],
+)
+def test_zarr_that_has_no_point_a_row(tmp_path, dataset, cause):
+    dataset.to_zarr(tmp_path / "a.zarr")
+    with pytest.raises(McdaError, match=cause):
+        load(tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+@pytest.mark.parametrize("labels", [["a", "b c", "#d"], [2**60, 2**60 + 1, 7]])
+def test_weights_and_groups_are_no_dimensions(tmp_path, monkeypatch, in_memory, labels):
+    monkeypatch.setattr(cloud, "MEMORY_VALUES", 10**6 * in_memory)
+    frame = FRAME.assign(Mass=RGB[:, 0], id=labels * 40)[["x", "Mass", "id", "y", "z"]]
+    frame[:40].to_csv(tmp_path / "a.csv", index=False)
+    frame[40:80].to_csv(tmp_path / "b.csv", index=False, sep=";", decimal=",")
+    frame[80:].to_parquet(tmp_path / "c.parquet", index=False)
+    blocks, found = load_blocks(tmp_path, weights="mass", groups="3")
+    assert (found.columns, found.warnings) == (("x", "y", "z"), [])
+    points, weights, groups = (
+        np.concatenate([getattr(block, name) for block in blocks])
+        for name in ("points", "weights", "groups")
+    )
+    np.testing.assert_array_equal(np.column_stack([points, weights]), frame[[*"xyz", "Mass"]])
+    assert pd.factorize(groups)[0].tolist() == [0, 1, 2] * 40
+    with pytest.raises(McdaError, match=r"no column 'weight' \(its columns: x, Mass, id"):
+        load(tmp_path, weights="weight")
+
+
+def test_weights_and_groups_of_lidar(tmp_path):
+    points = scatter(100)
+    points["withheld"] = False
+    path = write_las(tmp_path / "a.laz", points)
+    (block,), _ = load_blocks(path, weights="Intensity", groups="class")
+    assert block.weights.sum() == points["intensity"].sum()
+    assert sorted(block.groups) == sorted(points["classification"])
+    with pytest.raises(McdaError, match="name one of intensity"):
+        load(path, weights="mass")
