@@ -52,7 +52,7 @@ def test_our_own_results_among_the_inputs_are_passed_over(tmp_path):
 
 @pytest.mark.parametrize("inner", ["tiles", "tiles/*.laz", "a.laz"])
 def test_a_path_within_an_archive_is_refused_as_such(tmp_path, inner):
-    with pytest.raises(InputError, match="all.zip/tiles/a.laz"):
+    with pytest.raises(InputError, match="within a zip as"):
         read_all(f"zip://{inner}::{tmp_path}/all.zip")
 
 
