@@ -66,6 +66,7 @@ def read_site_file(location: str) -> Entries:
 
 def read_site_frame(frame: Any) -> Entries:
     """A GeoDataFrame of points, or a DataFrame with x and y. Its index serves if no column does."""
+    frame = frame.to_frame("geometry") if frame.ndim == 1 else frame
     has_geometry = getattr(frame, "active_geometry_name", None) is not None
     columns = {
         str(name): frame[name].tolist()

@@ -143,7 +143,7 @@ def load_sites(given: str | os.PathLike[str] | Any, radius: float | None = None)
 
 def _read(given: Any) -> tuple[str, Entries]:
     is_file = isinstance(given, str | os.PathLike)
-    if not is_file and not hasattr(given, "columns"):
+    if not is_file and not hasattr(given, "iloc"):
         raise UsageError(f"sites is a {type(given).__name__}; give a file or a GeoDataFrame.")
     path = redact(os.fspath(given)) if is_file else "The data frame of sites"
     try:

@@ -392,10 +392,11 @@ def _without_zarr(folder: str, members: Members, folders: Folders) -> Members:
     def is_own(name: str) -> bool:
         if members[name] is not None:
             return name in _ZARR_MARKERS or name[0] == "." or bool(_ZARR_CHUNKS.fullmatch(name))
-        within = folders.members(files.join(folder, name))
-        if _ZARR_CHUNKS.fullmatch(name) and all(map(_ZARR_CHUNKS.fullmatch, within)):
-            return True
-        return not _ZARR_MARKERS.isdisjoint(within) and not any(map(_may_hold_points, within))
+        within = folders.members(inner := files.join(folder, name))
+        if not _ZARR_MARKERS.isdisjoint(within):
+            return not _without_zarr(inner, within, folders)
+        is_chunks = name == "c" or (name.isdecimal() and ".zarray" in members)
+        return is_chunks and not any(map(_may_hold_points, within))
 
     return {name: status for name, status in members.items() if not is_own(name)}
 

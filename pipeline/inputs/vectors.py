@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -18,8 +19,8 @@ from numpy.typing import NDArray
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
 from pipeline.inputs.fetching import read_start
-from pipeline.inputs.folders import look
-from pipeline.inputs.packed import is_packed, read_text, split_zip, unpacked_blocks, zip_members
+from pipeline.inputs.folders import folders_under, look
+from pipeline.inputs.packed import NESTED, is_packed, read_text, split_zip, unpacked_blocks, zip_members
 from pipeline.inputs.suffixes import suffix_of
 from pipeline.scratch import scratch_folder
 from pipeline.urls import redact, split_url
@@ -28,13 +29,14 @@ from pipeline.wording import name_some
 Shape = Literal["point", "line", "polygon"]
 
 MAX_JSON_BYTES = 256 << 20
+MAX_ZIPPED_LAYERS = 100
 LONGITUDE_LATITUDE = "OGC:CRS84"
 _OPENING_BYTES = 1 << 16
 # GDAL goes by the suffix for these, and people's files are not always named so.
 _SIGNATURES = {b"SQLite format 3\0": ".gpkg", b"PK\3\4": ".zip", b"PAR1": ".parquet", b"{": ".json"}
 _SEQUENCES = (".geojsonl", ".geojsons", ".ndjson", ".jsonl")
 _LAYERS = (
-    *(".gpkg", ".sqlite", ".shp", ".fgb", ".gdb", ".tab", ".mif", ".dxf"),
+    *(".gpkg", ".sqlite", ".shp", ".fgb", ".parquet", ".gdb", ".tab", ".mif", ".dxf"),
     *(".geojson", ".json", ".topojson", *_SEQUENCES, ".kml", ".gml", ".gpx", ".osm", ".pbf"),
 )
 _COMPANIONS = {
@@ -63,7 +65,7 @@ class Features:
 
 def is_vector_file(location: str) -> bool:
     """Whether this is a layer rather than delimited text."""
-    return look(location) is None or _format_of(location) in (*_LAYERS, ".zip", ".parquet", ".xml")
+    return look(location) is None or _format_of(location) in (*_LAYERS, ".zip", ".xml")
 
 
 def read_features(
@@ -97,25 +99,27 @@ def _gather(location: str, folder: str) -> list[str]:
 
     GDAL thus sees no URL and no zip, and writes no index beside the user's file.
     """
-    if look(location) is None:
-        if files.is_remote(location):
-            raise UnreadableFile("it is a folder; name a file, or a zip of the folder")
-        os.symlink(location, f"{folder}/layer{suffix_of(location)}")
-        return [f"{folder}/layer{suffix_of(location)}"]
-    suffix = _format_of(location)
-    if suffix == ".zip":
-        return _unzip(location, folder)
-    if suffix == ".json":
-        Path(folder, "layer.json").write_text(_plain_geojson(location))
-    else:
-        _bring(location, f"{folder}/layer{suffix}")
     url = split_url(location)
     stem, own = os.path.splitext(url.place)
+    # pyogrio gives a meaning to some signs in a path, such as !.
+    target = f"{tempfile.mkdtemp(dir=folder)}/{re.sub(r'[^A-Za-z0-9 _-]', '_', Path(stem).name)}"
+    if look(location) is None:
+        _bring_folder(location, target + own.lower())
+        return [target + own.lower()]
+    suffix = _format_of(location)
+    if suffix == ".json":
+        Path(target + suffix).write_text(_plain_geojson(location))
+    else:
+        _bring(location, target + suffix)
+    if suffix == ".zip":
+        if split_zip(location):
+            raise UnreadableFile(NESTED)
+        return [path for layer in _layers_in_zip(target + suffix) for path in _gather(layer, folder)]
     for ending in _COMPANIONS.get(suffix, ()):
         companion = url.at(stem + (ending.upper() if own.isupper() else ending))
-        if files.exists(companion) or _is_in_zip(companion):
-            _bring(companion, f"{folder}/layer{ending}")
-    return [f"{folder}/layer{suffix}"]
+        if _is_in_zip(companion) or files.exists(companion):
+            _bring(companion, target + ending)
+    return [target + suffix]
 
 
 def _is_in_zip(location: str) -> bool:
@@ -131,17 +135,26 @@ def _bring(location: str, path: str) -> None:
         os.symlink(location, path)
 
 
-def _unzip(location: str, folder: str) -> list[str]:
-    with tempfile.TemporaryDirectory(dir=folder) as place:
-        _bring(location, archive := f"{place}/all.zip")
-        names = [name for name in zip_members(archive) if "/." not in f"/{name}"]
-        if "[Content_Types].xml" in names or "mimetype" in names:
-            raise UnreadableFile("it is a workbook; save the sheet as CSV UTF-8")
-        for name in names:
-            os.makedirs(os.path.dirname(path := f"{folder}/zip/{name}"), exist_ok=True)
-            _bring(f"{archive}/{name}", path)
-    found = [str(p) for p in sorted(Path(folder, "zip").rglob("*")) if p.suffix.lower() in _LAYERS]
-    return [path for path in found if os.path.isdir(path) or _format_of(path) != ".zip"]
+def _bring_folder(location: str, path: str) -> None:
+    """A File Geodatabase is a folder."""
+    if suffix_of(location) != ".gdb":
+        raise UnreadableFile("it is a folder; name the file in it")
+    os.mkdir(path)
+    for name in folders_under(location).members(location):
+        _bring(files.join(location, name), f"{path}/{name}")
+
+
+def _layers_in_zip(archive: str) -> list[str]:
+    names = [name for name in zip_members(archive) if "/." not in f"/{name}"]
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        raise UnreadableFile("it is a workbook; save the sheet as CSV UTF-8")
+    paths = {re.sub(r"(?i)(?<=\.gdb)/.*", "", name) for name in names}
+    layers = sorted(path for path in paths if suffix_of(path) in _LAYERS)
+    # Beside a layer, JSON is likely to be its description.
+    layers = [path for path in layers if suffix_of(path) != ".json"] or layers
+    if len(layers) > MAX_ZIPPED_LAYERS:
+        raise UnreadableFile(f"it holds over {MAX_ZIPPED_LAYERS} layers; name one within it")
+    return [f"{archive}/{path}" for path in layers]
 
 
 def _plain_geojson(location: str) -> str:
@@ -181,7 +194,7 @@ def _read(name: str, paths: list[str], shape: Shape, preferred: str | None) -> F
     import shapely
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    if paths and paths[0].endswith(".parquet"):
+    if len(paths) == 1 and paths[0].endswith(".parquet"):
         return _read_geoparquet(name, paths[0])
     try:
         with _offline(), warnings.catch_warnings(action="ignore"):
@@ -195,10 +208,13 @@ def _read(name: str, paths: list[str], shape: Shape, preferred: str | None) -> F
         reason = "its .shx is missing" if ".shx" in str(error) else f"it is not a readable {kind}"
         raise UnreadableFile(f"{reason}; export it again") from None
     crs = None if about["crs"] is None or "Undefined" in about["crs"] else about["crs"]
-    if path.endswith("/layer.json"):
+    if path.endswith(".json"):
         crs = _geojson_crs(path, crs)
     fids = fids if path.endswith(".gpkg") else np.arange(1, len(fids) + 1)
-    return Features(name, geometries, dict(zip(about["fields"], columns, strict=True)), crs, fids)
+    fields = dict(zip(about["fields"], columns, strict=True))
+    if path.endswith(".kml"):
+        fields.pop("id", None)  # the XML element's, which its author never sees
+    return Features(name, geometries, fields, crs, fids)
 
 
 def _geojson_crs(path: str, crs: str | None) -> str | None:

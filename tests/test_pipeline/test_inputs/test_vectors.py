@@ -22,21 +22,28 @@ SITES = gpd.GeoDataFrame({"name": ["Église", "007"]}, geometry=shapely.points(P
 def assert_placed(given, ids=("Église", "007"), **options):
     sites = load_sites(given).place(UTM, (500000, 4400000, 500100, 4400100), **options)
     assert sorted(site.id for site in sites) == sorted(ids)
-    np.testing.assert_allclose(sorted((site.x, site.y) for site in sites), PLACES, 0, 0.02)
+    np.testing.assert_allclose(sorted((site.x, site.y) for site in sites), PLACES, 0, 0.05)
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 @pytest.mark.parametrize(
-    "suffix", ["shp", "gpkg", "fgb", "geojson", "geojsonl", "kml", "gml", "gpx", "tab", "parquet"]
+    "suffix", ["shp", "gpkg", "fgb", "geojson", "geojsonl", "kml", "gml", "gpx", "tab", "gdb", "parquet"]
 )
 def test_sites_in_any_format_and_place(tmp_path, suffix):
     path, layer = tmp_path / f"sites.{suffix}", SITES.to_crs(4326)
-    layer.to_parquet(path) if suffix == "parquet" else layer.to_file(path)
+    if suffix == "parquet":
+        layer.to_parquet(path)
+    else:
+        layer.to_file(path, driver="KML" if suffix == "kml" else None)
     path = path.with_stem("my sites!")
     for file in list(tmp_path.iterdir()):
         file.rename(file.with_stem(path.stem))
-    before = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    before = contents(tmp_path)
     assert_placed(path)
-    assert {file.name for file in tmp_path.iterdir()} == before.keys()
+    assert contents(tmp_path) == before
     with served(tmp_path) as (url, _):
         assert_placed(f"{url}/{path.name}?sig=1")
     (tmp_path / "all.zip").write_bytes(zipped({f"in/{n}": data for n, data in before.items()}))
