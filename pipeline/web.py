@@ -116,7 +116,8 @@ class WebFileSystem(AbstractFileSystem):
                 _pause_or_fail(error, attempt)
 
     def _head(self, path: str) -> HTTPResponse:
-        method, headers = "HEAD", {}
+        method = "HEAD"
+        headers: dict[str, str] = {}
         attempts = count(1)
         while True:
             try:
@@ -148,10 +149,10 @@ class WebFileSystem(AbstractFileSystem):
 class _Login(urllib.request.HTTPBasicAuthHandler):
     """Sends the login at once, to its own host alone, and takes a refusal as final."""
 
-    def http_error_401(self, *_: Any) -> None:  # type: ignore[override]
+    def http_error_401(self, *_: Any) -> None:
         return None
 
-    def http_response(self, _: Any, response: Any) -> Any:
+    def http_response(self, req: Any, response: Any) -> Any:
         return response
 
     https_response = http_response

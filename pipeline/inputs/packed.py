@@ -5,7 +5,6 @@ import io
 import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -139,14 +138,10 @@ def _limit_expansion(size: int, packed_size: int) -> None:
 def _explained(container: str) -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        NotImplementedError,
-    ) as error:
+    # Damaged bytes raise anything. Other `OSError`s are the disk's or the network's.
+    except Exception as error:
+        if isinstance(error, OSError) and not isinstance(error, gzip.BadGzipFile):
+            raise
         raise OSError(
             f"it is cut short, damaged or no {container} ({cause_of(error)}); fetch it again"
         ) from None

@@ -37,6 +37,7 @@ _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
 _ZARR_CHUNKS = re.compile(r"c|(c\.)?\d+(\.\d+)*")
 _RESULT_MARKERS = {"spokes.gpkg", "result.json"}
 _CHAINED = re.compile(r"\w+://[^\[]*::")
+_IN_A_STORE = "it lies in a store; move it out"
 _REQUESTS_AT_ONCE = 8
 # About what a point takes in LAZ. A node's size only decides how the work is shared out.
 _NODE_BYTES_A_POINT = 8
@@ -154,7 +155,8 @@ class _Search:
             found = self._expand_anonymously(location, refusal)
         found = [source for source in found if _name(source.location) not in self._overviews]
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-            each = threads.map if any(files.is_remote(s.location) for s in found) else map
+            is_slow = any(files.is_remote(s.location) and not s.box for s in found)
+            each = threads.map if is_slow else map
             found = [source for source in each(self._complete, found) if source]
         if not found and not self._n_explained:
             others = "".join(f"; {warning}" for warning in self.listing.warnings)
@@ -252,9 +254,9 @@ class _Search:
         virtual: list[str] = []
         found = list(self._walk(location, folders or folders_under(location), virtual, 0))
         yield from _mark_incidental(found)
-        names = {source.name for source in found}
-        unmatched = [path for path in virtual if not self._lists_only(path, names)]
-        if names - self._overviews:
+        listed = {source.name for source in found}
+        unmatched = [path for path in virtual if not self._lists_only(path, listed)]
+        if listed - self._overviews:
             self.listing.unknown += map(_name, unmatched)
         else:
             yield from (source for path in unmatched for source in self._linked(path, True))
@@ -278,6 +280,9 @@ class _Search:
             raise OSError(f"it lies more than {MAX_DEPTH} folders deep, which is the limit")
         members = folders.members(folder)
         if not folders.is_zip and _is_store(folder, members):
+            strays = (name for name in members if KINDS.get(suffix_of(name)) == "las")
+            for name in strays:
+                self.listing.unreachable[_name(files.join(folder, name))] = _IN_A_STORE
             return
         if not _ZARR_MARKERS.isdisjoint(members):
             others = _without_zarr(folder, members, folders)
@@ -296,7 +301,7 @@ class _Search:
                 if status is None:
                     yield from self._subfolder(location, folders, virtual, depth + 1)
                 else:
-                    yield from self._file(location, status, folders, virtual)
+                    yield from self._file(location, status, virtual)
 
     def _subfolder(
         self, folder: str, folders: Folders, virtual: list[str], depth: int
@@ -308,20 +313,18 @@ class _Search:
         return found
 
     def _file(
-        self, location: str, status: files.Status | OSError, folders: Folders, virtual: list[str]
+        self, location: str, status: files.Status | OSError, virtual: list[str]
     ) -> Iterator[Source]:
         name, suffix = _last_name(location), suffix_of(location)
         if isinstance(status, OSError):
             # A broken link without a suffix may have been a folder of tiles.
             if _may_hold_points(name) or not suffix:
                 raise status
-        elif folders.is_zip and (suffix == ".zip" or is_gzip(name)) and not holds_no_points(name):
+        elif _is_nested(location) and not holds_no_points(name):
             raise OSError(NESTED)
         elif suffix in KINDS:
             yield Source(_name(location), location, self.origin, KINDS[suffix], status)
         elif suffix == ".zip":
-            if is_gzip(name):
-                raise OSError(NESTED)
             yield from self._walk(location, folders_under(location), virtual, 0)
         elif suffix == ".vpc":
             virtual.append(location)
@@ -379,11 +382,13 @@ def _is_passed_over(name: str, members: Members) -> bool:
 
 
 def _is_store(folder: str, names: Iterable[str]) -> bool:
-    """A store's marker alone, strayed among tiles, makes no store."""
+    """A store's marker alone, strayed among tiles or their folders, makes no store."""
     names = set(names)
-    if MANIFEST_FILE in names or (MARKER_FILE in names and not any(map(_may_hold_points, names))):
-        return is_store(folder)
-    return False
+    others = names - {"tiles", "unswept", "lost+found"}
+    is_unfinished = MARKER_FILE in names and all(
+        holds_no_points(files.PARTIAL.sub("", name)) or name[0] == "." for name in others
+    )
+    return (MANIFEST_FILE in names or is_unfinished) and is_store(folder)
 
 
 def _without_zarr(folder: str, members: Members, folders: Folders) -> Members:

@@ -20,7 +20,14 @@ from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
 from pipeline.inputs.fetching import read_start
 from pipeline.inputs.folders import folders_under, look
-from pipeline.inputs.packed import NESTED, is_packed, read_text, split_zip, unpacked_blocks, zip_members
+from pipeline.inputs.packed import (
+    NESTED,
+    is_packed,
+    read_text,
+    split_zip,
+    unpacked_blocks,
+    zip_members,
+)
 from pipeline.inputs.suffixes import suffix_of
 from pipeline.scratch import scratch_folder
 from pipeline.urls import redact, split_url
@@ -114,7 +121,9 @@ def _gather(location: str, folder: str) -> list[str]:
     if suffix == ".zip":
         if split_zip(location):
             raise UnreadableFile(NESTED)
-        return [path for layer in _layers_in_zip(target + suffix) for path in _gather(layer, folder)]
+        return [
+            path for layer in _layers_in_zip(target + suffix) for path in _gather(layer, folder)
+        ]
     for ending in _COMPANIONS.get(suffix, ()):
         companion = url.at(stem + (ending.upper() if own.isupper() else ending))
         if _is_in_zip(companion) or files.exists(companion):
