@@ -8,6 +8,7 @@ from pipeline.streets.findings import Findings
 from pipeline.streets.street_map import (
     BLOCK_SIZE,
     BUILDING,
+    NOTHING,
     SHADES,
     MapBlock,
     StreetMap,
@@ -39,7 +40,7 @@ def make_link(source, target, source_arm=0, target_arm=0, via=(), unit_m=1.0, **
 
 
 def make_map(box, buildings=(), shades=(SHADES, 256)):
-    """Speckled ground in the blocks under `box`, with a building in each of the boxes given."""
+    """Speckled ground in `box`, with a building in each of the boxes given."""
     rng, centers = np.random.default_rng(0), np.arange(BLOCK_SIZE) + 0.5
     blocks = []
     for block in blocks_under(box):
@@ -47,6 +48,7 @@ def make_map(box, buildings=(), shades=(SHADES, 256)):
         x, y = centers + block.box()[0], centers[:, None] + block.box()[1]
         for west, south, east, north in buildings:
             codes[(west < x) & (x < east) & (south < y) & (y < north)] = BUILDING
+        codes[(x < box[0]) | (x > box[2]) | (y < box[1]) | (y > box[3])] = NOTHING
         blocks.append(MapBlock.pack(block, 2.0, {"picture": codes}))
     return StreetMap(blocks)
 

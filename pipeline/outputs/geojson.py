@@ -64,6 +64,11 @@ def _features(layer: Layer, projection: Transformer) -> list[msgspec.Raw]:
         driver="GeoJSON",
         geometry_type=layer.geometry_type,
         crs="EPSG:4326",
-        layer_options={"RFC7946": True, "COORDINATE_PRECISION": _DECIMALS},
+        layer_options={
+            "RFC7946": True,
+            "COORDINATE_PRECISION": _DECIMALS,
+            # Or a site named "[1]" would be written as a list.
+            "AUTODETECT_JSON_STRINGS": False,
+        },
     )
     return msgspec.json.decode(file.getvalue(), type=_Written).features

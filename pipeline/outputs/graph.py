@@ -51,7 +51,7 @@ def to_networkx(result: SitesResult) -> networkx.MultiDiGraph:
 def render_graphml(result: SitesResult) -> bytes:
     """The graph with every value as text, which is what `osmnx.load_graphml` needs.
 
-    Written here because networkx's import and writer take ten times as long.
+    Written here because networkx's writer takes five times as long, and its import 0.2 s.
     """
     attributes, nodes, edges = _build(result)
     for *_, edge in edges:

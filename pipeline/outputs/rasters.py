@@ -7,6 +7,8 @@ and its deflated codes in base64, from the south-west corner.
 import zlib
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from itertools import groupby, product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +76,31 @@ def pack_map(street_map: StreetMap, close_ups: Iterable[Box]) -> list[str]:
     return patches
 
 
+def pictured_box(street_map: StreetMap) -> Box | None:
+    """The box about all that the picture shows. Only the outermost blocks are unpacked."""
+    corners = []
+    for axis, sign in product(("column", "row"), (1, -1)):
+        ordered = sorted(street_map.blocks, key=lambda block: sign * getattr(block, axis))
+        for _, blocks in groupby(ordered, attrgetter(axis)):
+            if found := [c for block in blocks for c in _corners(street_map.blocks[block])]:
+                corners += found
+                break
+    if not corners:
+        return None
+    x, y = zip(*corners, strict=True)
+    return min(x), min(y), max(x), max(y)
+
+
+def _corners(found: MapBlock) -> list[tuple[float, float]]:
+    codes, (west, south, _, _) = _codes(found), found.block.box()
+    x, y = (np.flatnonzero(codes.any(axis)) * PICTURE_CELL for axis in (0, 1))
+    return [(west + float(x[end]), south + float(y[end])) for end in (0, -1) if len(x)]
+
+
+def _codes(found: MapBlock) -> NDArray[np.uint8]:
+    return np.frombuffer(zlib.decompress(found.layers["picture"]), np.uint8).reshape(_SIDE, _SIDE)
+
+
 def pack_crop(street_map: StreetMap, box: Box, quality: _Quality = _FINE) -> str:
     """The picture in `box`, which is in metres."""
     values, west, south, _ = street_map.window("picture", box)
@@ -94,8 +121,7 @@ def _best_quality(blocks: Sequence[MapBlock], budget: int) -> _Quality:
 
 
 def _pack_block(found: MapBlock, quality: _Quality) -> str:
-    codes = np.frombuffer(zlib.decompress(found.layers["picture"]), np.uint8)
-    return _pack(codes.reshape(_SIDE, _SIDE), *found.block.box()[:2], quality)
+    return _pack(_codes(found), *found.block.box()[:2], quality)
 
 
 def _pack(codes: NDArray[np.uint8], west: float, south: float, quality: _Quality) -> str:

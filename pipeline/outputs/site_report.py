@@ -14,7 +14,7 @@ from pipeline.filters import PointFilter
 from pipeline.outputs.change_pictures import flatten, picture_changes
 from pipeline.outputs.geojson import find_projection
 from pipeline.outputs.page import render_page
-from pipeline.outputs.rasters import pack_map
+from pipeline.outputs.rasters import pack_map, pictured_box
 from pipeline.outputs.styles import CHANGE_COLORS, LOW_CONFIDENCE
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
 from pipeline.streets.street_map import BUILDING, COVER, SHADES, Box
@@ -64,6 +64,8 @@ def render_site_report(
         "onGround": _is_on_ground(result.settings),
         "codes": {"building": BUILDING, "cover": COVER, "shades": SHADES},
         "changeColors": CHANGE_COLORS,
+        # Listed sites are framed by themselves.
+        "survey": pictured_box(street_map) if result.links or not sites else None,
         "terms": _TERMS,
         "sites": [_site_row(result.sites[i], doubts[i], findings.profiles[i]) for i in order],
         "degrees": _degrees(sites, result.crs),

@@ -7,7 +7,6 @@ function showDetail() {
   $("unknown-site").textContent = unknownName === null ? "" : `This report has no site named “${unknownName}”. Choose one from the map or the list.`;
   $("site").hidden = !site;
   $("site-name").textContent = site?.id ?? "";
-  if (unknownName !== null) $("detail").scrollIntoView({ block: "nearest" });
   if (!site) return;
   const facts = [site.count && site.kind, site.skew >= 0.5 && `skew ${Math.round(site.skew)}°`, site.z !== null && `elevation ${site.z.toFixed(1)} m`];
   $("site-facts").replaceChildren(badge(site), ` ${facts.filter(Boolean).join(", ")}`);

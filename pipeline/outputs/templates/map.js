@@ -15,12 +15,17 @@ let matches = new Set(sites);
 let pointedAt = null;  // a site, a link or a change
 let isDrawPending = false;
 
-// A site far off the survey would shrink everything else to a dot.
-const covered = sites.filter((site) => site.status !== "no_data");
 const corners = ({ box }) => [box.slice(0, 2), box.slice(2)];
-const landmarks = [...covered, ...changes].map(({ x, y }) => [x, y]).concat(links.flatMap(corners));
-const whole = landmarks.length ? boxOf(landmarks, data.pictureReach * (sites[0]?.radius ?? 30))
-  : boxOf(mapPatches.length ? mapPatches.flatMap(corners) : sites.length ? sites.map(({ x, y }) => [x, y]) : [[0, 0]], 30);
+const spanOf = ([west, south, east, north]) => Math.max(east - west, north - south);
+const whole = frameOfAll();
+
+// A site far off the survey, or a stray point, would shrink everything else to a dot.
+function frameOfAll() {
+  const covered = sites.filter((site) => site.status !== "no_data");
+  const places = [...(covered.length ? covered : sites), ...changes].map(({ x, y }) => [x, y]).concat(links.flatMap(corners));
+  if (data.survey && (!places.length || spanOf(data.survey) < 8 * spanOf(boxOf(places)))) places.push(...corners({ box: data.survey }));
+  return boxOf(places.length ? places : [[0, 0]], Math.max(data.pictureReach * (sites[0]?.radius ?? 30), 0.02 * spanOf(boxOf(places))));
+}
 
 function moveCamera(to) {
   Object.assign(camera, { showsAll: false }, to);
@@ -63,8 +68,9 @@ function drawNetwork(view) {
   const dot = Math.min(4, Math.max(1, Math.sqrt(width * height / marks.length) / 11));
   const lit = marks.filter(({ site }) => matches.has(site));
   drawSites(view, marks.filter(({ site }) => !matches.has(site)), "rgb(110 118 130 / .5)", dot);
-  drawSites(view, lit.filter(({ site }) => !site.doubt), BLUE, dot);
-  drawSites(view, lit.filter(({ site }) => site.doubt), ORANGE, dot);
+  // From afar, the links alone show a network best.
+  if (dot > 1.5 || !links.length || matches.size < sites.length) drawSites(view, lit.filter(({ site }) => !site.doubt), BLUE, dot);
+  drawSites(view, lit.filter(({ site }) => site.doubt), ORANGE, Math.max(2, dot));
   drawChanges(view);
   if (selected) drawRing(pen, toScreen(selected.x, selected.y), Math.max(9, selected.radius * scale), YELLOW, 2.5, DARK_OUTLINE);
   const first = marks.filter(({ site }) => site === pointedAt || site === selected);

@@ -22,6 +22,7 @@ function selectFromAddress({ isFirst = false }) {
   if (name === null && location.hash && !isFirst) return;
   unknownName = siteNamed.has(name) ? null : name;
   announce((name === null ? sites[0] : siteNamed.get(name)) ?? null, { follow: true });
+  if (unknownName !== null || (isFirst && name !== null)) $("detail").scrollIntoView({ block: "nearest" });
 }
 
 addEventListener("hashchange", selectFromAddress);

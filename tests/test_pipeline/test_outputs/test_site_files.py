@@ -16,11 +16,12 @@ import pyogrio.raw
 import pytest
 from pyproj import CRS, Geod, Transformer
 
+from pipeline.errors import OutputError
 from pipeline.inputs.site_list import load_sites
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import ChangeReport, republish
 from pipeline.results import Change
-from tests.street_results import NAMES, make_pair, make_result
+from tests.street_results import NAMES, make_pair, make_result, make_site
 
 X, Y = 770555.5, 6277541.5
 CHANGES = [
@@ -149,6 +150,20 @@ def test_republishing_imports_nothing_slow():
     assert {"pyogrio", "jinja2", "pyproj", "shapely"}.isdisjoint(imported)
 
 
+def test_a_command_loads_pyogrio_without_pandas_and_leaves_pandas_usable():
+    code = (
+        "import sys; from pipeline.cli.lean_imports import hide_frames_from_pyogrio as hide; "
+        "hide(); import pyogrio; assert 'pandas' not in sys.modules; import pandas"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named_as_the_cause(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(OutputError, match="TMPDIR"):
+        make_pair().render()
+
+
 def test_every_layer_has_a_default_style_whose_rules_cover_its_features(write):
     folder = write(make_pair(change_report=ChangeReport(against="a", changes=CHANGES)))
     styles = read_layer_styles(folder)
@@ -210,6 +225,12 @@ def test_unplaced_coordinates_are_not_passed_off_as_degrees(write, crs):
     about, shapes, _ = read_layer(folder, "sites")
     assert about["crs"] is None or CRS(about["crs"]).is_engineering
     assert struct.unpack("<2d", shapes[0][5:]) == (12, 34)
+
+
+def test_a_name_stays_text_in_the_geojson():
+    names = ["[1]", '{"a": 1}', "007", "2024-01-01", "true"]
+    collection = json.loads(make_result(list(map(make_site, names))).render()["spokes.geojson"])
+    assert [feature["properties"]["id"] for feature in collection["features"][:5]] == names
 
 
 def test_a_name_stays_text_in_the_csv(write):

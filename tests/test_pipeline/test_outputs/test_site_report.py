@@ -35,7 +35,7 @@ def town_report():
         make_site("lost", 150, 150, status="skipped_tile", bearings=()),
     ]
     link = make_link(*sites[:2], 0, 1, width=6.5, gradient=-0.031, confidence=0.9)
-    return make_report(sites, [link], make_map((0, 0, 200, 200), [(20, 60, 40, 80)]))
+    return make_report(sites, [link], make_map((20, 20, 180, 180), [(20, 60, 40, 80)]))
 
 
 @pytest.fixture
@@ -211,12 +211,12 @@ def test_the_keyboard_alone_works_the_map(town):
     expect(town.locator("#map")).to_be_focused()
     expect(town.locator(".hint.keys")).to_be_visible()
     offset, diameter = ring(town)
-    for key in ["ArrowRight", "ArrowDown"] * 3:
+    for key in ["ArrowRight", "ArrowDown"] * 2:
         town.keyboard.press(key)
     expect(town.locator("#site-name")).to_have_text("lost")
     town.keyboard.press("Enter")
     expect(town.locator("#site-name")).to_have_text("j9")
-    assert ring(town)[0] == pytest.approx(offset[0] - 180, abs=2)
+    assert ring(town)[0] == pytest.approx(offset[0] - 120, abs=2)
     town.keyboard.press("+")
     assert ring(town)[1] == pytest.approx(2 * diameter, abs=5)
     for key in "pp0":
