@@ -1,4 +1,4 @@
-"""Writing a city's results: the time beside networkx and geopandas, and the report's size.
+"""Writing a city's results: the time that it takes, and the report's size.
 
     python -m benchmarks.outputs [--quick]
 
@@ -6,9 +6,7 @@ The city is a grid of streets 100 m apart, over a picture as speckled as a spars
 """
 
 import io
-import tempfile
 from itertools import product
-from pathlib import Path
 
 import networkx
 
@@ -45,39 +43,18 @@ def write_with_networkx(result: StreetResult) -> None:
     networkx.write_graphml(graph, io.BytesIO())
 
 
-def write_with_geopandas(result: StreetResult) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for name in ("sites", "arms", "links"):
-            frame = getattr(result, name)
-            frame.to_file(Path(folder, "layers.gpkg"), layer=name)
-            frame.to_file(Path(folder, f"{name}.geojson"), RFC7946=True)
-
-
 def measure(result: StreetResult) -> None:
     n_sites = len(result.record.sites)
-    seconds, files = timed(result.render, 2)
-    for what, ours, theirs in [
-        ("all files, against geopandas' layers", seconds, write_with_geopandas),
-        (
-            "GraphML, against networkx",
-            timed(lambda: render_graphml(result.record))[0],
-            write_with_networkx,
-        ),
-        (
-            "republishing, against all files",
-            timed(lambda: republish(files, ChangeReport(against="now")))[0],
-            StreetResult.render,
-        ),
-    ]:
-        ratio = ours / timed(lambda theirs=theirs: theirs(result), 2)[0]
-        report(f"{n_sites:,} sites: {what}", f"{ratio:.2f}×: {ours:.3f} s")
-    size, limit = len(files["report.html"]), MAP_BUDGET + BYTES_A_SITE * n_sites
-    report(
-        f"{n_sites:,} sites: the report",
-        f"{size / 1e6:.1f} MB",
-        f"≤ {limit / 1e6:.1f} MB",
-        size <= limit,
-    )
+    label = f"{n_sites:,} sites"
+    writing, files = timed(result.render, 2)
+    report(f"{label}: every file", f"{writing:.2f} s")
+    again, _ = timed(lambda: republish(files, ChangeReport(against="now")), 2)
+    report(f"{label}: republishing, against that", f"{again / writing:.3f}×")
+    ours, _ = timed(lambda: render_graphml(result.record), 2)
+    theirs, _ = timed(lambda: write_with_networkx(result), 2)
+    report(f"{label}: GraphML, against networkx", f"{ours / theirs:.2f}×")
+    size, limit = len(files["report.html"]) / 1e6, (MAP_BUDGET + BYTES_A_SITE * n_sites) / 1e6
+    report(f"{label}: the report", f"{size:.1f} MB", f"≤ {limit:.1f} MB", size <= limit)
 
 
 def main() -> None:

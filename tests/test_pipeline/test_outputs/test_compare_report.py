@@ -16,7 +16,7 @@ def test_the_nearest_spoke_is_named_at_any_width(view, tmp_path):
         cosines = np.abs(np.array(method["directions"]) @ np.transpose(found["directions"]))
         named = re.findall(r"° from spoke (\d)", row.inner_text())
         assert named and list(map(int, named)) == list(cosines.argmax(axis=1))
-    for width in (1400, 960, 800, 700, 390):
+    for width in (1400, 960, 861, 860, 390):
         page.set_viewport_size({"width": width, "height": 800})
         card, table = (page.locator(f"#methods {part}") for part in (".card", "table"))
         assert table.bounding_box()["width"] <= card.bounding_box()["width"]

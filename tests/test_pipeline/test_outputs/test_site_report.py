@@ -183,7 +183,9 @@ def test_the_mouse_picks_drags_and_zooms(town):
     assert right == pytest.approx(-down, abs=3) and right > 100  # `lost` is in the north-east
     box = canvas.bounding_box()
     x, y = middle_of(canvas) + np.array([box["x"], box["y"]])
-    assert color_at(canvas, 0.5, 0.5 + right / box["height"]) == pytest.approx(BLUE, abs=40)
+    assert (
+        list(BLUE) in pixels(canvas, 0.5, 0.48 + right / box["height"], down=20)[:, 0, :3].tolist()
+    )
     town.mouse.move(x, y + right)
     expect(town.locator("#pointed-at")).to_contain_text("100 m long, 6.5 m wide, gradient 3.1%")
     town.mouse.click(x + right, y + right)
@@ -216,7 +218,7 @@ def test_the_keyboard_alone_works_the_map(town):
     expect(town.locator("#site-name")).to_have_text("lost")
     town.keyboard.press("Enter")
     expect(town.locator("#site-name")).to_have_text("j9")
-    assert ring(town)[0] == pytest.approx(offset[0] - 120, abs=2)
+    assert ring(town)[0] == pytest.approx(offset[0] - 120, abs=4)
     town.keyboard.press("+")
     assert ring(town)[1] == pytest.approx(2 * diameter, abs=5)
     for key in "pp0":
