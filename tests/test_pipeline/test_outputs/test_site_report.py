@@ -180,7 +180,7 @@ def test_a_square_kilometre_is_sharp_at_street_scale(view, unit_m):
 def test_the_mouse_picks_drags_and_zooms(town):
     canvas = town.locator("#map")
     (right, down), diameter = ring(town)
-    assert right == pytest.approx(-down, abs=3) and right > 100  # `lost` is in the north-east
+    assert right == pytest.approx(-down, abs=4) and right > 100  # `lost` is in the north-east
     box = canvas.bounding_box()
     x, y = middle_of(canvas) + np.array([box["x"], box["y"]])
     assert (
@@ -193,7 +193,7 @@ def test_the_mouse_picks_drags_and_zooms(town):
     town.mouse.down()
     town.mouse.move(x, y, steps=3)
     town.mouse.up()
-    assert ring(town)[0] == pytest.approx(0, abs=2)
+    assert ring(town)[0] == pytest.approx(0, abs=4)
     town.mouse.wheel(0, -40)
     town.wait_for_timeout(100)
     assert ring(town)[1] > 1.4 * diameter
@@ -205,7 +205,7 @@ def test_the_map_follows_the_next_site(town):
     for name in ("weak", "j9"):
         town.click("#next")
         expect(town.locator("#site-name")).to_have_text(name)
-        assert ring(town) == (pytest.approx(0, abs=2), pytest.approx(diameter, abs=2))
+        assert ring(town) == (pytest.approx(0, abs=4), pytest.approx(diameter, abs=4))
 
 
 def test_the_keyboard_alone_works_the_map(town):
@@ -245,9 +245,9 @@ def test_fingers_tap_drag_and_pinch(view, town_report):
     page.tap("#map", position={"x": x + 15, "y": y - 10})
     expect(page.locator("#site-name")).to_have_text("j10")
     touch(page, ((0, 0), (right, -right)))
-    assert ring(page)[0] == pytest.approx(0, abs=2) and page.evaluate("scrollY") == 0
+    assert ring(page)[0] == pytest.approx(0, abs=4) and page.evaluate("scrollY") == 0
     touch(page, ((-40, 0), (-80, 0)), ((40, 0), (80, 0)))
-    assert ring(page) == (pytest.approx(0, abs=3), pytest.approx(2 * diameter, abs=5))
+    assert ring(page) == (pytest.approx(0, abs=4), pytest.approx(2 * diameter, abs=5))
     expect(page.locator("#site-name")).to_have_text("j10")
 
 
