@@ -59,15 +59,24 @@ def split_rows(
         if is_comment(line):
             continue
         if '"' in line:
-            # A quoted cell may go on over the lines that follow.
             line = line.replace("\t", " ").strip() if delimiter == " " else line
-            rest = chain([line], (following for _, following in numbered))
+            rest = chain([line], _continuation(numbered, number))
             cells = next(csv.reader(rest, delimiter=delimiter, skipinitialspace=True))
         else:
             cells = line.split(None if delimiter == " " else delimiter)
         cells = [cell.strip() for cell in cells]
         if any(cells):
             yield number, cells
+
+
+def _continuation(numbered: Iterator[tuple[int, str]], start: int) -> Iterator[str]:
+    """The lines over which a quoted cell goes on. It may not swallow the rest of the file."""
+    is_swallowing = False
+    for _, line in numbered:
+        is_swallowing = is_swallowing or bool(line.strip())
+        yield line
+    if is_swallowing:
+        raise UnreadableFile(f"line {start} has a quotation mark that is not closed; close it")
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

@@ -129,8 +129,10 @@ def _parse_clean(
         if layout.delimiter == "," or "." in block or label is not None:
             return None
         block = block.replace(",", ".")
+    if not block.strip() or block.count('"') % 2:
+        return None
     # A comment would pass for a label.
-    if not block.strip() or ((0 in layout.text or label == 0) and _MAY_COMMENT.search(block)):
+    if (0 in layout.text or label == 0) and _MAY_COMMENT.search(block):
         return None
     # Cells that are not numbers are read as bytes, so that the number of columns is still checked.
     unused = layout.text | layout.blank

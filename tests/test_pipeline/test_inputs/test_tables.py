@@ -60,6 +60,7 @@ WRONG = {
     AS_SAVED["labels"] + ",Total,1496.75,2511,12.875\n,,,,\n": "line 5 is a row of totals",
     "x,y,z\n1,5,2,5,3,5\n4,5,5,5,6,5\n": "save it with semicolons",
     CLEAN.encode("utf-16-le").decode(): "not UTF-8",
+    'x,y,z,note\n1,2,3,a\n4,5,6,"b\n7,8,9,c\n': "line 3 has a quotation mark",
     "x,y,z\n": "no rows of numbers",
     "x,x,z\n1,2,3\n": "two columns named x",
     "ncols 3\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2 3\n": "ASCII grid",
