@@ -23,6 +23,7 @@ ENCODING_ADVICE = "save it as CSV UTF-8"
 
 # A spreadsheet's error, such as #N/A or #DIV/0!, starts no comment.
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)+\s*")
+_CAPTION = re.compile(r"^[\w ]+:\s")  # as in "# Columns: x y z"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[ '’,.])\d{3}((?P=group)\d{3})*([.,]\d*)?")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -97,7 +98,8 @@ def find_header(lines: Sequence[str]) -> Header | None:
 
 def _as_header(line: str, number: int, following: str) -> Header | None:
     comment = COMMENT.match(line)
-    line = re.sub(r" +(?=[(\[])", "", line[comment.end() :] if comment else line)
+    line = _CAPTION.sub("", line[comment.end() :]) if comment else line
+    line = re.sub(r" +(?=[(\[])", "", line)
     for delimiter in DELIMITERS:
         cells = split_line(line, delimiter)
         position = position_in(find_places(cells))

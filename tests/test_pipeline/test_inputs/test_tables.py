@@ -45,6 +45,7 @@ AS_SAVED = {
     "title and empty rows": f"Survey of 3 May 2021,,\n,,\n{CLEAN},,\n\n",
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "comments": f"# made by hand\n//X,Y,Z\n{BODY}# end\n",
+    "caption": "# Columns: x, y, z\n" + BODY.replace(",", " "),
     "fenced": f"```csv\n{CLEAN}```\n",
     "count line": "3\n" + BODY.replace(",", " "),
     "other names": f'"Easting (m)","Northing (m)","Elevation (m)"\n{BODY}',
