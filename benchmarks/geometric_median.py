@@ -3,7 +3,8 @@
     python -m benchmarks.geometric_median [--quick]
 
 geomad works in float32 and stops at a coarser tolerance. It starts from the mean, which on
-isotropic points is all but the answer.
+isotropic points is all but the answer. Neither peer takes a weight for each row, so the weighted
+median is timed beside their unweighted one.
 """
 
 import math
@@ -19,7 +20,7 @@ from mcda.datasets import make_paper
 from mcda.threads import thread_count
 
 # Rows, columns, and how many times as fast as each peer we must be.
-CASES = [(10**6, 3, 10), (10**5, 100, 3), (10**7, 3, 10)]
+CASES = [(10**6, 3, 15), (10**5, 100, 4), (10**7, 3, 15)]
 REPEATS = 5
 R_PROGRAM = """
 library(pcaPP)
@@ -43,6 +44,8 @@ def by_pcapp(X: Floats) -> tuple[float, Floats]:
 
 def compare(name: str, X: Floats, target: int) -> None:
     seconds, center = timed(partial(geometric_median, X), REPEATS)
+    weights = np.random.default_rng(0).exponential(size=len(X))
+    weighted = timed(partial(geometric_median, X, weights), REPEATS)[0]
     distances = np.linalg.norm(X - center, axis=1)
     for peer, run in (("geomad", by_geomad), ("pcaPP", by_pcapp)):
         what = f"{name}, {len(X):,}×{X.shape[1]}: {peer}"
@@ -55,6 +58,8 @@ def compare(name: str, X: Floats, target: int) -> None:
         figures = f"{seconds:.4f} s against {theirs:.3f}: {theirs / seconds:.1f}×"
         is_met = theirs >= target * seconds and excess > -1e-15
         report(what, f"{figures}; its objective {excess:+.0e}", f"≥ {target}×, no worse", is_met)
+        figures = f"{weighted:.4f} s: {theirs / weighted:.1f}×"
+        report("  weighted", figures, f"≥ {target}×", theirs >= target * weighted)
 
 
 def time_other_shapes(size: int) -> None:

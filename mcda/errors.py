@@ -15,6 +15,10 @@ class ParameterError(McdaError, ValueError):
     """A parameter is invalid, or asks for more than the method can do on these points."""
 
 
+class FitWarning(UserWarning):
+    """The spokes that were found describe the cloud badly."""
+
+
 def warn_unconverged(subject: str, limit: str) -> None:
     """Say that an iteration stopped at its limit."""
     from sklearn.exceptions import ConvergenceWarning

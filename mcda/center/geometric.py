@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats
 from mcda.center.coordinate import column_medians, coordinate_median
 from mcda.center.descent import ROUNDING, Probe, descend
 from mcda.center.entries import (
@@ -21,6 +21,7 @@ from mcda.center.pull import Pull, RowFilter, add_pulls, measure_pull
 from mcda.center.sums import COINCIDENT, EMPTY, HEAVIEST, INCOMPLETE, INFINITE_ROW, WEIGHT
 from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_block, without_weightless
 from mcda.clouds.cloud import T
+from mcda.clouds.sample import by_weight
 from mcda.errors import ParameterError
 
 TOLERANCE = 1e-7
@@ -189,7 +190,7 @@ def _guess(points: NDArray[Any], weights: Floats | None) -> tuple[Floats, float]
     """The column medians of a few rows, and the rough distance of those rows from them."""
     rows = min(GUESS_ROWS, max(3, SAMPLE_VALUES // points.shape[1]))
     chosen = slice(None, None, -(-len(points) // rows))
-    few = np.array(points[chosen if weights is None else _by_weight(weights, rows)], np.float64)
+    few = np.array(points[chosen if weights is None else by_weight(weights, rows)], np.float64)
     few[np.isinf(few)] = np.nan
     start = column_medians(few)
     if (unseen := np.isnan(start)).any():
@@ -200,12 +201,6 @@ def _guess(points: NDArray[Any], weights: Floats | None) -> tuple[Floats, float]
     spans = np.sort(np.fmax.reduce(np.abs(few, out=few), axis=1))
     spans = spans[spans > 0]
     return start, 2 * float(spans[(len(spans) - 1) // 2] if len(spans) else np.abs(start).max())
-
-
-def _by_weight(weights: Floats, count: int) -> Indices:
-    """Rows at even steps of the summed weight."""
-    ends = np.cumsum(weights)
-    return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
 
 
 def _is_on_one_line(cloud: Cloud, probe: Probe, unit: float) -> bool:

@@ -57,8 +57,7 @@ def measure_pull(
     if kept is not None and not kept.all():
         points = points.compress(kept, axis=0)
         masses = None if masses is None else masses[kept]
-    mass, heaviest = (len(points), 1) if masses is None else (masses.sum(), masses.max(initial=0))
-    totals = np.array([0, 0, 0, mass, 0, 0, np.inf, -1, np.inf, heaviest])
+    totals = np.array([0, 0, 0, 0, 0, 0, np.inf, -1, np.inf, 0])
     force, weights = np.zeros(n), np.zeros(n)
     moments = np.zeros((n, n) if axis is None else n)
     rows = _read_only(points), None if masses is None else _read_only(masses)

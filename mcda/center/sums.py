@@ -30,6 +30,20 @@ def _mass(masses: Floats | None, row: int) -> float:
 
 
 @_vectorised
+def _add_masses(masses: Floats | None, first: int, count: int, totals: Floats) -> None:
+    total, heaviest = float(count), 1.0
+    if masses is not None:
+        # The bits of positive floats are in their order, and a maximum of integers is vectorised.
+        own = masses[first : first + count]
+        total, bits, highest = 0.0, own.view(np.int64), 0
+        for i in range(count):
+            total, highest = total + own[i], max(highest, bits[i])
+        heaviest = np.int64(highest).view(np.float64)
+    totals[MASS] += total
+    totals[HEAVIEST] = max(totals[HEAVIEST], heaviest)
+
+
+@_vectorised
 def sum_by_tiles(
     points: Floats,
     masses: Floats | None,
@@ -50,6 +64,7 @@ def sum_by_tiles(
     for first in range(0, len(points), TILE_ROWS):
         rows = points[first : first + TILE_ROWS]
         count = len(rows)
+        _add_masses(masses, first, count, totals)
         record = max(totals[NEAREST] * totals[NEAREST], LEAST_SQUARE)
         is_likely = n == 3 and not gaps  # Gaps in one tile foretell gaps in the next.
         if is_likely and _add_plain_triples(
@@ -198,6 +213,7 @@ def sum_by_rows(
 ) -> None:
     n = len(center)
     offset = np.empty(n)
+    _add_masses(masses, 0, len(points), totals)
     for row in range(len(points)):
         square, along, mass = 0.0, 0.0, _mass(masses, row)
         for j in range(n):

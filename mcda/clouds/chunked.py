@@ -191,7 +191,7 @@ def _finish(finish: Callable[[list[Piece]], T], *picked: list[Piece]) -> T:
 
 def _cores() -> int:
     """The threads of the active client's workers, or those that Dask is configured to use."""
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     found = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0
     return found or dask.config.get("num_workers", None) or thread_count()
 

@@ -35,7 +35,8 @@ class Block(NamedTuple):
 
     def take(self, rows: slice | Indices | Mask) -> "Block":
         """These rows with their weights and groups, numbered from 0."""
-        weights, groups = (None if each is None else each[rows] for each in self[2:])
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
         return Block(self.points[rows], 0, weights, groups)
 
 

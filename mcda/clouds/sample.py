@@ -9,6 +9,8 @@ from mcda.arrays import Floats, Indices
 from mcda.clouds.cloud import Block, Cloud, join_blocks
 from mcda.clouds.memory import MemoryCloud, as_rows
 
+MOST_COPIES = 4
+
 
 def draw_block(cloud: Cloud, size: int, seed: int) -> Block:
     """Take `size` rows, or all if there are no more, in one pass and in the cloud's order.
@@ -29,6 +31,22 @@ def draw_block(cloud: Cloud, size: int, seed: int) -> Block:
 def draw_sample(cloud: Cloud, size: int, seed: int) -> Floats:
     """The points of `draw_block`."""
     return draw_block(cloud, size, seed).points
+
+
+def by_weight(weights: Floats, count: int) -> Indices:
+    """`count` rows at even steps of the summed weight, so a heavy row is taken again."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+
+
+def unweighted(block: Block, most: int, seed: int) -> Floats:
+    """A copy of at most so many points, which stand for the block's without their weights."""
+    if block.weights is None:
+        return draw_sample(MemoryCloud(block.points), most, seed).copy()
+    positive = block.weights[block.weights > 0]
+    # Small whole weights come out as exactly that many copies.
+    count = min(positive.sum() / positive.min(), MOST_COPIES * len(positive), most)
+    return block.points[by_weight(block.weights, round(count))]
 
 
 def _take(block: Block, *, n_points: int, size: int, seed: int) -> list[Block]:

@@ -50,7 +50,7 @@ def label_numbers(labels: Any) -> Floats:
 def _label_number(label: Any) -> float:
     if label is None or str(label) in ("", "<NA>", "NaT"):
         return np.nan
-    if isinstance(label, Real) and not abs(label) >= 2**53:
+    if isinstance(label, Real) and not abs(float(label)) >= 2**53:
         return float(label)
     # 53 bits fit a float64. Python's own hash of text differs from process to process.
     return float(int.from_bytes(blake2b(str(label).encode(), digest_size=8).digest()) >> 11)
@@ -61,8 +61,11 @@ def _checked_weights(weights: Any, first_row: int) -> Floats:
         weights = np.ascontiguousarray(weights, np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"The weights are not all numbers: {error}") from error
-    if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
-        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+    # One pass: the bits of NaN and of every negative float come after those of infinity.
+    if weights.view(np.uint64).max(initial=0) < np.float64(np.inf).view(np.uint64):
+        return weights
+    if not (is_valid := (weights >= 0) & (weights < np.inf)).all():
+        row = int(is_valid.argmin())
         raise DataError(
             f"Row {first_row + row} (counting from 0) has the weight {weights[row]}; give finite"
             " weights of 0 or more."

@@ -1,5 +1,6 @@
 """ℓ1 Major Component Detection and Analysis, as a scikit-learn estimator."""
 
+import warnings
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -10,6 +11,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mcda.arrays import Floats
+from mcda.errors import FitWarning
+from mcda.estimators.display import draw_star, spoke_frame
 from mcda.estimators.validation import by_column_name, map_points, validate_cloud
 from mcda.norms import Norm
 from mcda.spokes.classify import Classifier
@@ -25,8 +28,9 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    center : "geometric", "coordinate", "vertex" or a point
-        "vertex" is where the arms meet, for V, L, T and other one-sided shapes.
+    center : "auto", "geometric", "coordinate", "vertex" or a point
+        "auto" is the vertex, where the arms of a V, L or T meet, if the spokes show one, and
+        otherwise the geometric median.
     method : "auto", "paper" or "quadratic"
         "auto" reports significant spokes only. The others are the published methods, which report
         every local maximum; "quadratic" is for two dimensions.
@@ -34,6 +38,11 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The paper's I: a count, or a fraction of the points in a shard.
     neighbors : "auto", "exact" or "pynndescent"
     random_state : int, RandomState or None
+    search : "auto" or "all"
+        "auto" searches a sample and all of the farthest points. With "all", every point enters a
+        neighbour graph, which finds rare spokes within the body of a large cloud.
+    symmetric : bool
+        A point and its mirror image through the centre mean the same, so spokes come in pairs.
     significance : float
         The greatest chance of reporting any spoke that is not there.
     shard_size : int, optional
@@ -57,7 +66,10 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ----------
     center_ : (n,) array
     origin_ : (n,) array
-        Where the spokes start: `center_`, but above 256 dimensions their vertex.
+        Where the spokes start.
+    center_kind_ : "geometric", "vertex", "coordinate" or "given"
+    median_ : (n,) array
+        The geometric median, wherever the spokes start.
     directions_ : (k, n) array
         Unit vectors, longest first. k may be 0.
     radii_ : (k,) array
@@ -79,18 +91,26 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     clutter_radii_, clutter_counts_ : (c,) arrays
     n_incomplete_, n_empty_ : int
         The rows with some, and with all, of their values missing.
-    n_sampled_ : int
-        The rows that were searched for spokes.
+    n_sampled_, n_searched_ : int
+        The rows in the uniform sample, and all those that were searched for spokes.
+    searched_beyond_ : float
+        Every point that is farther than this from `origin_` was searched.
+    detection_limit_, far_detection_limit_ : float
+        A narrow spoke with fewer points could have been missed: anywhere, and that far out.
+    warnings_ : tuple of str
+        Why the spokes describe the cloud badly, if they do. Each is raised as a `FitWarning`.
     """
 
     def __init__(
         self,
-        center: Any = "geometric",
+        center: Any = "auto",
         method: str = "auto",
         n_neighbors: int | float | str = "auto",
         neighbors: str = "auto",
         random_state: Any = 0,
         *,
+        search: str = "auto",
+        symmetric: bool = False,
         significance: float = 0.01,
         shard_size: int | None = None,
         center_norm: Norm = 2,
@@ -107,6 +127,8 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.neighbors = neighbors
         self.random_state = random_state
+        self.search = search
+        self.symmetric = symmetric
         self.significance = significance
         self.shard_size = shard_size
         self.center_norm = center_norm
@@ -118,16 +140,26 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.starts = starts
         self.n_starts = n_starts
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the spokes of the rows of `X`. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the spokes of the rows of `X`. `y` is ignored.
+
+        Parameters
+        ----------
+        sample_weight : (N,) NumPy, pandas, Dask or Zarr array, optional
+            Each row's share in the centre, directions and radii. Only ratios matter, so a greater
+            weight is no further evidence. A row of weight 0 is absent.
+        groups : (N,) array of any of those kinds, optional
+            Numbers or text. Rows with one label depend on each other, as a track's points do.
+        """
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        cloud = validate_cloud(self, X)
+        cloud = validate_cloud(self, X, sample_weight, groups)
         named = {key: by_column_name(self, key, getattr(self, key)) for key in ("center", "starts")}
         settings = Settings(**self.get_params(deep=False) | named | {"random_state": int(seed)})
         self._star = star = find_spokes(cloud, settings)
         spokes, clutter, shape = star.spokes, star.clutter, (-1, len(star.center))
         self.center_, self.origin_ = star.center, star.origin
+        self.center_kind_, self.median_ = star.center_kind, star.median
         self.directions_ = np.reshape([spoke.direction for spoke in spokes], shape)
         self.radii_ = np.array([spoke.radius for spoke in spokes])
         self.elliptical_radii_ = np.array([spoke.elliptical_radius for spoke in spokes])
@@ -141,6 +173,11 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.clutter_counts_ = np.array([group.n_points for group in clutter], np.int64)
         self.n_incomplete_, self.n_empty_ = star.n_incomplete, star.n_empty
         self.n_sampled_, self._n_features_out = star.n_sampled, len(spokes)
+        self.n_searched_, self.searched_beyond_ = star.coverage[:2]
+        self.detection_limit_, self.far_detection_limit_ = star.coverage[2:]
+        self.warnings_ = star.warnings
+        for message in star.warnings:
+            warnings.warn(message, FitWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -148,9 +185,11 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return map_points(self, X, self._star.classifier.label, allow_nan=True)
 
-    def fit_predict(self, X: Any, y: Any = None) -> Any:
+    def fit_predict(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Any:
         """Fit, then give each row's spoke."""
-        return self.fit(X).predict(X)
+        return self.fit(X, y, sample_weight, groups).predict(X)
 
     def transform(self, X: Any) -> Any:
         """Give the (N, k) signed distances from `origin_` along the spokes; NaN if empty."""
@@ -162,6 +201,24 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Give the paper's median radius in one direction, or in each row of a table of them."""
         check_is_fitted(self)
         return self._star.median_radius(by_column_name(self, "directions", directions))
+
+    def summary(self) -> Any:
+        """Give a pandas DataFrame with a spoke a row: its direction by column, then its figures."""
+        check_is_fitted(self)
+        return spoke_frame(self._star, self._column_names())
+
+    def plot(self, X: Any = None, ax: Any = None) -> Any:
+        """Draw the spokes over some rows of `X`, or of the fitted points, in a Matplotlib figure.
+
+        There is a panel for each plane that it takes to show every spoke, or with `ax` only one.
+        """
+        check_is_fitted(self)
+        cloud = None if X is None else validate_cloud(self, X, reset=False)
+        return draw_star(self._star, cloud, self._column_names(), ax)
+
+    def _column_names(self) -> list[str]:
+        numbered = [f"x{column}" for column in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

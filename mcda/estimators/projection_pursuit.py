@@ -9,6 +9,7 @@ from mcda.pca.basis import orient
 from mcda.pca.limits import load_offsets, require_memory, require_time
 from mcda.pca.projection_pursuit import pursue, pursuit_seconds
 from mcda.pca.scales import SCALES
+from mcda.threads import serial_blas
 
 
 class ProjectionPursuitPCA(SubspaceEstimator):
@@ -59,6 +60,7 @@ class ProjectionPursuitPCA(SubspaceEstimator):
         )
         center = locate_center(cloud, by_column_name(self, "center", self.center))
         offsets = load_offsets(cloud, center)
-        components, self.scales_ = pursue(offsets, self.n_components, scale, self.update)
+        with serial_blas():
+            components, self.scales_ = pursue(offsets, self.n_components, scale, self.update)
         self.center_, self.components_ = center, orient(components)
         return self

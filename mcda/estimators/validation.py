@@ -15,13 +15,19 @@ from mcda.errors import DataError
 
 
 def validate_cloud(
-    estimator: BaseEstimator, X: Any, *, reset: bool = True, allow_complex: bool = False
+    estimator: BaseEstimator,
+    X: Any,
+    weights: Any = None,
+    groups: Any = None,
+    *,
+    reset: bool = True,
+    allow_complex: bool = False,
 ) -> Cloud:
     """Wrap `X`, and record its width and column names on `estimator`, or else compare them.
 
     No value is read or copied, so the caller's own first pass must notice NaN and infinity.
     """
-    cloud = _wrap(estimator, X, allow_complex)
+    cloud = _wrap(estimator, X, allow_complex, weights, groups)
     # scikit-learn wants only the shape and the column names, which a cloud lacks.
     table = X if hasattr(X, "columns") else np.broadcast_to(0.0, (1, cloud.n_features))
     try:
@@ -33,7 +39,7 @@ def validate_cloud(
 
 def by_column_name(estimator: BaseEstimator, name: str, values: Any) -> Any:
     """Put a Series, or a DataFrame's columns, in the order of the columns seen in `fit`."""
-    labels = getattr(values, "columns", getattr(values, "index", None))
+    labels: Any = getattr(values, "columns", getattr(values, "index", None))
     columns = getattr(estimator, "feature_names_in_", None)
     if columns is None or getattr(labels, "inferred_type", None) != "string":
         return values
@@ -71,10 +77,12 @@ def map_points(
     return map_rows_lazily(X, checked) if is_chunked(X) else map_rows(cloud, checked)
 
 
-def _wrap(estimator: BaseEstimator, X: Any, allow_complex: bool) -> Cloud:
+def _wrap(
+    estimator: BaseEstimator, X: Any, allow_complex: bool, weights: Any = None, groups: Any = None
+) -> Cloud:
     if not (is_chunked(X) or isinstance(X, MemoryCloud)):
         X = _as_array(estimator, X)
-    cloud = as_cloud(X)
+    cloud = as_cloud(X, weights, groups)
     if cloud.is_complex and not allow_complex:
         name = type(estimator).__name__
         raise DataError(f"Complex data not supported by {name}; use L1PCA, or give real points.")

@@ -1,11 +1,12 @@
 """Croux and Ruiz-Gazen's projection pursuit: of the points' own directions, take the widest."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from mcda import norms
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats, Indices, Mask
 from mcda.pca.basis import extend, rescale, triangle
 from mcda.pca.scales import Scale
 from mcda.threads import thread_map
@@ -19,7 +20,10 @@ HEADROOM = 400
 # Candidates within this angle of one line differ only by rounding.
 SAME_LINE = 1e-9
 # Fixed, so that the answer does not depend on the number of threads.
-N_SHARES = 16
+N_SHARES, FIRST_CANDIDATES = 16, 256
+# Bundles start at the first size and are quartered down to the second. Their ceiling costs as much
+# as screening a few candidates, and seldom helps for a wider chord than this.
+BUNDLES, WIDEST_BUNDLE = (1024, 48), 0.2
 
 Score = tuple[float, int]
 """A statistic and its candidate's number. As tuples compare, the later candidate wins a tie."""
@@ -69,9 +73,39 @@ def _widest(points: Floats, candidates: Floats, scale: Scale) -> int:
     scan = partial(
         _scan, columns=np.ascontiguousarray(points.T), candidates=candidates, scale=scale
     )
-    first, *shares = np.array_split(order, min(N_SHARES, 1 + len(order) // 256))
-    record = scan(first, (-1.0, -1))
+    record = scan(order[:FIRST_CANDIDATES], (-1.0, -1))
+    order = order[FIRST_CANDIDATES:]
+    if scale.ceiling and len(order) > BUNDLES[0]:
+        order = order[_may_reach(record[0], points, candidates, scale.ceiling)[order]]
+    shares = np.array_split(order, min(N_SHARES, 1 + len(order) // FIRST_CANDIDATES))
+    record = scan(shares.pop(), record)
     return max([record, *thread_map(partial(scan, record=record), shares)])[1]
+
+
+def _may_reach(
+    floor: float, points: Floats, candidates: Floats, ceiling: Callable[[Floats, Floats], float]
+) -> Mask:
+    """Rule out close candidates together, as they project each point to nearly the same place."""
+    from scipy.spatial import KDTree
+
+    lines = candidates * np.copysign(1, candidates @ candidates[0])[:, None]
+    lengths, columns = norms.lengths(points), np.ascontiguousarray(points.T)
+
+    def survivors(numbers: Indices) -> Indices:
+        middle = lines[numbers].mean(axis=0)
+        chord = norms.lengths(lines[numbers] - middle).max() + SAME_LINE
+        if chord < WIDEST_BUNDLE and ceiling(middle @ columns, chord * lengths) < floor:
+            return numbers[:0]
+        if len(numbers) < BUNDLES[1]:
+            return numbers
+        return np.concatenate(list(map(survivors, np.array_split(numbers, 4))))
+
+    # A balanced tree lists the candidates so that each half, quarter and so on lies together.
+    in_order = KDTree(lines, leafsize=4).indices
+    bundles = np.array_split(in_order, 1 << (len(lines) // BUNDLES[0]).bit_length())
+    is_open = np.zeros(len(lines), bool)
+    is_open[np.concatenate(list(thread_map(survivors, bundles)))] = True
+    return is_open
 
 
 def _scan(

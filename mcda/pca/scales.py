@@ -19,16 +19,26 @@ LEAST_FLOOR = 1e-300
 
 
 class Scale(NamedTuple):
-    """A statistic of N values, its screen, and the factor that suits it to N Gaussian values."""
+    """A statistic of N values, its screen, and the factor that suits it to N Gaussian values.
+
+    `ceiling(values, slacks)` bounds the statistic of any values within `slacks` of these.
+    """
 
     statistic: Callable[[Floats], float]
     screen: Callable[[Floats, Floats], Mask] | None
     factor: Callable[[int], float]
     seconds_per_value: float
+    ceiling: Callable[[Floats, Floats], float] | None = None
 
 
 def _mad(values: Floats) -> float:
     return float(np.median(np.abs(values - np.median(values))))
+
+
+def _mad_ceiling(values: Floats, slacks: Floats) -> float:
+    lows, highs, half = values - slacks, values + slacks, len(values) // 2
+    least, most = np.partition(lows, half - 1)[half - 1], np.partition(highs, half)[half]
+    return float(np.partition(np.maximum(highs - least, most - lows), half)[half])
 
 
 def _root_sum_of_squares(values: Floats) -> float:
@@ -119,7 +129,7 @@ def _screen_mad(projections: Floats, floors: Floats) -> Mask:
 
 
 SCALES = {
-    "mad": Scale(_mad, _screen_mad, lambda count: 1.482602218505602, 1.5e-9),
+    "mad": Scale(_mad, _screen_mad, lambda count: 1.482602218505602, 1.5e-9, _mad_ceiling),
     "qn": Scale(_qn, _screen_qn, _qn_factor, 1.5e-8),
     "sd": Scale(_root_sum_of_squares, None, lambda count: max(count - 1, 1) ** -0.5, 0.0),
 }

@@ -62,6 +62,10 @@ class Settings:
                 "starts and neighbor_angle belong to the published methods; leave them out, or"
                 " set method='paper'."
             )
+        if self.method != "auto" and self.search == "all":
+            raise ParameterError(
+                "search='all' belongs to the default method; leave it out, or set method='auto'."
+            )
 
     @property
     def paper(self) -> PaperSettings:

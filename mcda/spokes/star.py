@@ -9,6 +9,7 @@ from mcda.arrays import Floats, Indices
 from mcda.spokes.classify import Classifier
 from mcda.spokes.detect.clutter import Clutter
 from mcda.spokes.published.paper import PaperSettings, radius_in_directions
+from mcda.views import thin
 
 KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 1 << 22, 16, 1 << 15
 
@@ -31,6 +32,22 @@ class Spoke(NamedTuple):
     p_value: float = np.nan
 
 
+class Coverage(NamedTuple):
+    """How much of a cloud was searched, and so what could have been missed.
+
+    Every point farther from the centre than `searched_beyond` was searched. A narrow spoke needs
+    at least `detection_limit` points to be found, or `far_detection_limit` that far out.
+    """
+
+    n_searched: int
+    searched_beyond: float = np.nan
+    detection_limit: float = np.nan
+    far_detection_limit: float = np.nan
+
+
+NO_COVERAGE = Coverage(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Star:
     """A cloud's spokes, longest first.
@@ -42,7 +59,7 @@ class Star:
     n_incomplete, n_empty : int
         The rows with some, and with all, of their values missing.
     n_sampled : int
-        The rows that were searched.
+        The rows in the uniform sample.
     sample : (m, n) array
         A bounded number of those rows, completed where values were missing.
     median : (n,) array
@@ -50,6 +67,8 @@ class Star:
     center_kind : "geometric", "vertex", "coordinate" or "given"
     warnings : tuple of str
         Why the spokes describe the cloud badly, if they do.
+    rare_points : (r, n) array, optional
+        Some points of the spokes that are too rare to show in `sample`.
     """
 
     center: Floats
@@ -65,10 +84,18 @@ class Star:
     median: Floats
     center_kind: str
     warnings: tuple[str, ...] = ()
+    coverage: Coverage = NO_COVERAGE
+    rare_points: Floats | None = None
 
     def label(self, points: Floats) -> Indices:
         """Give each point's index in `spokes`, or -1 for background and clutter."""
         return self.classifier.label(points)
+
+    def points_to_draw(self, most: int, sample: Floats | None = None) -> Floats:
+        """Rows of the kept sample or another, and a few of each spoke that it is too small for."""
+        sample = self.sample if sample is None else sample
+        rare = sample[:0] if self.rare_points is None else thin(self.rare_points, most // 8)
+        return np.concatenate([thin(sample, most - len(rare)), rare])
 
     def median_radius(self, directions: Any) -> Floats:
         """The paper's median radius in each direction, over the sample less its clutter."""

@@ -114,7 +114,8 @@ def compare_methods(
 
 
 def _describe_star(star: Star, seconds: float, n_used: int) -> Method:
-    sampled = f", sought in a sample of {star.n_sampled:,}" if star.n_sampled < n_used else ""
+    searched = star.coverage.n_searched
+    sampled = f", sought in a sample of {searched:,}" if searched < n_used else ""
     clutter = f" and {counted(len(star.clutter), 'group')} of clutter" if star.clutter else ""
     return Method(
         name="MCDA",

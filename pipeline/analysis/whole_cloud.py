@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
 
-# Roughly, for one core and all the passes. It only decides whether to start processes.
-_VALUES_A_SECOND = 30e6
+# Roughly, the time outside compiled loops, which threads must take in turn. It only decides
+# whether to start processes.
+_SECONDS_A_VALUE = {"auto": 2e-9, "all": 4e-7}
 _ALWAYS_STATED = ("center", "method", "random_state", "significance")
 
 
@@ -53,16 +55,25 @@ class CloudSpoke(Reach, kw_only=True):
 
 
 class CloudResult(Result, kw_only=True):
-    """The result of `analyze`. `n_used` counts the points after filters."""
+    """The result of `analyze`. `n_used` counts the points after filters.
+
+    The other fields are named as the attributes of `mcda.MCDA`.
+    """
 
     n_used: int
     n_incomplete: int
     n_empty: int
     n_sampled: int
+    n_searched: int
+    searched_beyond: float
+    detection_limit: float
+    far_detection_limit: float
     n_features: int
     columns: tuple[str, ...] | None
     center: list[float]
+    center_kind: str
     origin: list[float]
+    median: list[float]
     spokes: list[CloudSpoke]
     clutter: list[Clutter]
     radius_at: list[Reach]
@@ -76,12 +87,21 @@ def analyze_cloud(
     radius_at: Sequence[Sequence[float]] = (),
 ) -> tuple[CloudResult, Star]:
     """Find the spokes, and the median radius in each direction of `radius_at`."""
+    import dask
+
     from mcda.spokes.search import find_spokes
 
     cloud, metres = opened.cloud, opened.unit_m or 1.0
     asked = _unit_vectors(radius_at, cloud.n_features)
-    with cluster.computing("Finding spokes", cloud.n_points * cloud.n_features / _VALUES_A_SECOND):
+    seconds = cloud.n_points * cloud.n_features * _SECONDS_A_VALUE[settings.search]
+    with (
+        cluster.computing("Finding spokes", seconds),
+        dask.config.set(num_workers=cluster.cores),
+        warnings.catch_warnings(record=True) as raised,
+    ):
+        warnings.simplefilter("always", UserWarning)
         star = find_spokes(cloud, settings)
+    doubts = {str(each.message): None for each in raised if issubclass(each.category, UserWarning)}
     radii = star.median_radius(asked) * metres if len(asked) else ()
     filters = point_filter.describe().items() - PointFilter().describe().items()
     result = CloudResult(
@@ -92,11 +112,17 @@ def analyze_cloud(
         n_incomplete=int(star.n_incomplete),
         n_empty=int(star.n_empty),
         n_sampled=int(star.n_sampled),
+        n_searched=int(star.coverage.n_searched),
+        searched_beyond=float(star.coverage.searched_beyond * metres),
+        detection_limit=float(star.coverage.detection_limit),
+        far_detection_limit=float(star.coverage.far_detection_limit),
         n_features=cloud.n_features,
         columns=opened.columns,
         settings=_describe(settings) | dict(sorted(filters)),
         center=star.center.tolist(),
+        center_kind=star.center_kind,
         origin=star.origin.tolist(),
+        median=star.median.tolist(),
         spokes=[_record_spoke(spoke, metres) for spoke in star.spokes],
         clutter=[
             Clutter(
@@ -111,7 +137,7 @@ def analyze_cloud(
             for direction, radius in zip(asked, radii, strict=True)
         ],
         skipped=opened.skipped,
-        warnings=opened.warnings,
+        warnings=[*opened.warnings, *star.warnings, *doubts],
     )
     return result, star
 

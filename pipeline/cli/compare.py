@@ -48,7 +48,7 @@ def command(job: options.Job, settings: Settings, components: int, time_limit: f
         result, star = compare_methods(
             opened, cluster, settings, job.point_filter, components, time_limit
         )
-    folder.publish(render_comparison(result, star))
+    folder.publish(render_comparison(result, star, job.inputs))
     _print_methods(result)
     say(f"Report: {folder.locate('report.html')}")
     finish(result.skipped, result.warnings)

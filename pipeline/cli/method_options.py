@@ -14,8 +14,8 @@ from pipeline.cli.options import Command, gathered
 from pipeline.errors import UsageError
 
 _PARAMETERS = (
-    "center method significance shard_size n_neighbors neighbor_angle neighbors levels starts "
-    "n_starts center_norm center_power radius_norm angle_norm random_state"
+    "center method search symmetric significance shard_size n_neighbors neighbor_angle neighbors "
+    "levels starts n_starts center_norm center_power radius_norm angle_norm random_state"
 )
 
 
@@ -78,13 +78,27 @@ _gather_settings = gathered(
     click.option(
         "--center",
         metavar="CENTER",
-        type=_Parsed(_point, "or a point such as 0,0,0", "geometric", "coordinate", "vertex"),
-        help="geometric, coordinate, vertex (for a V, L or T), or X,Y,Z.  [default: geometric]",
+        type=_Parsed(
+            _point, "or a point such as 0,0,0", "auto", "geometric", "coordinate", "vertex"
+        ),
+        help="Where the spokes start: geometric, coordinate, vertex, X,Y,Z, or auto for their "
+        "vertex if they have one and otherwise the geometric median.  [default: auto]",
     ),
     click.option(
         "--method",
         type=click.Choice(["auto", "paper", "quadratic"], case_sensitive=False),
         help="Tested spokes, the steps as published, or the 2-D fits.  [default: auto]",
+    ),
+    click.option(
+        "--search",
+        type=click.Choice(["auto", "all"], case_sensitive=False),
+        help="Search a sample and all the farthest points, or every point.  [default: auto]",
+    ),
+    click.option(
+        "--symmetric",
+        is_flag=True,
+        default=None,
+        help="A point and its mirror image mean the same, so spokes come in pairs.",
     ),
     click.option(
         "--significance",

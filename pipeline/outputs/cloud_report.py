@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,11 +10,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from mcda import views
 from mcda.arrays import Floats, Indices, Mask
+from mcda.views import Plane, thin
 from pipeline.analysis.whole_cloud import CloudResult
 from pipeline.outputs import CLOUD_FILES, figures
-from pipeline.outputs.cloud_tables import column_names, direction_table, format_center, spoke_table
-from pipeline.outputs.figures import IN_PLANE, Plane, Ray
+from pipeline.outputs.cloud_tables import (
+    column_names,
+    describe_coverage,
+    direction_table,
+    format_center,
+    spoke_table,
+)
+from pipeline.outputs.figures import Ray
 from pipeline.outputs.page import render_json, render_page
 
 if TYPE_CHECKING:
@@ -47,20 +55,25 @@ class _Scene(NamedTuple):
         return self.spokes + [ray._replace(framed=False) for ray in self.clutter]
 
 
-def render_cloud_files(result: CloudResult, star: Star) -> dict[str, bytes]:
+def render_cloud_files(
+    result: CloudResult, star: Star, inputs: Sequence[str] = ()
+) -> dict[str, bytes]:
     """Each of `CLOUD_FILES` by name."""
-    contents = _render_report(result, star), render_json(result)
+    contents = _render_report(result, star, inputs), render_json(result)
     return dict(zip(CLOUD_FILES, contents, strict=True))
 
 
-def _render_report(result: CloudResult, star: Star) -> bytes:
+def _render_report(result: CloudResult, star: Star, inputs: Sequence[str]) -> bytes:
     scene = _set_scene(result, star)
     names = column_names(result) or "xyz"
-    coordinate_planes = figures.coordinate_planes(result.n_features, names)
-    planes = list(islice(_spoke_planes(scene, coordinate_planes), MAX_PLANES))
+    coordinate_planes = views.coordinate_planes(result.n_features, names)
+    directions = [ray.direction for ray in scene.spokes]
+    planes = list(
+        islice(views.spoke_planes(directions, scene.offsets, coordinate_planes), MAX_PLANES)
+    )
     profiles = _measure_profiles(planes, star) * (result.unit_m or 1.0)
     titles = {plane.title for plane in planes}
-    views = [
+    plain_views = [
         figures.draw_cloud(scene.offsets, plane, scene.rays, scene.labels, unit=scene.unit)
         for plane in coordinate_planes
         if plane.title not in titles
@@ -68,6 +81,8 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
     is_flat = result.n_features == 2
     return render_page(
         "cloud.html",
+        inputs,
+        coverage=describe_coverage(result),
         result=result,
         center=format_center(result),
         spokes=spoke_table(result),
@@ -79,53 +94,28 @@ def _render_report(result: CloudResult, star: Star) -> bytes:
         if is_flat
         else figures.draw_turntable(scene.offsets, scene.rays, scene.labels, names),
         sections=[_draw_section(scene, *each) for each in zip(planes, profiles, strict=True)],
-        views=[*views, _draw_afar(scene, coordinate_planes)] if scene.clutter else views,
+        views=[*plain_views, _draw_afar(scene, coordinate_planes)]
+        if scene.clutter
+        else plain_views,
     )
 
 
 def _set_scene(result: CloudResult, star: Star) -> _Scene:
-    points = _thin(star.sample, figures.MAX_DOTS)
+    points = star.points_to_draw(figures.MAX_DOTS)
     labels = star.label(points)
     return _Scene(
         offsets=(points - star.origin) * (result.unit_m or 1.0),
         labels=np.where(labels < MAX_SPOKES_DRAWN, labels, -1),
         spokes=[
-            Ray(str(number), np.array(spoke.direction), spoke.radius, figures.color_of(number))
+            Ray(str(number), np.array(spoke.direction), spoke.radius, views.color_of(number))
             for number, spoke in enumerate(result.spokes[:MAX_SPOKES_DRAWN])
         ],
         clutter=[
-            Ray(f"c{number}", np.array(group.direction), group.radius, figures.GREY, dashed=True)
+            Ray(f"c{number}", np.array(group.direction), group.radius, views.GREY, dashed=True)
             for number, group in enumerate(result.clutter[:MAX_SPOKES_DRAWN])
         ],
         unit="m" if result.unit_m else "",
     )
-
-
-def _thin(points: Floats, most: int) -> Floats:
-    return points[np.linspace(0, len(points) - 1, min(len(points), most)).astype(int)]
-
-
-def _spoke_planes(scene: _Scene, familiar: list[Plane]) -> Iterator[Plane]:
-    """Planes that between them hold every spoke, the longest first; `familiar` ones if they do."""
-    waiting = scene.spokes
-    if not waiting:
-        title = "The plane in which the points spread most"
-        yield familiar[0] if familiar else figures.plane_through(title, [], scene.offsets)
-    while waiting:
-        first, others = waiting[0], (*waiting, *scene.spokes)
-        across = (ray for ray in others if abs(ray.direction @ first.direction) < IN_PLANE)
-        pair = [first, *islice(across, 1)]
-        plane = next((each for each in familiar if all(_lies_in(r, each) for r in pair)), None)
-        if plane is None:
-            names = " and ".join(ray.label for ray in pair)
-            title = f"The plane of spokes {names}" if pair[1:] else f"A plane through spoke {names}"
-            plane = figures.plane_through(title, [ray.direction for ray in pair], scene.offsets)
-        waiting = [ray for ray in waiting if not _lies_in(ray, plane)]
-        yield plane
-
-
-def _lies_in(ray: Ray, plane: Plane) -> bool:
-    return bool(np.linalg.norm(plane.axes @ ray.direction) >= IN_PLANE)
 
 
 def _measure_profiles(planes: list[Plane], star: Star) -> Floats:
@@ -134,17 +124,17 @@ def _measure_profiles(planes: list[Plane], star: Star) -> Floats:
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     directions = np.concatenate([circle @ plane.axes for plane in planes])
-    thinned = replace(star, sample=_thin(star.sample, _PROFILE_POINTS))
+    thinned = replace(star, sample=thin(star.sample, _PROFILE_POINTS))
     return thinned.median_radius(directions).reshape(len(planes), count)
 
 
 def _draw_section(scene: _Scene, plane: Plane, profile: Floats) -> tuple[Markup, Markup]:
     """A plane and its profile, without the other spokes, which would hide its own."""
-    own = [number for number, ray in enumerate(scene.spokes) if _lies_in(ray, plane)]
+    own = [number for number, ray in enumerate(scene.spokes) if plane.holds(ray.direction)]
     is_shown = np.isin(scene.labels, [-1, *own])
     # A spoke may be too rare to have a point among those drawn.
     is_shown |= not is_shown.any()
-    rays = [ray for ray in scene.rays if _lies_in(ray, plane)]
+    rays = [ray for ray in scene.rays if plane.holds(ray.direction)]
     offsets, labels = scene.offsets[is_shown], scene.labels[is_shown]
     profile = np.where(_is_occupied(plane, offsets, len(profile)), profile, 0)
     return (
@@ -164,6 +154,6 @@ def _is_occupied(plane: Plane, offsets: Floats, n_angles: int) -> Mask:
 
 def _draw_afar(scene: _Scene, familiar: list[Plane]) -> Markup:
     directions = [ray.direction for ray in scene.clutter + scene.spokes]
-    plane = familiar[0] if familiar else figures.plane_through("", directions, scene.offsets)
+    plane = familiar[0] if familiar else views.plane_through("", directions, scene.offsets)
     plane = plane._replace(title="From afar, with the clutter")
     return figures.draw_cloud(scene.offsets, plane, scene.clutter, scene.labels, unit=scene.unit)

@@ -27,9 +27,29 @@ def summarize(result: CloudResult) -> str:
     found = counted(len(result.spokes), "spoke") if result.spokes else "No spokes"
     if result.clutter:
         found += f" and {counted(len(result.clutter), 'clutter group')}"
-    return (
-        f"{found} in {counted(result.n_used, 'point')}, about the centre {format_center(result)}."
-    )
+    return f"{found} in {counted(result.n_used, 'point')}, about {format_center(result)}."
+
+
+def describe_coverage(result: CloudResult) -> str:
+    """How many points were searched, and how faint a spoke could have been missed."""
+    if result.n_searched >= result.n_used:
+        searched = "Every point was searched."
+    elif math.isfinite(result.searched_beyond):
+        searched = (
+            f"{counted(result.n_searched, 'point')} were searched, including all that are farther"
+            f" than {_length(result.searched_beyond, result)} from the centre."
+        )
+    else:
+        searched = f"A sample of {counted(result.n_searched, 'point')} was searched."
+    if not math.isfinite(result.detection_limit):
+        return searched
+    missed = f"A spoke of under {result.detection_limit:,.0f} points could have been missed"
+    if result.far_detection_limit < result.detection_limit:
+        missed += (
+            f", unless it has {result.far_detection_limit:,.0f} that far out; --search all"
+            " searches every point"
+        )
+    return f"{searched} {missed}."
 
 
 def spoke_table(result: CloudResult) -> Table:
@@ -80,7 +100,7 @@ def column_names(result: CloudResult) -> list[str]:
 
 
 def format_center(result: CloudResult) -> str:
-    """The centre's first coordinates, with digits enough to place it within the cloud."""
+    """The kind of centre and its first coordinates, with digits enough to place it."""
     shown = result.center[:_MAX_COMPONENTS]
     size = min((spoke.radius for spoke in result.spokes if spoke.radius > 0), default=1.0)
     if 1e-4 < size < 1e9 and max(map(abs, shown)) < 1e12:
@@ -88,7 +108,8 @@ def format_center(result: CloudResult) -> str:
     else:
         form = "z.6g"
     more = ["..."] * (len(result.center) > len(shown))
-    return f"({', '.join([format(value, form) for value in shown] + more)})"
+    kind = "vertex" if result.center_kind == "vertex" else "centre"
+    return f"the {kind} ({', '.join([format(value, form) for value in shown] + more)})"
 
 
 def _directions(found: Sequence[Reach], result: CloudResult) -> dict[str, list[str]]:

@@ -7,19 +7,12 @@ import numpy as np
 from markupsafe import Markup
 
 from mcda.arrays import Floats, Indices
+from mcda.views import IN_PLANE, Plane, color_of, coordinate_planes, plane_through, span  # noqa: F401
 from pipeline.outputs.page import render_page
 
-COLORS = (
-    "#1f77d0", "#e8590c", "#2b9348", "#c2255c", "#7950f2", "#0c99a6",
-    "#b8860b", "#e64980", "#6b8e23", "#a0522d", "#4c6ef5", "#d62828",
-)  # fmt: skip
-GREY = "#8a929e"
 MAX_DOTS = 4000
-# A direction within ten degrees of a plane counts as lying in it.
-IN_PLANE = np.cos(np.radians(10))
 
 _SIZE, _REACH = 400, 176  # of the square, and of its longest ray, in pixels
-_FLAT = 1e-6
 _CROWD_BINS = 90
 
 
@@ -36,62 +29,6 @@ class Ray(NamedTuple):
     dashed: bool = False
     two_sided: bool = False
     framed: bool = True
-
-
-class Plane(NamedTuple):
-    """A view: `axes` holds the orthonormal vectors that point right and up, as its two rows."""
-
-    title: str
-    axes: Floats
-
-
-def color_of(number: int) -> str:
-    """The colour of a spoke or a method. A negative number means none."""
-    return GREY if number < 0 else COLORS[number % len(COLORS)]
-
-
-def coordinate_planes(n_features: int, names: Sequence[str] = "xyz") -> list[Plane]:
-    """The plain views of a cloud in up to three dimensions; none above that."""
-    if n_features == 1:
-        return [Plane(f"Along {names[0]}", np.array([[1.0], [0.0]]))]
-    pairs = {2: [(0, 1)], 3: [(0, 1), (0, 2), (1, 2)]}.get(n_features, [])
-    return [
-        Plane(f"{names[right]} to the right, {names[up]} up", np.eye(n_features)[[right, up]])
-        for right, up in pairs
-    ]
-
-
-def plane_through(title: str, directions: Sequence[Floats], offsets: Floats) -> Plane:
-    """The plane of the first two independent `directions`, in two or more dimensions.
-
-    If there are fewer, it is completed by the directions in which `offsets` spread the most.
-    """
-    return Plane(title, _span(directions, offsets, 2))
-
-
-def _span(directions: Sequence[Floats], offsets: Floats, count: int) -> Floats:
-    axes: list[Floats] = []
-    for direction in directions:
-        rest = direction - sum((direction @ axis) * axis for axis in axes)
-        if len(axes) < count and (length := np.linalg.norm(rest)) > _FLAT:
-            axes.append(rest / length)
-    while len(axes) < count:
-        axes.append(_widest_direction(offsets, axes))
-    return np.array(axes)
-
-
-def _widest_direction(offsets: Floats, taken: list[Floats]) -> Floats:
-    """By power iteration on the points' signs, which outliers cannot sway."""
-    # The same guess for each axis would vanish where no point pulls it away.
-    guess: Floats = np.random.default_rng(len(taken)).normal(size=offsets.shape[1:])
-    known = np.nan_to_num(offsets) if np.isnan(offsets).any() else offsets
-    sizes = np.maximum(known.max(axis=1), -known.min(axis=1))
-    weights = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    for _ in range(20):
-        guess -= sum((guess @ axis) * axis for axis in taken)
-        direction = guess / np.linalg.norm(guess)
-        guess = direction + (np.sign(known @ direction) * weights) @ known
-    return direction
 
 
 def draw_cloud(
@@ -137,7 +74,7 @@ def draw_turntable(
     """A figure that the reader turns. Above three dimensions, it shows the first rays' span."""
     is_whole = offsets.shape[1] == 3
     directions = [ray.direction for ray in rays]
-    axes = np.eye(3) if is_whole else _span(_distinct(directions), offsets, 3)
+    axes = np.eye(3) if is_whole else span(_distinct(directions), offsets, 3)
     points = offsets @ axes.T
     reach, tips = _frame(points, axes, rays)
     scale = _REACH / reach

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -109,3 +110,34 @@ def test_an_infinite_row_is_named(options, sample, monkeypatch):
 def test_an_empty_column_is_named():
     with pytest.raises(DataError, match="Column 1"):
         MCDA().fit(DATA.points * [1, np.nan, 1])
+
+
+def test_the_summary_has_a_spoke_a_row_under_the_columns_own_names():
+    model = MCDA().fit(pd.DataFrame(DATA.points, columns=["east", "north", "width"]))
+    table = model.summary()
+    np.testing.assert_array_equal(table[["east", "north", "width"]], model.directions_)
+    np.testing.assert_array_equal(table["spoke_width"], model.widths_)
+    np.testing.assert_array_equal(table["count"], model.counts_)
+    np.testing.assert_array_equal(table["confidence_angle"], model.confidence_angles_)
+    empty = MCDA().fit(np.random.default_rng(0).normal(size=(300, 2))).summary()
+    assert empty.empty and list(empty.columns[:3]) == ["x0", "x1", "radius"]
+
+
+@pytest.mark.parametrize("n_features", [2, 3, 8])
+def test_the_plot_draws_every_spoke_to_its_radius(n_features):
+    data = make_star(5, n_features, n_points=3000, seed=1)
+    data.points[::50, 0] = np.nan
+    model = MCDA("vertex").fit(data.points)
+    for X in (data.points, da.from_array(data.points, 1000), None):
+        figure = model.plot(X)
+        drawn = {
+            int(text.get_text()): np.hypot(*np.ptp(line.get_xydata(), axis=0))
+            for panel in figure.axes
+            for text, line in zip(panel.texts, panel.lines, strict=False)
+        }
+        np.testing.assert_allclose([drawn[k] for k in range(5)], model.radii_, rtol=0.02)
+        assert sum(len(dots.get_offsets()) for dots in figure.axes[0].collections) == 3000
+        pyplot.close(figure)
+    figure, ax = pyplot.subplots()
+    assert model.plot(ax=ax) is figure and ax.collections
+    pyplot.close(figure)

@@ -91,3 +91,19 @@ def test_flat_points_give_the_answer_of_their_plane():
     X, plane = rng.standard_t(3, (400, 2)) * [3, 1], np.linalg.qr(rng.standard_normal((5, 2)))[0].T
     expected, model = ProjectionPursuitPCA().fit(X), ProjectionPursuitPCA().fit(X @ plane)
     assert axis_gap(model.components_, expected.components_ @ plane) < 1e-6
+
+
+def test_the_ceiling_of_the_mad_holds_for_any_values_within_the_slacks():
+    rng, scale = np.random.default_rng(0), SCALES["mad"]
+    for values in samples():
+        slacks = rng.exponential(0.3, len(values))
+        moved = (values + slacks * rng.choice([-1, 1], len(values)) for _ in range(10))
+        assert max(map(scale.statistic, moved)) <= scale.ceiling(values, slacks) + 1e-9
+
+
+@pytest.mark.parametrize("n", [2, 3])
+def test_ruling_out_bundles_changes_nothing(n, monkeypatch):
+    X = np.random.default_rng(n).standard_t(3, (6000, n)) * [3, 1, 2][:n]
+    components = ProjectionPursuitPCA(1, update=False).fit(X).components_
+    monkeypatch.setitem(SCALES, "mad", SCALES["mad"]._replace(ceiling=None))
+    assert np.array_equal(ProjectionPursuitPCA(1, update=False).fit(X).components_, components)
