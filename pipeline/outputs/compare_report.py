@@ -11,15 +11,9 @@ from markupsafe import Markup
 
 from mcda.arrays import Floats
 from mcda.norms import lengths
+from mcda.views import Plane, color_of, coordinate_planes, plane_through
 from pipeline.outputs import CLOUD_FILES
-from pipeline.outputs.figures import (
-    Plane,
-    Ray,
-    color_of,
-    coordinate_planes,
-    draw_cloud,
-    plane_through,
-)
+from pipeline.outputs.figures import Ray, draw_cloud
 from pipeline.outputs.page import render_json, render_page
 
 if TYPE_CHECKING:
