@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
@@ -33,7 +33,7 @@ class Attributes(Protocol):
     @property
     def classification(self) -> NDArray[np.uint8]: ...
     @property
-    def intensity(self) -> NDArray[np.uint16]: ...
+    def intensity(self) -> NDArray[np.float32]: ...
     @property
     def withheld(self) -> NDArray[np.bool_]: ...
 
@@ -66,13 +66,12 @@ class PointFilter:
         """Read the options. Those left out admit everything or, with `streets`, seek streets."""
         heights = _parse_range("height", height)
         at_ground_level = heights is None or heights[0] <= 0 <= heights[1]
-        default_classes = STREET_CLASSES if streets and heights is None else None
-        chosen = default_classes if classes is None else _parse_classes(classes)
+        chosen = None if classes is None else _parse_classes(classes)
         on_ground = at_ground_level and (chosen is None or GROUND in chosen)
         automatic = _is_word(intensity, "auto")
         if automatic and not streets:
             raise UsageError(
-                "--intensity auto learns the street surface at each site, so it needs "
+                "--intensity auto leaves the street surface to the street model, so it needs "
                 "`mcda sites` or `mcda discover`; give LO:HI or all."
             )
         learn = automatic or (intensity is None and streets and on_ground)
@@ -80,12 +79,31 @@ class PointFilter:
         intensities = "auto" if learn else _parse_range("intensity", intensity)
         return cls(chosen, intensities, _parse_range("z", z), heights, keep_withheld)
 
+    @property
+    def seeks_streets(self) -> bool:
+        """Whether this is about the ground, rather than about structures that stand on it."""
+        if self.height is not None and self.height[0] > 0:
+            return False
+        classes = self.classes
+        return classes is None or max(classes) <= 1 or not set(classes).isdisjoint(STREET_CLASSES)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether every usable point passes."""
+        return not (self.classes or self.z or self.height or isinstance(self.intensity, tuple))
+
+    def for_classes(self, present: Collection[int]) -> PointFilter:
+        """In a tile whose ground is not classified, any point may be the ground asked for."""
+        is_moot = GROUND in (self.classes or ()) and GROUND not in present
+        return replace(self, classes=None) if is_moot else self
+
     def usable(self, points: Attributes) -> NDArray[np.bool_]:
         """The points that are real measurements: neither withheld nor unwanted noise."""
-        allowed = np.ones(256, dtype=bool)
-        allowed[[code for code in NOISE_CLASSES if code not in (self.classes or ())]] = False
-        keep = allowed[points.classification]
-        return keep if self.keep_withheld else keep & ~points.withheld
+        keep = np.ones(len(points.z), bool) if self.keep_withheld else ~points.withheld
+        for code in NOISE_CLASSES:
+            if code not in (self.classes or ()):
+                keep &= points.classification != code
+        return keep
 
     def mask(self, points: Attributes) -> NDArray[np.bool_]:
         """The points that pass every part but `height` and `auto`, which must be learned."""

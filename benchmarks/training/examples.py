@@ -149,9 +149,8 @@ def _example(rng, scene):
         limit = np.quantile(brightness[::10], rng.uniform(0.25, 0.5))
         brightness, keep_sign = (brightness > limit).astype(np.float32), True
     cells = Cells(0, 0, SIDE)
-    closed = np.zeros((SIDE, SIDE), bool)
     x, y, z = map(np.ascontiguousarray, (scene.x, scene.y, scene.z))
-    cells.add(x, y, z, brightness, scene.lines, 0, usable, closed)
+    cells.add(cells.locate(x, y, 1.0, usable), z, brightness, scene.lines, 0)
     channels = draw_rasters(cells, keep_sign).channels
     return np.rint(channels.transpose(2, 0, 1) * 127).astype(np.int8), _targets(scene, area)
 

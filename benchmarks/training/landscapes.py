@@ -9,7 +9,7 @@ import shapely
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from benchmarks.training.layouts import Layout, lay_out
+from benchmarks.training.layouts import Layout, beside, lay_out, wander
 from benchmarks.training.scenes import Scene
 
 SIZE, CELL = 256.0, 0.5
@@ -94,7 +94,9 @@ def make_landscape(seed: int) -> Scene:
     sidewalk *= place != "bare"
     corridors = [(line, width + 2 * sidewalk) for line, width in layout.streets]
     corridors += [(line, width) for _, line, width in layout.barriers]
-    public = mask_of(corridors)
+    reserved = [(line, width + 3 * abs(rise)) for line, width, rise in filter(None, [layout.earthwork])]
+    public = mask_of(corridors + reserved)
+    corridors = corridors[: len(layout.streets)]
     blocks, count = ndimage.label(~public)
     uses = rng.choice(len(USES), count + 1, p=PLACES[place])
     layers = Canvas().arrays()
@@ -109,11 +111,32 @@ def make_landscape(seed: int) -> Scene:
         for name, values in canvas.arrays().items():
             layers[name] = np.where(crowns if name == "canopy" else inside, values, layers[name])
     canvas = Canvas()
-    _pave(rng, canvas, layout, asphalt, paving, sidewalk, place)
+    paths = _pave(rng, canvas, layout, asphalt, paving, sidewalk, place)
     for name, values in canvas.arrays().items():
         layers[name] = np.where(values != 0, values, layers[name])
     area = shapely.box(0, 0, SIZE, SIZE)
-    return Scene(*_survey(rng, layers, public, place), area, layout.streets)
+    terrain = _shape_land(rng, layers, layout, public, place)
+    streets = layout.streets + layout.highway
+    return Scene(*_survey(rng, layers, terrain, public, place), area, streets, paths)
+
+
+def _shape_land(rng, layers, layout, public, place):
+    """Hills, with streets that are level across, and an earthwork that they cross by bridges."""
+    hills = rng.choice([0.05, 0.5, 2, 6]) * (place != "canals")
+    rough = ~public * rng.uniform(0, 0.06) * (place != "bare")
+    terrain = hills * noise(rng, 110) + rough * (noise(rng, 3) + (1 + hills) * noise(rng, 14))
+    if layout.streets and place != "bare":
+        middles = mask_of([(line, 0.6) for line, _ in layout.streets])
+        gaps, nearest = ndimage.distance_transform_edt(~middles, CELL, return_indices=True)
+        level = terrain[tuple(nearest)] - rng.uniform(0, 0.025) * np.minimum(gaps, 4)
+        terrain += np.clip((rng.uniform(6, 10) - gaps) / 3, 0, 1) * (level - terrain)
+    if layout.earthwork:
+        line, width, rise = layout.earthwork
+        crown = mask_of([(line, width)])
+        bank = np.clip(1 - ndimage.distance_transform_edt(~crown, CELL) / (1.7 * abs(rise)), 0, 1)
+        crossed = mask_of([(street, wide + 3) for street, wide in layout.streets])
+        terrain += rise * bank * (~crossed | (crown & (rise > 0)))
+    return terrain + ndimage.gaussian_filter(layers["relief"], 0.7)
 
 
 def _scatter(rng, per_hectare):
@@ -231,9 +254,13 @@ _FILLERS = dict(zip(USES, (_terrace, _houses, _works, _field, _wood, _lawn), str
 
 
 def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
-    """Paints no exact zero, which stands for no paint."""
+    """Gives the footpaths. Paints no exact zero, which stands for no paint."""
     kerb = rng.choice([1e-3, 0.08, 0.15], p=(0.7, 0.2, 0.1) if place == "bare" else None)
     verge = place not in ("city", "canals") and rng.random() < 0.5
+    paths = []
+    for start in _scatter(rng, 0.25 * (place in ("suburb", "country"))):
+        paths.append(wander(rng, start, np.exp(7j * rng.random()), rng.uniform(60, 250), 2.5))
+        canvas.strip(paths[-1], rng.uniform(0.8, 2.2), light=rng.uniform(asphalt, 1.3))
     for line, width in layout.streets:
         if place == "country" and rng.random() < 0.4:
             canvas.strip(line, width + 6, relief=-0.6)
@@ -241,11 +268,22 @@ def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
     for kind, line, width in layout.barriers:
         if kind == "water":
             canvas.strip(line, width, water=1, relief=-rng.uniform(0.8, 3), light=0.1)
+        elif kind == "belt":
+            canvas.strip(line, rng.uniform(1, 4), light=0.4, relief=-rng.uniform(0.01, 1.5))
+            for at, heading in stations(line, rng.uniform(1.5, 5)):
+                aside = 1j * heading * rng.uniform(-0.5, 0.5) * width
+                canvas.tree(at + aside, rng.uniform(2, 6), rng.uniform(5, 20))
+        elif kind == "highway":
+            for lane, wide in layout.highway:
+                canvas.strip(lane, wide, light=asphalt * rng.uniform(0.8, 1.2), relief=0.1)
+                canvas.strip(beside(lane, wide / 2 + 0.5), 0.3, height=0.7, roof=0.8)
         else:
+            for at, heading in stations(line, 50) if rng.random() < 0.6 else ():
+                canvas.box(at, heading, 0.4, width + 2, height=7, roof=0.3)
             canvas.strip(line, width, light=rng.uniform(0.3, 0.9), relief=rng.uniform(0.2, 0.9))
             for offset in np.arange(2.3, width - 1, 4.2) - width / 2:
                 for rail in (-0.75, 0.75):
-                    canvas.strip(line.offset_curve(offset + rail), 0.3, light=0.2, height=0.2)
+                    canvas.strip(beside(line, offset + rail), 0.3, light=0.2, height=0.2, roof=0.2)
     for line, width in layout.streets:
         canvas.strip(line, width + min(sidewalk, 1.5), water=-1, relief=1e-3, height=1e-3)
     for line, width in layout.streets:
@@ -254,7 +292,7 @@ def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
         if rng.random() < 0.25 and width > 6:
             canvas.strip(line, 0.3, light=light * 1.8)
     if place == "bare":
-        return
+        return paths
     crossings = shapely.union_all([line for line, _ in layout.streets]) if layout.streets else None
     ends = shapely.boundary(shapely.get_parts(crossings)) if crossings else []
     corners = shapely.get_coordinates(ends) @ (1, 1j)
@@ -268,14 +306,11 @@ def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
                     canvas.box(car, heading, 4.3, 1.8, height=1.5, roof=rng.uniform(0.1, 1))
                 if avenue and rng.random() < 0.55:
                     canvas.tree(at + out * (width / 2 + 1), crown, rng.uniform(2, 2.8) * crown + 2)
+    return paths
 
 
-def _survey(rng, layers, public, place):
+def _survey(rng, layers, terrain, public, place):
     plain = place == "bare" and rng.random() < 0.7
-    hills = rng.choice([0.05, 0.5, 2, 6]) * (place != "canals") * (not plain)
-    rough = ~public * rng.uniform(0, 0.06) * (not plain)
-    terrain = hills * noise(rng, 110) + rough * (noise(rng, 3) + (1 + hills) * noise(rng, 14))
-    terrain += ndimage.gaussian_filter(layers["relief"], 0.7)
     grain = np.where(public, 0.04, rng.uniform(0.03, 0.2)) * (not plain)
     light = layers["light"] * np.exp(grain * (noise(rng, 2.5) + noise(rng, 12)))
     solid = layers["height"] > 2.4
@@ -291,7 +326,7 @@ def _survey(rng, layers, public, place):
     light = np.where(height > 0.3, layers["roof"].take(cell), light.take(cell))
     crown = np.where(layers["canopy"].take(cell) > 0, crowns.take(cell), 0)
     shaded = crown > height + 1
-    leaves = shaded & (rng.random(len(x)) < rng.uniform(0.3, 0.97))
+    leaves = shaded & (rng.random(len(x)) < rng.uniform(0.25, 0.92))
     light[shaded] *= rng.uniform(0.4, 1) * rng.uniform(0.5, 1.2, shaded.sum())
     height[leaves] = crown[leaves] * (1 - 0.8 * rng.random(leaves.sum()) ** 2)
     light[leaves] = rng.uniform(0.2, 1) * rng.uniform(0.1, 1.2, leaves.sum())

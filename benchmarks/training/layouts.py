@@ -6,6 +6,8 @@ import numpy as np
 import shapely
 from shapely.ops import substring
 
+from pipeline.streets.paths import across
+
 # The least distance between parallel streets, in metres, and the streets to try, by kind of place.
 SPACING = {
     "canals": (20, 45, 50),
@@ -19,11 +21,16 @@ SPACING = {
 
 @dataclass
 class Layout:
-    """`streets` are centre lines with widths, and `barriers` are water or rail."""
+    """`streets` are centre lines with widths, and `barriers` are water or rail.
+
+    An earthwork is a line, its width, and its height on an embankment or in a cutting.
+    """
 
     heading: complex
     streets: list[tuple[shapely.LineString, float]] = field(default_factory=list)
     barriers: list[tuple[str, shapely.LineString, float]] = field(default_factory=list)
+    earthwork: tuple[shapely.LineString, float, float] | None = None
+    highway: list[tuple[shapely.LineString, float]] = field(default_factory=list)
 
 
 def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
@@ -35,7 +42,7 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
 
     def through(across: float) -> shapely.LineString:
         start = size * (0.5 + 0.5j) + layout.heading * size * complex(-0.8, across)
-        return _curve(rng, start, layout.heading, 1.6 * size, 0.4 * winding)
+        return wander(rng, start, layout.heading, 1.6 * size, 0.4 * winding)
 
     first = rng.uniform(-0.3, 0.3)
     main, second = through(first), through(first - np.sign(first) * rng.uniform(0.25, 0.5))
@@ -45,16 +52,15 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
             layout.barriers.append(("water", canal, water))
             for side in (1, -1)[: rng.choice([1, 2, 2, 2])]:
                 width = rng.uniform(*widths)
-                quay = canal.offset_curve(side * (water / 2 + width / 2 + rng.uniform(0.5, 4.5)))
+                quay = beside(canal, side * (water / 2 + width / 2 + rng.uniform(0.5, 4.5)))
                 layout.streets.append((quay, width))
     elif rng.random() < 0.18:
         width, median = rng.uniform(6, 11), rng.uniform(2.5, 14)
-        layout.streets += [(main.offset_curve(s * (width + median) / 2), width) for s in (1, -1)]
+        layout.streets += [(beside(main, s * (width + median) / 2), width) for s in (1, -1)]
     elif place != "country" or rng.random() < 0.85:
         layout.streets.append((main, rng.uniform(*widths) * rng.choice([1, 1, 1.6])))
-    if place not in ("canals", "bare") and rng.random() < 0.3:
-        layout.barriers.append((rng.choice(["water", "rail"]), second, rng.uniform(4, 18)))
-    layout.streets = [street for street in layout.streets if street[0].geom_type == "LineString"]
+    if place not in ("canals", "bare") and rng.random() < 0.55:
+        _add_barrier(rng, layout, second)
     for _ in range(tries if layout.streets else 0):
         _branch(rng, layout, size, spacing, winding, rng.uniform(*widths))
     if place != "canals" and rng.random() < 0.2:
@@ -62,7 +68,24 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
     return layout
 
 
-def _curve(rng, start, heading, length, winding):
+def _add_barrier(rng, layout, line):
+    kind = rng.choice(["water", "rail", "highway", "belt"], p=(0.15, 0.3, 0.3, 0.25))
+    width = rng.uniform(4, 18)
+    if kind == "highway":
+        lane, median = rng.uniform(7, 13), rng.uniform(2, 9)
+        offsets = [0] if rng.random() < 0.3 else [(lane + median) / 2, -(lane + median) / 2]
+        layout.highway = [(beside(line, offset), lane) for offset in offsets]
+        width = 2 * offsets[0] + lane + 3
+    layout.barriers.append((kind, line, width))
+    if kind == "highway" or (kind == "rail" and rng.random() < 0.7):
+        layout.earthwork = line, width, rng.choice([-1, 1, 1]) * rng.uniform(1, 8)
+
+
+def beside(line, offset):
+    return shapely.LineString(across(shapely.get_coordinates(line), np.array([offset]))[:, 0])
+
+
+def wander(rng, start, heading, length, winding):
     steps = int(length / 5) + 2
     knots = rng.normal(0, 0.03 * winding, steps // 10 + 2)
     turns = np.interp(np.arange(steps) / 10, np.arange(len(knots)), knots)
@@ -82,7 +105,7 @@ def _branch(rng, layout, size, spacing, winding, width):
     out = (ahead - start) * rng.choice([1j, -1j]) * np.exp(1j * skew)
     for heading in (out, -out)[: 1 + (rng.random() < 0.45)]:
         length = rng.uniform(35, 110) if rng.random() < 0.25 else size
-        line = _curve(rng, start, heading, length, winding)
+        line = wander(rng, start, heading, length, winding)
         others = shapely.MultiLineString([street for street, _ in layout.streets])
         obstacles = shapely.MultiLineString([barrier for _, barrier, _ in layout.barriers])
         hits = np.sort(line.project(shapely.points(shapely.get_coordinates(line & others))))
@@ -94,8 +117,8 @@ def _branch(rng, layout, size, spacing, winding, width):
         meetings = np.r_[0, hits]
         free = np.min(abs(np.arange(2, line.length, 4)[:, None] - meetings), axis=1)
         clear = shapely.distance(others, places) > 0.5 * np.minimum(free, 2 * spacing)
-        beside = not obstacles.is_empty and shapely.dwithin(obstacles, places, 14).sum() > 9
-        if clear.all() and not beside and line.is_simple:
+        skirts = not obstacles.is_empty and shapely.dwithin(obstacles, places, 14).sum() > 9
+        if clear.all() and not skirts and line.is_simple:
             layout.streets.append((line, width))
 
 

@@ -47,24 +47,23 @@ class Cells:
         self._strips = np.empty(2 * side * side, _STRIP)
         self._count = 0
 
+    def locate(self, x: Floats, y: Floats, unit_m: float, usable: Mask) -> NDArray[np.int32]:
+        """Each point's cell as a flat index, or -1 if it is outside or not `usable`."""
+        return _locate(x, y, unit_m, self.west - EARLY, self.south - EARLY, self.side, usable)
+
     def add(
         self,
-        x: Floats,
-        y: Floats,
+        cells: NDArray[np.int32],
         z: Floats,
         brightness: NDArray[np.float32],
         lines: NDArray[np.uint16],
         tile: int,
-        usable: Mask,
-        closed: Mask,
-        unit_m: float = 1.0,
     ) -> None:
-        """Take the `usable` points that lie in no `closed` cell. NaN is no brightness."""
-        if self._count + len(x) > len(self._strips):
-            strips = np.empty(2 * (self._count + len(x)), _STRIP)
+        """Take located points. NaN is no brightness."""
+        if self._count + len(z) > len(self._strips):
+            strips = np.empty(2 * (self._count + len(z)), _STRIP)
             strips[: self._count] = self._strips[: self._count]
             self._strips = strips
-        cells = _locate(x, y, unit_m, self.west - EARLY, self.south - EARLY, usable, closed)
         _note_heights(cells, z, self.lowest.reshape(-1), self.highest.reshape(-1))
         self._count = _note_brightness(
             cells, z, brightness, lines, tile, self._first, self._strips, self._count
@@ -82,14 +81,12 @@ class Cells:
 
 @numba.njit(nogil=True, cache=True)
 def _locate(
-    x: Floats, y: Floats, unit_m: float, west: float, south: float, usable: Mask, closed: Mask
+    x: Floats, y: Floats, unit_m: float, west: float, south: float, side: int, usable: Mask
 ) -> NDArray[np.int32]:
-    side = len(closed)
     cells = np.empty(len(x), np.int32)
     for i in range(len(x)):
         east, north = x[i] * unit_m - west, y[i] * unit_m - south
         inside = usable[i] and 0 <= east < side and 0 <= north < side
-        inside = inside and not closed[int(north), int(east)]
         cells[i] = int(north) * side + int(east) if inside else -1
     return cells
 

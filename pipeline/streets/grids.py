@@ -4,6 +4,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from mcda.arrays import Floats
+
 Raster = NDArray[np.float32]
 
 
@@ -104,3 +106,24 @@ def _erode(values: Raster, reach: int) -> Raster:
             for j in range(columns):
                 target[j] = min(target[j], source[j])
     return out
+
+
+@numba.njit(nogil=True, cache=True)
+def sample(
+    values: Raster, places: Floats, west: float, south: float, cell: float, nearest: bool
+) -> Floats:
+    """The values at (N, 2) places, by bilinear interpolation. The edge cells run on for ever."""
+    rows, columns = values.shape
+    found = np.empty(len(places))
+    for i in range(len(places)):
+        x = min(max((places[i, 0] - west) / cell - 0.5, 0.0), columns - 1.0)
+        y = min(max((places[i, 1] - south) / cell - 0.5, 0.0), rows - 1.0)
+        if nearest:
+            found[i] = values[int(y + 0.5), int(x + 0.5)]
+            continue
+        left, low = int(x), int(y)
+        right, high = min(left + 1, columns - 1), min(low + 1, rows - 1)
+        below = values[low, left] + (x - left) * (values[low, right] - values[low, left])
+        above = values[high, left] + (x - left) * (values[high, right] - values[high, left])
+        found[i] = below + (y - low) * (above - below)
+    return found

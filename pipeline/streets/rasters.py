@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from mcda.arrays import Mask
@@ -21,15 +22,21 @@ CHANNELS = (
     "relief",
     "density",
 )
-TONE, HAS_TONE = 0, 1
-# The ground is what remains of squares of 4 m when all that is narrower than 44 m is cut off.
+TONE, HAS_TONE, RELIEF = map(CHANNELS.index, ("tone", "has tone", "relief"))
+# The floor is what remains of squares of 4 m when all that is narrower than 44 m is cut off.
 _SQUARE, _BUILDING_REACH = 4, 5
 # Cars, hedges and small trees are narrower than 7 m, and higher than this.
 _OBJECT_REACH, _OBJECT_HEIGHT = 3, 0.5
 # A lone square this far below its neighbours is a stray return.
 _PIT = 2.0
+# The ground spreads from what is this close to that floor, up such slopes, in so many steps.
+_SEED_HEIGHT, _STEEPEST, _GROWTH = 1.5, 0.65, 8
+# Returns this far above one another in one cell are those of split pulses.
+_SPLIT = 3.0
+# Above this, what is no surface is haze or a bird.
+_TALLEST = 60.0
 # What is higher above the ground than this is a roof or a tree.
-_STOREY = 2.5
+STOREY = 2.5
 
 
 class Rasters(NamedTuple):
@@ -52,11 +59,19 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
     # Small numbers keep their centimetres through float32 sums.
     datum = np.float32(np.floor(cells.lowest.min() / 100) * 100)
     lowest, highest = cells.lowest - datum, cells.highest - datum
-    ground = _ground(lowest)
-    lowest = np.maximum(lowest, ground - np.float32(_PIT))
+    floor = _floor(lowest)
+    lowest = np.maximum(lowest, floor - np.float32(_PIT))
     with np.errstate(invalid="ignore"):
         is_surface = occupied & (lowest - opening(lowest, _OBJECT_REACH) < _OBJECT_HEIGHT)
+        # Only part of such a pulse came back from each height, so all its returns are dark.
+        foliage = highest - lowest > _SPLIT
+        occupied &= is_surface | (lowest - floor < _TALLEST)
+    highest = np.where(highest - floor < _TALLEST, highest, lowest)
     surface = fill(np.where(is_surface, lowest, 0), is_surface.astype(np.float32))
+    levels = coarsen(np.where(is_surface, lowest, np.inf), 2, np.minimum)
+    reached = _grow(levels, levels - floor[::2, ::2] < _SEED_HEIGHT)
+    on_ground = is_surface & (lowest < enlarge(np.where(reached, levels, -np.inf), 2) + _SEED_HEIGHT)
+    ground = fill(surface, on_ground.astype(np.float32))
 
     density = blur(occupied.astype(np.float32), 1.2)
     void = void_of(occupied)
@@ -67,15 +82,12 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
         return np.where(occupied, known, blur(known, 1.2) / (density + np.float32(0.003)))
 
     bottom, top = spread(lowest - ground), spread(highest - ground)
-    on_ground = is_surface & (bottom < _STOREY)
-    foliage = occupied & ~is_surface & (bottom > _STOREY)
     tone, has_tone = tone_of(cells.readings(), on_ground, None if keep_sign else foliage)
     # A return from a leaf says less of the surface than the returns about it.
     weights = has_tone * np.where(is_surface, np.float32(1), np.float32(0.1))
     toned = np.minimum(blur(has_tone, 3.0) / (blur(occupied.astype(np.float32), 3.0) + 1e-3), 1)
     # Roofs are left out of the ground's relief, or their walls would hide the kerbs below.
-    terrain = fill(surface, on_ground.astype(np.float32))
-    relief = np.where(surface - ground < _STOREY, _relief(terrain), _relief(surface))
+    relief = np.where(surface - ground < _SEED_HEIGHT, _relief(ground), _relief(surface))
     northward, eastward = np.gradient(surface)
     present = 1 - void
     channels = np.stack(
@@ -104,7 +116,28 @@ def void_of(occupied: Mask) -> Raster:
     return np.where(occupied, np.float32(0), np.clip(1 - 4 * share, 0, 1))
 
 
-def _ground(lowest: Raster) -> Raster:
+@numba.njit(nogil=True, cache=True)
+def _grow(levels: Raster, seeds: Mask) -> Mask:
+    """Add the cells of 2 m that can be reached by slopes: hills, embankments and their bridges."""
+    reached, side = seeds.copy(), len(levels)
+    rows, columns = np.nonzero(np.isfinite(levels) & ~seeds)
+    for _ in range(_GROWTH):
+        before = reached.copy()
+        for i in range(len(rows)):
+            row, column = rows[i], columns[i]
+            for north in range(max(row - 2, 0), min(row + 3, side)):
+                for east in range(max(column - 2, 0), min(column + 3, side)):
+                    if before[north, east]:
+                        is_near = abs(north - row) < 2 and abs(east - column) < 2
+                        rise = levels[row, column] - levels[north, east]
+                        reached[row, column] |= rise < _STEEPEST * (2.0 if is_near else 2.6)
+        if (reached == before).all():
+            break
+    return reached
+
+
+def _floor(lowest: Raster) -> Raster:
+    """A surface that passes under buildings, and also under the tops of hills."""
     squares = coarsen(lowest, _SQUARE, np.minimum)
     # A closing fills pits; they would drag down every window that holds them.
     closed = erode(dilate(np.where(np.isfinite(squares), squares, -np.inf), 1), 1)

@@ -1,130 +1,58 @@
-"""Many sites of an archive, as tasks that each take the sites of one neighbourhood."""
-
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+"""The arms at a place that a user gives: those of the network's nearest node."""
 
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.cluster import Cluster
-from pipeline.filters import PointFilter
-from pipeline.inputs.boxes import enclose
+from mcda.arrays import Floats
+from pipeline.inputs.boxes import Box
 from pipeline.inputs.site_list import SiteRequest
-from pipeline.results import OK, PARTIAL, SKIPPED_TILE, Site, Skipped
-from pipeline.store.archive import Archive
-from pipeline.streets.site import analyze_site, site_window
-from pipeline.streets.site_picture import SitePicture
-from pipeline.wording import name_some
+from pipeline.streets.arms import measure_star, radius_profile
+from pipeline.streets.graph import Graph, Node
+from pipeline.streets.junctions import ROUNDABOUT, Measured, describe_site
+from pipeline.streets.layers import Layers
+from pipeline.streets.network import trace
+from pipeline.streets.paths import turns
+from pipeline.streets.street_map import StreetMap
 
-Judged = tuple[Site, SitePicture | None]
-
-# A task's sites lie in one square of this many metres, so that it needs few tiles.
-_NEIGHBORHOOD = 500.0
-# Enough to hide a task's own cost, and few enough to share out evenly.
-_SITES_A_TASK = 64
-_SECONDS_A_SITE = 0.008
-# Tiles' bounds stop short of one another by up to the spacing of their points, in metres.
-_SEAM = 2.0
-_WELL_COVERED = 0.95
-_NAMES_IN_A_NOTE = 3
-# Places spread evenly over the unit disc.
-_DISC = np.indices((21, 21)).reshape(2, -1) / 10 - 1
-_DISC = _DISC[:, np.hypot(*_DISC) <= 1]
+S = dict(snap=9.0, side=6.0)
+# The network is traced this many metres beyond a site's disc, and at least this far from it.
+_BEYOND, _LEAST_REACH = 40.0, 64.0
+# A street that turns by this many radians has a corner.
+_CORNER = 0.6
 
 
-def analyze_sites(
-    archive: Archive,
-    requests: Sequence[SiteRequest],
-    point_filter: PointFilter,
-    cluster: Cluster,
-    pictures: bool = True,
-) -> tuple[list[Site], list[SitePicture | None]]:
-    """Analyse each site; give the sites and their pictures in the order of `requests`."""
-    judged = dict(stream_sites(archive, requests, point_filter, cluster, pictures))
-    ordered = [judged[i] for i in range(len(requests))]
-    return [site for site, _ in ordered], [picture for _, picture in ordered]
+def site_window(request: SiteRequest, unit_m: float) -> Box:
+    """The box, in metres, outside which the street map does not affect a site."""
+    x, y, reach = request.x * unit_m, request.y * unit_m, max(request.radius + _BEYOND, _LEAST_REACH)
+    return x - reach, y - reach, x + reach, y + reach
 
 
-def stream_sites(
-    archive: Archive,
-    requests: Sequence[SiteRequest],
-    point_filter: PointFilter,
-    cluster: Cluster,
-    pictures: bool = True,
-) -> Iterator[tuple[int, Judged]]:
-    """Yield each site, with its index in `requests`, as its neighbourhood is finished.
-
-    A site's result depends on nothing but its request and the tiles under its window.
-    """
-    batches = _batches(requests, archive.unit_m)
-    tasks = [_task(archive, [requests[i] for i in batch]) for batch in batches]
-    work = partial(_analyze_batch, point_filter=point_filter, pictures=pictures)
-    seconds = len(requests) * _SECONDS_A_SITE
-    results = cluster.map(work, tasks, label="Analysing sites", seconds=seconds)
-    for batch, result in zip(batches, results, strict=True):
-        yield from zip(batch, result, strict=True)
+def measure_site(street_map: StreetMap, request: SiteRequest, unit_m: float) -> Measured:
+    layers = Layers(street_map, site_window(request, unit_m))
+    place = np.array([request.x, request.y]) * unit_m
+    node = _nearest_node(trace(layers), place, layers)
+    if node is None:
+        site = describe_site(request.id, place, request.radius, [], layers, unit_m)
+        profile = radius_profile(place, request.radius, layers)
+        return Measured(replace(site, x=request.x, y=request.y), profile.round(1).tolist())
+    star = measure_star(node, request.radius, layers)
+    site = describe_site(request.id, star.center, request.radius, star.arms, layers, unit_m)
+    site = replace(site, kind=ROUNDABOUT) if node.ring else site
+    return Measured(site, star.profile.round(1).tolist())
 
 
-def with_coverage(site: Site, request: SiteRequest, archive: Archive) -> Site:
-    """Correct a site's status for the edge of the survey, and for tiles that were skipped."""
-    window = site_window(request, archive.unit_m)
-    if site.status == OK and (covered := _covered(request, archive)) < _WELL_COVERED:
-        note = f"Arms may be missing: the tiles cover {covered:.0%} of the disc."
-        site = replace(site, status=PARTIAL, note=note)
-    if skipped := archive.skipped_under(*window):
-        note = f"Arms may be missing: skipped {_names(skipped)}."
-        return replace(site, status=SKIPPED_TILE, note=note)
-    if site.status != OK and archive.unplaced:
-        note = f"Points are missing here, and may be those of {_names(archive.unplaced)}."
-        return replace(site, status=SKIPPED_TILE, note=note)
-    if site.status == OK and (stale := archive.stale_under(*window)):
-        return replace(site, note=f"Uses the points stored earlier from {_names(stale)}.")
-    return site
-
-
-def _names(skipped: Sequence[Skipped]) -> str:
-    return name_some(sorted(tile.file for tile in skipped), _NAMES_IN_A_NOTE)
-
-
-def _batches(requests: Sequence[SiteRequest], unit_m: float) -> list[list[int]]:
-    """Group the sites by neighbourhood, in an order that keeps near ones together."""
-    places = np.array([(r.x, r.y) for r in requests]).reshape(-1, 2) * unit_m
-    squares = (places // _NEIGHBORHOOD).tolist()
-    groups = defaultdict(list)
-    for i in np.lexsort((places[:, 0], places[:, 1] // (_NEIGHBORHOOD / 4))).tolist():
-        groups[tuple(squares[i])].append(i)
-    return [
-        group[start : start + _SITES_A_TASK]
-        for group in groups.values()
-        for start in range(0, len(group), _SITES_A_TASK)
-    ]
-
-
-def _task(archive: Archive, requests: list[SiteRequest]) -> tuple[Archive, list[SiteRequest]]:
-    windows = [site_window(request, archive.unit_m) for request in requests]
-    return archive.within(*enclose(windows)), requests
-
-
-def _analyze_batch(
-    task: tuple[Archive, list[SiteRequest]], *, point_filter: PointFilter, pictures: bool
-) -> list[Judged]:
-    """Only one site's points are in memory at a time."""
-    archive, requests = task
-    judged = []
-    for request in requests:
-        points = archive.read_window(*site_window(request, archive.unit_m))
-        site, picture = analyze_site(points, request, point_filter, archive.unit_m, pictures)
-        judged.append((with_coverage(site, request, archive), picture))
-    return judged
-
-
-def _covered(request: SiteRequest, archive: Archive) -> float:
-    """The part of a site's disc that lies within the bounds of some tile."""
-    radius, seam = request.radius / archive.unit_m, _SEAM / archive.unit_m
-    x, y = request.x + radius * _DISC[0], request.y + radius * _DISC[1]
-    covered = np.zeros(len(x), bool)
-    for tile in archive.within(*site_window(request, archive.unit_m)).tiles:
-        xmin, ymin, xmax, ymax = tile.bounds
-        covered |= (x > xmin - seam) & (x < xmax + seam) & (y > ymin - seam) & (y < ymax + seam)
-    return float(covered.mean())
+def _nearest_node(graph: Graph, place: Floats, layers: Layers) -> Node | None:
+    """A junction or an end if one is near; else a corner; else the nearest place on a street."""
+    if not graph.edges:
+        return None
+    nodes = [n for n in graph.nodes if len(n.exits) > 1 or not layers.is_open(n.exits[0])]
+    gaps = [np.hypot(*(node.place - place)) - node.ring for node in nodes]
+    if nodes and min(gaps) < S["snap"]:
+        return nodes[int(np.argmin(gaps))]
+    edge = min(graph, key=lambda edge: np.hypot(*(edge.path - place).T).min())
+    distances = np.hypot(*(edge.path - place).T)
+    vertex = int(distances.argmin())
+    if distances[vertex] > max(S["side"], layers.width.at(edge.path[vertex, None])[0] / 2):
+        return None
+    bends = np.where(distances < S["snap"], turns(edge.path, round(8 / layers.cell)), 0)
+    return graph.split(edge, int(bends.argmax()) if bends.max() > _CORNER else vertex)

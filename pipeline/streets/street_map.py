@@ -4,18 +4,22 @@ Places here are in metres: the CRS's coordinates times `unit_m`. Arrays are inde
 so row 0 is the southernmost.
 """
 
+import hashlib
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats
+from pipeline.inputs.boxes import Box
+from pipeline.streets.grids import sample
 
 BLOCK_SIZE = 320.0
 PICTURE_CELL = 1.0
@@ -24,18 +28,20 @@ NOTHING, BUILDING, COVER, SHADES = 0, 1, 2, 8
 # Values of the layer `seen`: no survey, surveyed but no ground in view, and ground in view.
 UNSURVEYED, HIDDEN, SEEN = 0, 1, 2
 
-Box = tuple[float, float, float, float]
-Layer = Literal["street", "width", "elevation", "raised", "seen", "picture"]
+Layer = Literal["street", "junction", "width", "elevation", "raised", "seen", "toned", "picture"]
 """`street` is the chance, 0 to 1, that a centre line runs here, and `width` that street's width.
+`junction` is the chance that streets meet here. `toned` is 1 where brightness was recorded.
 `elevation` is the lowest surface's, and `raised` its height over the ground nearby, in metres."""
 
 # How each layer is stored: its type, and the value of one step.
 _STORED: dict[Layer, tuple[str, float]] = {
     "street": ("u1", 1 / 255),
+    "junction": ("u1", 1 / 63),
     "width": ("u1", 0.125),
     "elevation": ("<i4", 0.05),
     "raised": ("u1", 0.25),
     "seen": ("u1", 1),
+    "toned": ("u1", 1),
     "picture": ("u1", 1),
 }
 
@@ -67,11 +73,12 @@ class MapBlock(Struct, frozen=True, kw_only=True):
     block: Block
     cell: float
     layers: dict[Layer, bytes]
+    digest: str
     remarks: tuple[str, ...] = ()
 
     @classmethod
     def pack(
-        cls, block: Block, cell: float, layers: dict[Layer, Floats], remarks: Iterable[str] = ()
+        cls, block: Block, cell: float, layers: Mapping[Layer, NDArray[Any]], remarks: Iterable[str] = ()
     ) -> "MapBlock":
         packed = {}
         for name, values in layers.items():
@@ -79,7 +86,8 @@ class MapBlock(Struct, frozen=True, kw_only=True):
             limits = np.iinfo(dtype)
             steps = np.clip(np.rint(values / step), limits.min, limits.max).astype(dtype)
             packed[name] = zlib.compress(steps.tobytes(), 1)
-        return cls(block=block, cell=cell, layers=packed, remarks=tuple(remarks))
+        digest = hashlib.sha256(b"".join(packed.values())).hexdigest()[:32]
+        return cls(block=block, cell=cell, layers=packed, digest=digest, remarks=tuple(remarks))
 
 
 class Window(NamedTuple):
@@ -91,11 +99,10 @@ class Window(NamedTuple):
     cell: float
 
     def at(self, places: Floats, order: int = 1) -> Floats:
-        """The values at (N, 2) places: interpolated, or with `order` 0 those of their cells."""
-        from scipy.ndimage import map_coordinates
-
-        indices = (places - (self.west, self.south)).T[::-1] / self.cell - 0.5
-        return map_coordinates(self.values, indices, order=order, mode="nearest")
+        """The values at (..., 2) places: interpolated, or with `order` 0 those of their cells."""
+        flat = np.ascontiguousarray(places, np.float64).reshape(-1, 2)
+        found = sample(self.values, flat, self.west, self.south, self.cell, order == 0)
+        return found.reshape(np.shape(places)[:-1])
 
 
 class StreetMap:
@@ -107,6 +114,17 @@ class StreetMap:
 
     def within(self, box: Box) -> "StreetMap":
         return StreetMap(self.blocks[b] for b in blocks_under(box) if b in self.blocks)
+
+    @property
+    def digests(self) -> list[tuple[Block, str]]:
+        return sorted((block, found.digest) for block, found in self.blocks.items())
+
+    def without_pictures(self) -> "StreetMap":
+        """Half the size, for sending to workers."""
+        return StreetMap(
+            replace(found, layers={k: v for k, v in found.layers.items() if k != "picture"})
+            for found in self.blocks.values()
+        )
 
     def window(self, layer: Layer, box: Box) -> Window:
         """The whole cells that cover `box`."""

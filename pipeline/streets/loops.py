@@ -1,0 +1,79 @@
+"""Small loops in the graph: islands, which are opened, and roundabouts, which become one node."""
+
+import math
+
+import numpy as np
+
+from pipeline.streets.graph import Exit, Graph, Node
+from pipeline.streets.layers import Layers
+from pipeline.streets.rasters import STOREY
+
+# A loop shorter than this many cells is a street that parts round an island.
+_ISLAND = 30
+# A roundabout's centre line has a radius between these, in metres.
+_RING_RADII = 5.5, 24.0
+# It departs from a circle by less than this part of its radius. A square departs by 0.11.
+_ROUND = 0.085
+
+
+def open_islands(graph: Graph, layers: Layers) -> None:
+    """Keep the surer way round."""
+    while faces := [f for f in _faces(graph, _ISLAND * layers.cell) if not _ring(f, layers)]:
+        for face in faces:
+            edges = [leaving.edge for leaving in face]
+            if all(edge in graph.edges for edge in edges):
+                graph.drop(min(edges, key=lambda edge: (layers.strength(edge), -edge.length)))
+
+
+def merge_roundabouts(graph: Graph, layers: Layers) -> None:
+    """Rings with three exits or more get a node at their middle. Smaller loops are opened."""
+    for face in _faces(graph, math.tau * _RING_RADII[1]):
+        if all(leaving.edge in graph.edges for leaving in face) and (ring := _ring(face, layers)):
+            for leaving in face:
+                graph.remove(leaving.edge)
+            graph.merge([leaving.target for leaving in face], ring, ring.ring)
+    open_islands(graph, layers)
+
+
+def _ring(face: list[Exit], layers: Layers) -> Node | None:
+    if not layers.of_streets or sum(len(leaving.target.exits) - 2 for leaving in face) < 3:
+        return None
+    places = np.vstack([leaving.path[1:] for leaving in face])
+    offsets = places - places[0]
+    design = np.column_stack([2 * offsets, np.ones(len(offsets))])
+    middle = places[0] + np.linalg.lstsq(design, (offsets**2).sum(axis=1))[0][:2]
+    radii = np.hypot(*(places - middle).T)
+    radius = float(radii.mean())
+    # A cell's width is a large part of a small ring's radius.
+    is_round = radii.std() < max(_ROUND * radius, 0.4 * layers.cell)
+    if not (is_round and _RING_RADII[0] < radius < _RING_RADII[1]):
+        return None
+    is_built = (layers.raised.at((places + middle) / 2) > STOREY).mean() > 0.6
+    return None if is_built else Node(middle, radius)
+
+
+def _faces(graph: Graph, longest: float) -> list[list[Exit]]:
+    """The faces that are less than `longest` round, each as its exits in order."""
+    following = {}
+    for node in graph.nodes:
+        short = [e for e in node.exits if e.edge.length < longest and not e.edge.loose_ends]
+        if len(short) > 2:
+            short.sort(key=lambda leaving: math.atan2(*leaving.heading(4)))
+        for leaving, onward in zip(short, short[1:] + short[:1], strict=True):
+            following[leaving.back] = onward
+    faces = []
+    while following:
+        face = [next(iter(following))]
+        while (onward := following.pop(face[-1])) != face[0]:
+            face.append(onward)
+        both_ways = {leaving.back for leaving in face}
+        face = [leaving for leaving in face if leaving not in both_ways]
+        if face and sum(leaving.edge.length for leaving in face) < longest and _area(face) > 0:
+            faces.append(face)
+    return faces
+
+
+def _area(face: list[Exit]) -> float:
+    """Negative for the outside of a loop."""
+    x, y = (np.vstack([leaving.path for leaving in face]) - face[0].path[0]).T
+    return float(x[:-1] @ y[1:] - y[:-1] @ x[1:]) / 2
