@@ -190,7 +190,9 @@ def _forks(lines):
     if len(lines) < 2:
         return []
     ends = shapely.get_coordinates(shapely.boundary(lines))
-    crossings = shapely.get_coordinates(shapely.boundary(shapely.get_parts(shapely.union_all(lines))))
+    crossings = shapely.get_coordinates(
+        shapely.boundary(shapely.get_parts(shapely.union_all(lines)))
+    )
     places = np.unique(np.vstack([ends, crossings]).round(1), axis=0)
     rings = shapely.boundary(shapely.buffer(shapely.points(places), 1.5, quad_segs=2))
     exits = shapely.get_num_geometries(shapely.intersection(rings, shapely.MultiLineString(lines)))

@@ -94,7 +94,9 @@ def make_landscape(seed: int) -> Scene:
     sidewalk *= place != "bare"
     corridors = [(line, width + 2 * sidewalk) for line, width in layout.streets]
     corridors += [(line, width) for _, line, width in layout.barriers]
-    reserved = [(line, width + 3 * abs(rise)) for line, width, rise in filter(None, [layout.earthwork])]
+    reserved = [
+        (line, width + 3 * abs(rise)) for line, width, rise in filter(None, [layout.earthwork])
+    ]
     public = mask_of(corridors + reserved)
     corridors = corridors[: len(layout.streets)]
     blocks, count = ndimage.label(~public)

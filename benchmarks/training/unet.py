@@ -47,7 +47,9 @@ class UNet(nn.Module):
                 layers[f"enter{level}"] = Halving(WIDTHS[level - 1], width)
                 layers[f"leave{level}"] = Layer(width, WIDTHS[level - 1], 1)
             for way, counts in (("down", DOWN), ("up", (*UP, 0))):
-                layers |= {f"{way}{level}_{i}": Layer(width, width, 3) for i in range(counts[level])}
+                layers |= {
+                    f"{way}{level}_{i}": Layer(width, width, 3) for i in range(counts[level])
+                }
         self.layers = nn.ModuleDict(layers)
         self.head = nn.Conv2d(WIDTHS[0], N_OUTPUTS, 1)
         self.head.bias.data = torch.tensor([-3.0, -3.0, -5.0, 1.8, 0.0, 0.0])

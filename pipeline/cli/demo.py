@@ -21,7 +21,7 @@ from pipeline.errors import UsageError
 @options.quiet
 def command(out: str) -> None:
     """Generate a small town as LAZ tiles, and find its junctions."""
-    from pipeline.cli.discover import discover
+    from pipeline.cli.running import run_site_job
     from pipeline.cluster import Execution
     from pipeline.filters import PointFilter
     from pipeline.outputs import SITE_FILES
@@ -39,4 +39,4 @@ def command(out: str) -> None:
     folder.publish(tiles)
     say(f"Generated a town with {len(town.junctions)} junctions in {folder.location}.")
     inputs = tuple(map(folder.locate, tiles))
-    discover(options.Job(inputs, out, PointFilter.parse(streets=True), Execution()))
+    run_site_job(options.Job(inputs, out, PointFilter.parse(streets=True), Execution()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -18,65 +18,51 @@ from pipeline.wording import counted, name_some
 if TYPE_CHECKING:
     from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
+    from pipeline.inputs.site_list import SiteList
     from pipeline.outputs.folder import ResultFolder
-    from pipeline.results import Link, Site, SitesResult
-    from pipeline.store.archive import Archive
-    from pipeline.streets.site_picture import SitePicture
+    from pipeline.results import SitesResult
 
-    Findings = tuple[list[Site], list[Link], Sequence[SitePicture | None]]
 
 MAX_ROWS_PRINTED = 30
 PAPER_PREFIX = "paper:"
 
 
-def run_site_job(
-    job: Job, analyze: Callable[[Archive, Cluster], Findings], sites_file: str | None = None
-) -> None:
-    """Write and print the sites, links and pictures that `analyze` finds in the job's inputs."""
+def run_site_job(job: Job, site_list: SiteList | None = None) -> None:
+    """Write and print the sites of `site_list`, or else the whole network."""
     folder = _checked_folder(job, SITE_FILES)
 
-    from pipeline.cluster import open_cluster
-    from pipeline.inputs.sources import find_sources
-    from pipeline.store.opening import open_archive
-    from pipeline.store.overview import draw_overview
-    from pipeline.store.repair import run_on_intact
+    from pipeline.api import survey_streets
 
-    listing = find_sources(job.inputs)
-    if sites_file:
-        listing.leave_out(sites_file)
-    with (
-        open_cluster(job.execution) as cluster,
-        open_archive(
-            listing,
-            cluster,
-            store=job.store,
-            crs=job.crs,
-            scratch=_scratch(job, folder),
-            columns=job.columns,
-            keep_others=True,
-        ) as opened,
-    ):
-        archive, findings = run_on_intact(opened, cluster, lambda intact: analyze(intact, cluster))
-        overview = draw_overview(archive)
-
-    from pipeline.outputs.site_files import describe_findings, render_site_files
-
-    sites, links, pictures = findings
-    result = describe_findings(archive, job.point_filter, sites, links)
-    folder.publish(render_site_files(result, pictures, overview))
+    found = survey_streets(
+        job.inputs,
+        job.point_filter,
+        job.execution,
+        site_list,
+        crs=job.crs,
+        columns=job.columns,
+        store=job.store,
+        scratch=_scratch(job, folder),
+    )
+    folder.publish(found.render())
+    result = found.record
     _print_sites(result)
     say(f"Report: {folder.locate('report.html')}")
     finish(result.skipped, result.warnings)
 
 
 @contextmanager
-def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedCloud]]:
+def open_job_cloud(
+    job: Job, weights: str | None = None, groups: str | None = None
+) -> Iterator[tuple[ResultFolder, Cluster, OpenedCloud]]:
     """The job's inputs as one cloud, with a cluster for it and a folder for `CLOUD_FILES`."""
     folder = _checked_folder(job, CLOUD_FILES)
 
     from pipeline.cluster import open_cluster
 
-    with open_cluster(job.execution) as cluster, _open_cloud(job, folder, cluster) as opened:
+    with (
+        open_cluster(job.execution) as cluster,
+        _open_cloud(job, folder, cluster, weights, groups) as opened,
+    ):
         try:
             yield folder, cluster, opened
         except DataError as error:
@@ -85,20 +71,37 @@ def open_job_cloud(job: Job) -> Iterator[tuple[ResultFolder, Cluster, OpenedClou
 
 
 def _open_cloud(
-    job: Job, folder: ResultFolder, cluster: Cluster
+    job: Job, folder: ResultFolder, cluster: Cluster, weights: str | None, groups: str | None
 ) -> AbstractContextManager[OpenedCloud]:
     if not any(name.startswith(PAPER_PREFIX) for name in job.inputs):
         from pipeline.analysis.cloud import open_cloud
 
         scratch = _scratch(job, folder)
-        return open_cloud(job.inputs, cluster, job.point_filter, job.crs, scratch, job.columns)
+        return open_cloud(
+            job.inputs,
+            cluster,
+            job.point_filter,
+            job.crs,
+            scratch,
+            job.columns,
+            weights=weights,
+            groups=groups,
+        )
 
     from pipeline.analysis.paper_input import open_paper_cloud
     from pipeline.filters import PointFilter
 
-    if job.inputs[1:] or job.crs or job.columns or job.point_filter != PointFilter():
+    if (
+        job.inputs[1:]
+        or job.crs
+        or job.columns
+        or weights
+        or groups
+        or job.point_filter != PointFilter()
+    ):
         raise UsageError(
-            f"A {PAPER_PREFIX} cloud takes no other input, filter, --crs or --columns; remove them."
+            f"A {PAPER_PREFIX} cloud takes no other input, filter, --crs, --columns, --weights "
+            "or --groups; remove them."
         )
     return nullcontext(open_paper_cloud(job.inputs[0].removeprefix(PAPER_PREFIX)))
 

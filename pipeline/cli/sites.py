@@ -1,18 +1,9 @@
 """`mcda sites`: the arms at given places."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import options
 from pipeline.cli.running import run_site_job
-
-if TYPE_CHECKING:
-    from pipeline.cli.running import Findings
-    from pipeline.cluster import Cluster
-    from pipeline.store.archive import Archive
 
 
 @click.command("sites")
@@ -38,13 +29,4 @@ def command(job: options.Job, sites_file: str, radius: float | None) -> None:
     """
     from pipeline.inputs.site_list import load_sites
 
-    site_list = load_sites(sites_file, radius)
-
-    def analyze(archive: Archive, cluster: Cluster) -> Findings:
-        from pipeline.streets.sites import analyze_sites
-
-        requests = site_list.place(archive.crs, archive.bounds)
-        sites, pictures = analyze_sites(archive, requests, job.point_filter, cluster)
-        return sites, [], pictures
-
-    run_site_job(job, analyze, sites_file)
+    run_site_job(job, load_sites(sites_file, radius))

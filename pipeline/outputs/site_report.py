@@ -18,7 +18,6 @@ from pipeline.outputs.rasters import pack_map, pictured_box
 from pipeline.outputs.styles import CHANGE_COLORS, LOW_CONFIDENCE
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
 from pipeline.streets.street_map import BUILDING, COVER, SHADES, Box
-from pipeline.streets.surface import seeks_streets
 
 if TYPE_CHECKING:
     from pipeline.outputs.changes import ChangeReport
@@ -88,7 +87,7 @@ def render_site_report(
 
 def _is_on_ground(settings: dict[str, str]) -> bool:
     """Whether the pictures shade the ground, rather than a structure that the filters chose."""
-    return seeks_streets(PointFilter.parse(settings.get("classes"), height=settings.get("height")))
+    return PointFilter.parse(settings.get("classes"), height=settings.get("height")).seeks_streets
 
 
 def _confidence(site: Site) -> float:

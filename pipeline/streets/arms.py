@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mcda.arrays import Floats, Graph
-from mcda.spokes.steps.merge import prominent_summits
 from mcda.spokes.steps.neighbors import neighbor_graph
 from mcda.spokes.steps.radius import median_radius
 from pipeline.results import Arm
@@ -39,7 +38,9 @@ def measure_star(node: Node, radius: float, layers: Layers) -> Star:
     for leaving, route, midline in zip(node.exits, routes, midlines, strict=True):
         reach = min(float(np.hypot(*(route - center).T).max()), radius)
         width = float(np.median(layers.width.at(midline.places)))
-        measures = (round(value, 2) for value in (reach, width, confidence_of(leaving.edge, layers)))
+        measures = (
+            round(value, 2) for value in (reach, width, confidence_of(leaving.edge, layers))
+        )
         arms.append(Arm(round(midline.bearing(center), 2) % 360, *measures))
     order = sorted(range(len(arms)), key=lambda i: arms[i].bearing)
     profile = radius_profile(center, radius, layers)
@@ -93,7 +94,9 @@ class _Midline:
         design = np.column_stack([np.ones(len(ahead)), ahead, ahead**2])
         self.normal, self.pull = (design.T * weights) @ design, (design.T * weights) @ aside
         # Most streets are straight, and a few bend a lot.
-        bend = np.linalg.solve(self.normal + np.diag([1 / A["miss"] ** 2, 1e-3, 1 / 0.01**2]), self.pull)[2]
+        bend = np.linalg.solve(
+            self.normal + np.diag([1 / A["miss"] ** 2, 1e-3, 1 / 0.01**2]), self.pull
+        )[2]
         doubt = A["bend"] ** 2 + max(abs(bend) - A["knee"] * A["bend"], 0) ** 2
         self.normal += np.diag([1e-3, 1e-3, 1 / doubt])
 
@@ -107,7 +110,9 @@ class _Midline:
         """In degrees, of the parabola that is also drawn towards `center`."""
         ahead, aside = (center - self.origin) @ self.axis, (center - self.origin) @ self.right
         row = np.array([1, ahead, ahead**2]) / A["miss"]
-        _, slope, bend = np.linalg.solve(self.normal + np.outer(row, row), self.pull + row * aside / A["miss"])
+        _, slope, bend = np.linalg.solve(
+            self.normal + np.outer(row, row), self.pull + row * aside / A["miss"]
+        )
         return math.degrees(math.atan2(*self.axis) + math.atan(slope + 2 * bend * ahead))
 
 

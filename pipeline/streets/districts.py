@@ -73,7 +73,9 @@ def _site(node: Node, star: Star, layers: Layers, unit_m: float) -> Measured:
     if node.ring:
         site = replace(site, kind=ROUNDABOUT)
     elif len(node.exits) == 1 and layers.is_open(node.exits[0]):
-        site = replace(site, kind=PARTIAL, status=PARTIAL, note="The street leaves the survey here.")
+        site = replace(
+            site, kind=PARTIAL, status=PARTIAL, note="The street leaves the survey here."
+        )
     return Measured(site, star.profile.round(1).tolist())
 
 

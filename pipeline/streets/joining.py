@@ -40,7 +40,9 @@ def join_districts(districts: Sequence[Traced], unit_m: float) -> tuple[list[Mea
             target = street.target or _add_end(sites, _reversed(street), unit_m)
             streets.append(replace(street, source=source, target=target))
     names = _numbered([name_at(found.site.x * unit_m, found.site.y * unit_m) for found in sites])
-    sites = [replace(s, site=replace(s.site, id=name)) for s, name in zip(sites, names, strict=True)]
+    sites = [
+        replace(s, site=replace(s.site, id=name)) for s, name in zip(sites, names, strict=True)
+    ]
     links = [_link(street, sites, unit_m) for street in streets]
     return sorted(sites, key=lambda found: found.site.id), name_links(links)
 
@@ -81,7 +83,9 @@ def _partners(stretches: Sequence[Stretch]) -> dict[Side, Side]:
                 place = stretch.path[-side]
                 column, row = (math.floor(value / _SAME_CROSSING) for value in place)
                 for square in product(range(column - 1, column + 2), range(row - 1, row + 2)):
-                    pairs += [(math.dist(place, at), (number, side), o) for o, at in squares[square]]
+                    pairs += [
+                        (math.dist(place, at), (number, side), o) for o, at in squares[square]
+                    ]
                 squares[column, row].append(((number, side), place))
     partners: dict[Side, Side] = {}
     for distance, first, second in sorted(pairs):
@@ -107,7 +111,9 @@ def _chains(stretches: Sequence[Stretch]) -> Iterator[list[Stretch]]:
 
 def _reversed(stretch: Stretch) -> Stretch:
     source, target = _ends(stretch)
-    return replace(stretch, source=target, target=source, path=stretch.path[::-1], rise=-stretch.rise)
+    return replace(
+        stretch, source=target, target=source, path=stretch.path[::-1], rise=-stretch.rise
+    )
 
 
 def _joined(chain: list[Stretch]) -> Stretch:
@@ -149,7 +155,10 @@ def _add_end(sites: list[Measured], street: Stretch, unit_m: float) -> End:
 
 def _link(street: Stretch, sites: Sequence[Measured], unit_m: float) -> Link:
     assert street.source and street.target
-    if (sites[street.source[0]].site.id, street.source) > (sites[street.target[0]].site.id, street.target):
+    if (sites[street.source[0]].site.id, street.source) > (
+        sites[street.target[0]].site.id,
+        street.target,
+    ):
         return _link(_reversed(street), sites, unit_m)
     source, target = sites[street.source[0]].site, sites[street.target[0]].site
     inner = [(round(x / unit_m, 3), round(y / unit_m, 3)) for x, y in street.path[1:-1]]

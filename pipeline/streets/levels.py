@@ -52,7 +52,9 @@ def _join_underpasses(graph: Graph, layers: Layers) -> None:
         step = (b.place - a.place) / length
         path = resample(np.array([a.place, b.place]), layers.cell)
         levels = layers.elevation.at(path, 0)
-        is_deck = (levels - max(levels[0], levels[-1]) > HEADROOM - 1) & (layers.street.at(path) > 0.5)
+        is_deck = (levels - max(levels[0], levels[-1]) > HEADROOM - 1) & (
+            layers.street.at(path) > 0.5
+        )
         faces = min(-a.exits[0].heading(16) @ step, b.exits[0].heading(16) @ step) > _AHEAD
         if faces and is_deck.any() and abs(levels[0] - levels[-1]) < HEADROOM:
             graph.add(a, b, path)

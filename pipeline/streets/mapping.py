@@ -96,7 +96,9 @@ def map_block(
         "seen": np.where(_mean(surveyed, cell) < 0.5, UNSURVEYED, np.where(in_view, SEEN, HIDDEN)),
     }
     layers = {name: values[margin:-margin, margin:-margin] for name, values in layers.items()}
-    return MapBlock.pack(block, cell, layers | {"picture": _picture(rasters, survey.roofs)[core]}, remarks)
+    return MapBlock.pack(
+        block, cell, layers | {"picture": _picture(rasters, survey.roofs)[core]}, remarks
+    )
 
 
 class _Survey:
@@ -159,7 +161,9 @@ class _Survey:
         if self.filter.height is not None:
             chosen = chosen * (rasters.bottom <= max(self.filter.height[1], STOREY))
         occupied = np.isfinite(self.cells.lowest).astype(np.float32)
-        return np.minimum(6 * blur(chosen, _FILTER_REACH) / (blur(occupied, _FILTER_REACH) + 1e-3), 1)
+        return np.minimum(
+            6 * blur(chosen, _FILTER_REACH) / (blur(occupied, _FILTER_REACH) + 1e-3), 1
+        )
 
 
 def _by_survey(tiles: Sequence[Tile]) -> list[list[Tile]]:
@@ -189,7 +193,10 @@ def _mean(values: Mask | Raster, cell: float) -> Raster:
 
 def _picture(rasters: Rasters, roofs: Raster) -> Floats:
     """The ground by its tone, or where it has none by its relief."""
-    tone = rasters.channels[..., TONE] + (1 - rasters.channels[..., HAS_TONE]) * rasters.channels[..., RELIEF]
+    tone = (
+        rasters.channels[..., TONE]
+        + (1 - rasters.channels[..., HAS_TONE]) * rasters.channels[..., RELIEF]
+    )
     codes = SHADES + _SHADE_STEP * np.rint(15 * (tone.clip(-1, 1) + 1))
     if roofs.any():
         is_roof = dilate(roofs, 1) > 0

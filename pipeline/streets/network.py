@@ -1,21 +1,31 @@
 """Trace the street map into a graph: follow its ridges, bridge faint stretches, and prune."""
 
-import math
-from functools import cached_property
-
 import numpy as np
 
-from mcda.arrays import Floats
-from pipeline.inputs.boxes import Box
-from pipeline.streets.graph import Edge, Exit, Graph, Node
+from pipeline.streets.graph import Graph, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.levels import separate_levels
 from pipeline.streets.loops import merge_roundabouts, open_islands
 from pipeline.streets.paths import across, resample, smooth, turns
 from pipeline.streets.skeleton import ridge_lines
-from pipeline.streets.street_map import SEEN, UNSURVEYED, StreetMap, Window
+from pipeline.streets.street_map import SEEN
 
-P = dict(lo=0.1, tail=0.3, spur=8, gap=24, cone=0.8, deficit=14, keep=0.3, keepd=0.45, stub=16, iso=50, merge=7, cyc=60, weak=.3, gapcost=6)
+P = dict(
+    lo=0.1,
+    tail=0.3,
+    spur=8,
+    gap=24,
+    cone=0.8,
+    deficit=14,
+    keep=0.3,
+    keepd=0.45,
+    stub=16,
+    iso=50,
+    merge=7,
+    cyc=60,
+    weak=0.3,
+    gapcost=6,
+)
 
 
 def trace(layers: Layers) -> Graph:
@@ -83,7 +93,9 @@ def _cut_faint(graph: Graph, layers: Layers) -> None:
         last = len(faint)
         cuts = []
         for start, stop in bounds:
-            is_tail = (start == 0 and len(edge.nodes[0].exits) == 1) or (stop == last and len(edge.nodes[1].exits) == 1)
+            is_tail = (start == 0 and len(edge.nodes[0].exits) == 1) or (
+                stop == last and len(edge.nodes[1].exits) == 1
+            )
             if is_tail or (1 - chances[start:stop] / P["tail"]).sum() * layers.cell > P["deficit"]:
                 cuts.append((start, stop))
         if cuts:
@@ -120,7 +132,7 @@ def _bridge_gaps(graph: Graph, layers: Layers) -> None:
         lines = node.place + steps[near][:, None] * np.linspace(0, 1, 10)[:, None]
         against = np.maximum(1 - layers.street.at(lines) / P["weak"], 0) ** 2
         against = against * np.where(layers.seen.at(lines, 0) == SEEN, 1, 2)
-        costs = lengths * (against.mean(axis=1) + 2*(1 - cosines))
+        costs = lengths * (against.mean(axis=1) + 2 * (1 - cosines))
         best = int(costs.argmin())
         if costs[best] < P["gapcost"]:
             owner = int(starts.searchsorted(near[best], "right")) - 1
@@ -152,7 +164,13 @@ def _prune(graph: Graph, layers: Layers) -> None:
 
 
 def _merge_close(graph: Graph, layers: Layers) -> None:
-    while short := [e for e in graph if e.length < P["merge"] * layers.cell / 2 and not e.loose_ends and not any(n.ring for n in e.nodes)]:
+    while short := [
+        e
+        for e in graph
+        if e.length < P["merge"] * layers.cell / 2
+        and not e.loose_ends
+        and not any(n.ring for n in e.nodes)
+    ]:
         edge = min(short, key=lambda edge: edge.length)
         graph.remove(edge)
         nodes = list(dict.fromkeys(edge.nodes))

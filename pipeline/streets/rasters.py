@@ -70,7 +70,9 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
     surface = fill(np.where(is_surface, lowest, 0), is_surface.astype(np.float32))
     levels = coarsen(np.where(is_surface, lowest, np.inf), 2, np.minimum)
     reached = _grow(levels, levels - floor[::2, ::2] < _SEED_HEIGHT)
-    on_ground = is_surface & (lowest < enlarge(np.where(reached, levels, -np.inf), 2) + _SEED_HEIGHT)
+    on_ground = is_surface & (
+        lowest < enlarge(np.where(reached, levels, -np.inf), 2) + _SEED_HEIGHT
+    )
     ground = fill(surface, on_ground.astype(np.float32))
 
     density = blur(occupied.astype(np.float32), 1.2)

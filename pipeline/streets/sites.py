@@ -23,7 +23,11 @@ _CORNER = 0.6
 
 def site_window(request: SiteRequest, unit_m: float) -> Box:
     """The box, in metres, outside which the street map does not affect a site."""
-    x, y, reach = request.x * unit_m, request.y * unit_m, max(request.radius + _BEYOND, _LEAST_REACH)
+    x, y, reach = (
+        request.x * unit_m,
+        request.y * unit_m,
+        max(request.radius + _BEYOND, _LEAST_REACH),
+    )
     return x - reach, y - reach, x + reach, y + reach
 
 

@@ -78,7 +78,11 @@ class MapBlock(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def pack(
-        cls, block: Block, cell: float, layers: Mapping[Layer, NDArray[Any]], remarks: Iterable[str] = ()
+        cls,
+        block: Block,
+        cell: float,
+        layers: Mapping[Layer, NDArray[Any]],
+        remarks: Iterable[str] = (),
     ) -> "MapBlock":
         packed = {}
         for name, values in layers.items():

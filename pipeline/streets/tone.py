@@ -101,7 +101,9 @@ def _look_up(
         row, column = divmod(np.uint32(cells[i]), np.uint32(side))
         north, east, nearest = row // _PATCH, column // _PATCH, int(levels[i] + 0.5)
         above = (nearest + 0.5 - levels[i]) * histograms[north, east, nearest]
-        ranks[row, column] += 2 * (totals[north, east, nearest] - above) / totals[north, east, -1] - 1
+        ranks[row, column] += (
+            2 * (totals[north, east, nearest] - above) / totals[north, east, -1] - 1
+        )
         weights[row, column] += 1
     # A cell on a seam has a reading from each tile, and still counts once.
     ranks /= np.maximum(weights, np.float32(1))

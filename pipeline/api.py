@@ -1,0 +1,125 @@
+"""`discover` and `sites` for Python, and the course that they share with their commands."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from pipeline.cluster import Execution, open_cluster
+from pipeline.filters import PointFilter
+
+if TYPE_CHECKING:
+    from pipeline.inputs.site_list import SiteList
+    from pipeline.outputs.street_result import StreetResult
+
+Location = str | os.PathLike[str]
+
+_FILTER_KEYS = [field.name for field in fields(PointFilter)]
+_EXECUTION_KEYS = [field.name for field in fields(Execution)]
+_FILE_KEYS = ["crs", "columns", "store", "scratch"]
+
+
+def discover(inputs: Location | Iterable[Location], **options: Any) -> StreetResult:
+    """Find the street network in lidar.
+
+    Parameters
+    ----------
+    inputs
+        A file, folder, glob or store, local or a URL; or several.
+    **options
+        The options of `mcda discover`, with `_` for `-`: `area`, `classes`, `crs`, `store`,
+        `workers` and so on. Ranges and lists may be text as typed, or sequences.
+    """
+    return _run("discover", inputs, None, options)
+
+
+def sites(
+    inputs: Location | Iterable[Location], sites: Any, radius: float | None = None, **options: Any
+) -> StreetResult:
+    """Find the arms of the junctions at given places.
+
+    Parameters
+    ----------
+    inputs, **options
+        As for `discover`.
+    sites
+        A sites file, a GeoDataFrame of points, or a DataFrame with columns x and y.
+    radius
+        Metres to look from each site that gives no radius of its own; 25 by default.
+    """
+    from pipeline.inputs.site_list import load_sites
+
+    return _run("sites", inputs, load_sites(sites, radius), options)
+
+
+def survey_streets(
+    inputs: Sequence[str],
+    point_filter: PointFilter,
+    execution: Execution,
+    site_list: SiteList | None = None,
+    *,
+    crs: str | None = None,
+    columns: Sequence[str] | None = None,
+    store: Location | None = None,
+    scratch: Location | None = None,
+) -> StreetResult:
+    """Read the inputs, and find the sites of `site_list` or else the whole network."""
+    from pipeline.inputs.sources import find_sources
+    from pipeline.outputs.street_result import StreetResult
+    from pipeline.store.archive import Archive
+    from pipeline.store.opening import open_archive
+    from pipeline.store.repair import run_on_intact
+    from pipeline.streets.finder import find_streets
+    from pipeline.streets.findings import Findings
+
+    def find(archive: Archive) -> Findings:
+        placing = archive.crs, archive.bounds, archive.input_crs
+        requests = site_list.place(*placing) if site_list else None
+        return find_streets(archive, point_filter, cluster, requests)
+
+    listing = find_sources(inputs)
+    if site_list:
+        listing.leave_out(site_list.path)
+    with (
+        open_cluster(execution) as cluster,
+        open_archive(
+            listing,
+            cluster,
+            store=store,
+            crs=crs,
+            scratch=scratch,
+            columns=columns,
+            keep_others=True,
+        ) as opened,
+    ):
+        archive, findings = run_on_intact(opened, cluster, find)
+    return StreetResult.of(archive, point_filter, findings, inputs)
+
+
+def _run(
+    name: str,
+    inputs: Location | Iterable[Location],
+    site_list: SiteList | None,
+    options: dict[str, Any],
+) -> StreetResult:
+    groups = _FILTER_KEYS, _EXECUTION_KEYS, _FILE_KEYS
+    if unknown := set(options).difference(*groups):
+        known = ", ".join(sorted(key for keys in groups for key in keys))
+        raise TypeError(f"{name}() has no option {min(unknown)!r}; its options are {known}.")
+    filters, execution, files = ({k: options[k] for k in keys if k in options} for keys in groups)
+    if isinstance(files.get("columns"), str):
+        files["columns"] = [column.strip() for column in files["columns"].split(",")]
+    if files.get("crs") is not None and not isinstance(files["crs"], str):
+        import pyproj
+
+        files["crs"] = pyproj.CRS(files["crs"]).to_string()
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return survey_streets(
+        [os.fspath(location) for location in given],
+        PointFilter.parse(**filters, streets=True),
+        Execution(**execution),
+        site_list,
+        **files,
+    )
