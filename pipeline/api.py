@@ -75,7 +75,7 @@ def survey_streets(
     from pipeline.streets.findings import Findings
 
     def find(archive: Archive) -> Findings:
-        placing = archive.crs, archive.bounds, archive.input_crs
+        placing = archive.crs, archive.bounds, archive.crs
         requests = site_list.place(*placing) if site_list else None
         return find_streets(archive, point_filter, cluster, requests)
 
