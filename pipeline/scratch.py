@@ -25,6 +25,8 @@ def scratch_folder(parent: str | os.PathLike[str] | None) -> Iterator[str]:
     folder = f"{place}/{_PREFIX}{uuid.uuid4().hex}"
     if files.is_remote(place):
         try:
+            with writing(place):
+                files.make_folder(folder)
             yield folder
         finally:
             with suppress(OSError), files.filesystem(folder) as (system, path):
@@ -41,6 +43,16 @@ def scratch_folder(parent: str | os.PathLike[str] | None) -> Iterator[str]:
         yield folder
     finally:
         lock.release()
+        _remove(folder)
+
+
+def _remove(folder: str) -> None:
+    """After Ctrl-C, tasks may still be writing. They fail once the folder has another name."""
+    with suppress(OSError):
+        os.rename(folder, moved := f"{os.path.dirname(folder)}/{_PREFIX}{uuid.uuid4().hex}")
+        folder = moved
+    # The second time is for a file that was being opened as the name changed.
+    for _ in range(2):
         shutil.rmtree(folder, ignore_errors=True)
 
 

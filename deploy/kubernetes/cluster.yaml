@@ -48,8 +48,13 @@ spec:
         - name: worker
           image: l1-mcda
           # The operator sets DASK_WORKER_NAME and DASK_SCHEDULER_ADDRESS.
-          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
+          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard,
+                 --memory-limit, $(POD_MEMORY)]
           env:
+            # Left to itself, Dask divides the pod's memory by the number of the node's cores.
+            - name: POD_MEMORY
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
             # Tasks hold nothing that could be spilled, so a paused worker would never resume.
             - {name: DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE, value: "False"}
           envFrom:

@@ -16,19 +16,20 @@ from pipeline.analysis.staging import ATTRIBUTES, ColumnChoice, Staged, stage_ta
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
+from pipeline.inputs.crs import given_reference
 from pipeline.inputs.points import PART_POINTS, LidarPoints
 from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.readers.table import Matrix
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
-from pipeline.store.archive import Archive, Tile
-from pipeline.store.frame import given_reference
+from pipeline.store.archive import Archive
+from pipeline.store.frame import Tile
 from pipeline.store.ingest import map_sources
 from pipeline.store.opening import nothing_readable, open_archive
 from pipeline.store.repair import map_tiles, run_on_intact
-from pipeline.store.tile_writer import save
 from pipeline.store.windows import map_part
+from pipeline.store.writing import save
 
 # A cloud of no more values than this is read once and kept in memory.
 MEMORY_VALUES = 1 << 23
@@ -181,7 +182,7 @@ def _count(point_filter: PointFilter, archive: Archive, tile: Tile) -> list[int]
         return int(np.count_nonzero(point_filter.mask(points)))
 
     parts = range(-(-tile.count // PART_POINTS))
-    return [sum(map_part(archive, tile, part, count)) for part in parts]
+    return [sum(map_part(archive.store, tile, part, count)) for part in parts]
 
 
 def _rows(
@@ -198,7 +199,7 @@ def _rows(
         kept = point_filter.mask(points)
         return rows if kept.all() else rows.compress(kept, axis=0)
 
-    return np.concatenate(map_part(archive, archive.tiles[0], part, select))[start:stop]
+    return np.concatenate(map_part(archive.store, archive.tiles[0], part, select))[start:stop]
 
 
 def _join(pieces: list[Matrix], n_dimensions: int, cluster: Cluster, choice: ColumnChoice) -> Cloud:

@@ -19,7 +19,7 @@ from pipeline.inputs.readers.table import Matrix, Table
 from pipeline.inputs.readers.table_points import coarseness
 from pipeline.inputs.sources import Source
 from pipeline.store.layout import checksum
-from pipeline.store.tile_writer import save
+from pipeline.store.writing import save
 from pipeline.wording import name_some
 
 ATTRIBUTES = [name for name in COLUMNS if name not in ("x", "y", "z")]

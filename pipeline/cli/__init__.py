@@ -13,6 +13,7 @@ import click
 
 import mcda
 from mcda.errors import ParameterError
+from pipeline.cli.lean_imports import hide_frames_from_pyogrio
 from pipeline.cli.messages import FAILED, WRONG_USAGE, explain, warn
 from pipeline.errors import UsageError
 
@@ -21,6 +22,12 @@ COMMANDS = ("demo", "analyze", "sites", "discover", "compare", "ingest", "check"
 
 class _Commands(click.Group):
     """Loads only the subcommand asked for, and turns its failure into one line and a status."""
+
+    def main(self, args: Any = None, *rest: Any, **options: Any) -> Any:
+        # Without arguments of its own, the command is the whole process.
+        if args is None:
+            hide_frames_from_pyogrio()
+        return super().main(args, *rest, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     "--mirror", is_flag=True, help="Also drop stored tiles that are not among the inputs."
 )
 @click.option("--verify", is_flag=True, help="Check the inputs' stored chunks; rebuild damage.")
+@options.area
 @options.crs
 @options.columns
 @options.execution
@@ -29,6 +30,7 @@ def command(
     store: str,
     mirror: bool,
     verify: bool,
+    area: str | None,
     crs: str | None,
     columns: tuple[str, ...] | None,
     execution: Execution,
@@ -45,7 +47,7 @@ def command(
     with (
         open_cluster(execution) as cluster,
         open_archive(
-            inputs, cluster, store, crs, columns=columns, keep_others=not mirror
+            inputs, cluster, store, crs, columns=columns, keep_others=not mirror, area=area
         ) as archive,
     ):
         if verify:

@@ -31,6 +31,7 @@ class Job:
     columns: tuple[str, ...] | None = None
     store: str | None = None
     scratch: str | None = None
+    area: str | None = None
 
 
 def gathered(name: str, build: Callable[..., Any], *options: Decorator, keys: str) -> Decorator:
@@ -77,6 +78,11 @@ scratch = click.option(
     help="Folder or URL for temporary points.  [default: the system's; with --scheduler, by --out]",
 )
 crs = click.option("--crs", metavar="CRS", help="Supply or override the CRS, as in EPSG:2154.")
+area = click.option(
+    "--area",
+    metavar="AREA",
+    help="Read only the tiles under XMIN,YMIN,XMAX,YMAX, or under a file of polygons.",
+)
 columns = click.option(
     "--columns",
     metavar="NAMES",
@@ -150,4 +156,4 @@ def _job(*own: Decorator) -> Decorator:
 
 
 cloud_job = _job(cloud_filters)
-street_job = _job(street_filters, store)
+street_job = _job(street_filters, area, store)

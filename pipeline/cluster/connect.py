@@ -1,5 +1,6 @@
 """Starting worker processes on this machine, and joining a running scheduler."""
 
+import gc
 import logging
 import ssl
 import tempfile
@@ -14,7 +15,7 @@ from distributed.versions import VersionMismatchWarning
 from pipeline.cluster.admission import Admission
 from pipeline.cluster.connection import Connection
 from pipeline.cluster.execution import Execution
-from pipeline.errors import ClusterError, UsageError
+from pipeline.errors import ClusterError, UsageError, cause_of
 from pipeline.urls import redact
 
 CLOSE_SECONDS = 2
@@ -54,7 +55,7 @@ def _start_local(execution: Execution, cores: int, scratch: str) -> LocalCluster
     # Dask replaces a worker that dies while it works, but gives up if one dies while it starts.
     for _ in range(START_ATTEMPTS):
         # Its own tidying up can then fail on the closed connection, which is an `OSError`.
-        with suppress(RuntimeError, OSError):
+        try:
             return LocalCluster(
                 n_workers=cores,
                 threads_per_worker=1,
@@ -65,11 +66,21 @@ def _start_local(execution: Execution, cores: int, scratch: str) -> LocalCluster
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
+                # What a worker downloads then goes with it, even if it is killed.
+                env={"TMPDIR": scratch},
             )
+        except (RuntimeError, OSError) as error:
+            cause = _first_cause(error)
     raise ClusterError(
-        f"worker processes failed to start {START_ATTEMPTS} times; check the free memory and the "
-        "limits on processes and open files, or use fewer workers"
+        f"worker processes failed to start {START_ATTEMPTS} times ({cause}); check the free "
+        "memory and the limits on processes and open files, or use fewer workers"
     )
+
+
+def _first_cause(error: BaseException) -> str:
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return f"{type(error).__name__}: {cause_of(error)}"
 
 
 @contextmanager
@@ -131,10 +142,18 @@ def _security(execution: Execution) -> Security:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Silence Dask's own account of faults that we recover from, or report in one line."""
-    # Not restored afterwards: abandoned coroutines complain whenever they are collected.
-    for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
+    # Dask also raises the levels of its handlers, and leaves them so if a cluster fails to start.
+    levels = {part: part.level for logger in loggers for part in (logger, *logger.handlers)}
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL + 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)
         warnings.filterwarnings("ignore", "Sending large graph")
-        yield
+        try:
+            yield
+        finally:
+            # Abandoned coroutines complain when they are collected, so that happens now.
+            gc.collect()
+            for part, level in levels.items():
+                part.setLevel(level)

@@ -1,21 +1,27 @@
-"""A file's CRS and units, from its WKT and GeoTIFF keys or from the user."""
+"""A file's CRS and units, from its WKT and GeoTIFF keys or from the user.
+
+pyproj is imported on use, since a night on which nothing has changed takes less time than that.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
-import pyproj
 from msgspec.structs import replace
-from pyproj.database import get_units_map
-from pyproj.exceptions import CRSError, ProjError
 
 from pipeline.errors import UsageError
-from pipeline.inputs.boxes import Box
-from pipeline.inputs.readers.reading import DEGREES, Reference
+from pipeline.inputs.readers.reading import DEGREES, GEOCENTRIC, Reference
+
+if TYPE_CHECKING:
+    import pyproj
 
 _MODEL, _GEOGRAPHIC, _PROJECTED, _UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
 _GEOGRAPHIC_MODEL = 2
 _USER_DEFINED = 32767
+_ZONE_STEP = 1_000_000
 
 
 @lru_cache(maxsize=256)
@@ -29,6 +35,7 @@ def read_reference(
     """
     keys = dict(geokeys)
     problems = []
+    z_unit_m = _z_unit(keys)
     unit = _linear_units().get(keys.get(_UNIT, 0))
     crs = _parse(wkt) if wkt else None
     if crs is None and (crs := _from_keys(keys)) is not None and crs.is_projected and unit:
@@ -38,7 +45,9 @@ def read_reference(
                 f"its CRS code is in {own.unit_name} but its unit key says {unit.name}; "
                 "the unit key is used"
             )
-            crs = _in_unit(crs, unit)
+            # A compound code's heights keep their unit.
+            z_unit_m = z_unit_m or _describe(crs).z_unit_m
+            crs = _in_unit(_horizontal(crs).to_2d(), unit)
     if crs is not None:
         reference = _describe(crs)
     else:
@@ -47,42 +56,64 @@ def read_reference(
         reference = Reference(unit_m=unit_m, unfit=DEGREES if is_degrees else None)
         if wkt or keys.keys() & {_PROJECTED, _GEOGRAPHIC}:
             problems.append("its CRS record is user-defined or malformed, so the CRS is unresolved")
-    return replace(reference, z_unit_m=reference.z_unit_m or _z_unit(keys)), tuple(problems)
+    return replace(reference, z_unit_m=reference.z_unit_m or z_unit_m), tuple(problems)
 
 
-@cache
-def user_reference(text: str) -> Reference:
-    """The reference that `--crs` states."""
-    crs = _parse(text)
+def given_reference(crs: str | None) -> Reference:
+    """What `--crs` states."""
     if crs is None:
-        raise UsageError(f"--crs {text[:80]!r} is not a known CRS; give a code such as EPSG:2154.")
-    reference = _describe(crs)
-    if reference.unfit or not reference.unit_m:
-        raise UsageError(
-            f"--crs {text[:80]} is not a projected CRS; it must name the one that the points "
-            "are in, and points in degrees must be reprojected first."
-        )
+        return Reference()
+    if not (reference := reference_of(crs)).crs:
+        raise UsageError(f"--crs {crs[:80]!r} is not a known CRS; give a code such as EPSG:2154.")
     return reference
 
 
-def reproject_box(box: Box, source: str, target: str) -> Box | None:
-    """The box that holds `box` in another CRS, or None if there is none."""
-    try:
-        moved = _transformer(source, target).transform_bounds(*box, densify_pts=2)
-    except ProjError:
+@lru_cache(maxsize=256)
+def reference_of(text: str) -> Reference:
+    """The reference of a code, of WKT in any dialect or of a PROJ string; empty if it is none."""
+    crs = _parse(text.strip())
+    return Reference() if crs is None else _describe(crs)
+
+
+def with_zone_prefix(reference: Reference, easting: float) -> Reference | None:
+    """The CRS in which `easting` begins with its zone's number, if it does and this one does not.
+
+    German and Chinese surveys write 32500000 for an easting of 500000 in zone 32.
+    """
+    if not reference.crs or reference.unit_m != 1 or easting < 2 * _ZONE_STEP:
         return None
-    return moved if all(map(math.isfinite, moved)) else None
+    crs = _prefixed(reference.crs, int(easting // _ZONE_STEP))
+    return replace(crs, z_unit_m=reference.z_unit_m) if crs else None
 
 
-@lru_cache(maxsize=64)
-def _transformer(source: str, target: str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+@lru_cache(maxsize=256)
+def _prefixed(name: str, zone: int) -> Reference | None:
+    import pyproj
+
+    definition = pyproj.CRS(name).to_json_dict()
+    conversion = definition.get("conversion", {})
+    parameters = {parameter["name"]: parameter for parameter in conversion.get("parameters", ())}
+    meridian, east = (
+        parameters.get(n, {}) for n in ("Longitude of natural origin", "False easting")
+    )
+    if east.get("value") != _ZONE_STEP / 2 or "value" not in meridian:
+        return None
+    # The numbering of UTM, and of Gauss-Krüger zones of 6° and 3°.
+    if meridian["value"] % 360 not in ((6 * zone - 183) % 360, 6 * zone - 3, 3 * zone):
+        return None
+    east["value"] += zone * _ZONE_STEP
+    for part in (definition, conversion):
+        part.pop("id", None)
+        part["name"] += " with the zone's number"
+    return _describe(pyproj.CRS.from_json_dict(definition))
 
 
 def _parse(text: str) -> pyproj.CRS | None:
+    import pyproj
+
     try:
         crs = pyproj.CRS.from_user_input(text)
-    except CRSError:
+    except pyproj.exceptions.CRSError:
         return None
     horizontal = _horizontal(crs)
     # Some writers put a nameless local system where they know none.
@@ -106,11 +137,13 @@ def _from_keys(keys: Mapping[int, int]) -> pyproj.CRS | None:
 
 
 def _z_unit(keys: Mapping[int, int]) -> float | None:
+    import pyproj
+
     if unit := _linear_units().get(keys.get(_Z_UNIT, 0)):
         return unit.conv_factor
     try:
         vertical = pyproj.CRS.from_epsg(keys[_VERTICAL])
-    except (KeyError, CRSError):
+    except (KeyError, pyproj.exceptions.CRSError):
         return None
     return vertical.axis_info[0].unit_conversion_factor if vertical.is_vertical else None
 
@@ -125,7 +158,7 @@ def _describe(crs: pyproj.CRS) -> Reference:
     if horizontal.is_geographic:
         return Reference(name, title, None, z_unit_m, DEGREES)
     unit_m = _standard_unit(horizontal.axis_info[0].unit_conversion_factor)
-    unfit = "its coordinates are geocentric" if horizontal.is_geocentric else None
+    unfit = GEOCENTRIC if horizontal.is_geocentric else None
     return Reference(name, title, unit_m, z_unit_m, unfit)
 
 
@@ -136,6 +169,8 @@ def _standard_unit(metres: float) -> float:
 
 
 def _in_unit(crs: pyproj.CRS, unit: pyproj.database.Unit) -> pyproj.CRS:
+    import pyproj
+
     definition = crs.to_json_dict()
     definition.pop("id", None)
     definition["name"] += f" ({unit.name})"
@@ -147,4 +182,6 @@ def _in_unit(crs: pyproj.CRS, unit: pyproj.database.Unit) -> pyproj.CRS:
 
 @cache
 def _linear_units() -> dict[int, pyproj.database.Unit]:
-    return {int(unit.code): unit for unit in get_units_map("EPSG", "linear").values()}
+    import pyproj
+
+    return {int(unit.code): unit for unit in pyproj.get_units_map("EPSG", "linear").values()}

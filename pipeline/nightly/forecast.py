@@ -8,7 +8,6 @@ from pipeline.nightly.job import Job
 from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import Summary, TileCounts, Work
 from pipeline.store.archive import Archive
-from pipeline.store.frame import scale_box
 from pipeline.store.opening import read_archive
 from pipeline.store.plan import Plan, plan_update, previous_manifest
 
@@ -36,9 +35,8 @@ def _count_work(job: Job, archive: Archive, plan: Plan, answers: Answers) -> Wor
     """Of the sites, or the blocks stored so far. A file without bounds might touch any."""
     from pipeline.nightly.findings import list_questions
 
-    factors = {tile.name: tile.factors[0] for tile in archive.tiles}
     boxes = [
-        scale_box(box, factors.get(tile.name, 1.0))
+        archive.bring_box(box, tile.name)
         for tile in (*plan.added, *plan.changed, *plan.removed)
         for box in (tile.old_bounds, tile.new_bounds)
         if box

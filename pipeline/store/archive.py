@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,49 +9,25 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from msgspec import Struct
 
+from mcda.arrays import Floats
+from pipeline.errors import InputError
 from pipeline.filters import NOISE_CLASSES, PointFilter
 from pipeline.inputs.boxes import Box, BoxIndex, enclose
 from pipeline.inputs.points import LidarPoints
-from pipeline.inputs.readers.reading import DateSource
+from pipeline.inputs.reprojection import reproject
 from pipeline.results import Skipped
+from pipeline.store.frame import Placement, Tile, box_between
 from pipeline.store.plan import Plan
 
 if TYPE_CHECKING:
     import pyproj
+    import shapely
 
-# A tile whose bounds span more blocks than this may owe them to a stray point.
-_MAX_ASSUMED_BLOCKS = 16
-
-
-class Tile(Struct, frozen=True, kw_only=True):
-    """A stored file. `digest` changes whenever its points, as read, do.
-
-    `bounds` and `core` (which leaves out stray points) are in the archive's CRS. `factors` take
-    the file's x and y there, and its z to metres. It is rebuilt from `location`.
-
-    `date` is the day of flight if `date_source` is "gps". If that is "header" it is the day on
-    which the file was written, which may be years later. A tile has intensity or colour if its
-    values differ.
-    """
-
-    name: str
-    digest: str
-    bounds: Box
-    core: Box
-    count: int
-    classes: dict[int, int]
-    withheld: int
-    date: datetime.date | None
-    date_source: DateSource | None
-    has_intensity: bool
-    has_color: bool
-    key: str
-    kind: str
-    location: str
-    columns: Sequence[str] | None
-    factors: tuple[float, float]
+# A tile whose bounds span more blocks than this may be a diagonal strip, or have a stray point.
+_MAX_ASSUMED_BLOCKS = 9
 
 
 class Gap(Struct, frozen=True):
@@ -67,14 +42,18 @@ class Gap(Struct, frozen=True):
 class Archive:
     """Picklable; send `within(...)` with a task, so that it carries only the tiles it needs.
 
-    `crs_name` is a code such as EPSG:2154, or WKT where there is none. `changes` says what the
-    ingest that opened the archive did.
+    x is east and y is north in `crs_name`, a code such as EPSG:2154 or else WKT, and a difference
+    times `unit_m` is metres on the ground. `input_crs` is that of the tiles' own coordinates.
+    `area`, in the archive's CRS, is the district that was asked for: the tiles under it are whole.
+    `changes` says what the ingest that opened the archive did.
     """
 
     store: str
     crs_name: str | None
     unit_m: float
     tiles: Sequence[Tile]
+    input_crs: str | None = None
+    area: shapely.Geometry | None = None
     gaps: Sequence[Gap] = ()
     warnings: Sequence[str] = ()
     changes: Plan = field(default_factory=Plan)
@@ -105,6 +84,22 @@ class Archive:
     def unplaced(self) -> list[Skipped]:
         """The skipped files that could lie anywhere."""
         return [gap.skipped for gap in self.gaps if not gap.boxes and not gap.is_stale]
+
+    def bring(self, x: Any, y: Any, crs: str | None = None) -> Floats:
+        """The rows x and y of places in `crs`, by default the input's. NaN is beyond reach."""
+        if not (source := crs or self.input_crs):
+            return np.array([x, y], np.float64)
+        if not self.crs_name:
+            raise InputError(
+                "Places that have a CRS cannot be put on points that have none; "
+                "give the points' with --crs."
+            )
+        return reproject(source, self.crs_name, x, y)
+
+    def bring_box(self, box: Box, name: str | None = None) -> Box:
+        """A box in the CRS of the file `name`, or else the input's, moved to the archive's."""
+        placement = self._placements.get(name or "")
+        return placement.box(box) if placement else box_between(box, self.input_crs, self.crs_name)
 
     def left_out(self, point_filter: PointFilter) -> list[str]:
         """A remark on the points that are dropped without being asked, if there are any."""
@@ -144,7 +139,7 @@ class Archive:
         from pipeline.store.windows import read_pieces
 
         for tile in self._tiles_under(box):
-            for points in read_pieces(self, tile, box):
+            for points in read_pieces(self.store, tile, box):
                 yield tile, points
 
     def occupied_blocks(self, size: float) -> list[tuple[int, int]]:
@@ -152,19 +147,20 @@ class Archive:
         blocks: set[tuple[int, int]] = set()
         for tile in self.tiles:
             west, south, east, north = (math.floor(edge / size) for edge in tile.bounds)
-            spanned = (east - west + 1) * (north - south + 1)
-            if spanned <= _MAX_ASSUMED_BLOCKS or (
-                tile.core == tile.bounds and spanned < tile.count / 100
-            ):
+            if (east - west + 1) * (north - south + 1) <= _MAX_ASSUMED_BLOCKS:
                 blocks.update(product(range(west, east + 1), range(south, north + 1)))
             else:
                 from pipeline.store.windows import blocks_of
 
-                blocks.update(blocks_of(self, tile, size))
+                blocks.update(blocks_of(self.store, tile, size))
         return sorted(blocks)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _placements(self) -> dict[str, Placement]:
+        return {tile.name: tile.placement for tile in self.tiles}
 
     @cached_property
     def _tile_index(self) -> BoxIndex:

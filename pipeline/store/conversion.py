@@ -1,20 +1,29 @@
 """One input file becomes one stored tile. This is what workers do, and it is safe to repeat."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pipeline import files
-from pipeline.errors import DamagedTile, NotPoints, UnreadableFile, cause_of
+from pipeline.errors import (
+    DamagedTile,
+    InputError,
+    NotPoints,
+    OutputError,
+    UnreadableFile,
+    cause_of,
+)
 from pipeline.inputs.fetching import fetched, status_of
 from pipeline.inputs.readers.choice import read_points
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Source
+from pipeline.store.folder import make_tile_folder, tile_folder
+from pipeline.store.frame import Tile
+from pipeline.store.layout import verify_tile
 from pipeline.store.manifest import Content, Entry, content_key, names_for, upgraded_key
-from pipeline.store.store import tile_folder
-from pipeline.store.tile_reader import verify_tile
-from pipeline.store.tile_writer import save, write_tile
+from pipeline.store.writing import save, write_tile
 
 
 def convert_sources(
@@ -23,15 +32,19 @@ def convert_sources(
     return [_convert(source, store, columns) for source in sources]
 
 
-def rebuild_tile(
-    store: str, key: str, location: str, kind: str, columns: Sequence[str] | None
-) -> None:
-    """Write a stored tile again, provided that its file is still the same."""
-    before = status_of(location, kind)
-    with fetched(location, kind) as (path, digest):
-        if content_key(digest, kind, columns) not in (key, upgraded_key(key)):
-            raise UnreadableFile("it has changed since it was stored")
-        _store(store, key, path, kind, columns, (location, before))
+def rebuild_tile(store: str, tile: Tile, damage: DamagedTile) -> str | None:
+    """Write a stored tile again, if its file is still the same. Gives the reason if it is lost."""
+    location, kind, key = tile.location, tile.kind, tile.key
+    try:
+        before = status_of(location, kind)
+        with fetched(location, kind) as (path, digest):
+            if content_key(digest, kind, tile.columns) not in (key, upgraded_key(key)):
+                raise UnreadableFile("it has changed since it was stored")
+            _store(store, key, path, kind, tile.columns, (location, before))
+    except (OSError, InputError, OutputError) as error:
+        return f"{damage}, and it cannot be rebuilt from this file ({cause_of(error)})"
+    logging.getLogger(__name__).warning("Rebuilt %r in the store: %s.", tile.name, damage)
+    return None
 
 
 def _convert(source: Source, store: str, columns: Sequence[str] | None) -> Entry:
@@ -68,6 +81,7 @@ def _store(
     with suppress(DamagedTile):
         return verify_tile(folder).index.content
     with read_points(path, kind, columns) as reading:
+        make_tile_folder(store, key)
         content, last_files = write_tile(folder, key, reading)
     location, before = original
     if path == location and status_of(location, kind) != before:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -12,33 +13,37 @@ from mcda.threads import limit_threads, thread_count
 from pipeline.cluster import Cluster
 from pipeline.inputs.sources import Listing, Source
 from pipeline.inputs.stores import MARKER_FILE
-from pipeline.store.manifest import Entry, Manifest
-from pipeline.store.plan import (
-    Plan,
-    as_listed,
-    compare,
-    divide_work,
-    previous_manifest,
-    spare_emptied_inputs,
-)
-from pipeline.store.store import Store
+from pipeline.store.folder import Store
+from pipeline.store.manifest import Entry, Manifest, as_listed
+from pipeline.store.plan import Plan, compare, divide_work, spare_emptied_folders
 
 T = TypeVar("T")
 
 # Rough speeds on one core, which decide how tasks are cut and where they run. Decompressing
 # LAZ is left out, since it uses every core even in one process.
-_BYTES_A_SECOND = {"text": 50e6, "ply": 100e6}
+_BYTES_A_SECOND = {"text": 50e6, "pts": 50e6, "ply": 100e6}
 _LAZ_BYTES_A_SECOND = 200e6
 _PLAIN_BYTES_A_SECOND = 400e6
 _SECONDS_A_FILE = 0.003
 _SECONDS_A_TASK = 0.1
 _FEWEST_TASKS = 16
+# A tile left with less than this share of its points is suspect.
+_SUSPECT_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class IngestOptions:
+    """`keep_others` keeps the tiles of other inputs. A night keeps only those ingested by hand."""
+
+    crs: str | None = None
+    columns: Sequence[str] | None = None
+    keep_others: bool = False
+    nightly: bool = False
 
 
 class Update(NamedTuple):
-    """A store's manifest `before` and `after`, and the part of the latter that the inputs cover."""
+    """A store's new manifest, and the part of it that the inputs cover."""
 
-    before: Manifest | None
     after: Manifest
     own: Manifest
     changes: Plan
@@ -46,39 +51,44 @@ class Update(NamedTuple):
 
 def prepare_update(
     store: Store,
+    before: Manifest,
     listing: Listing,
+    outside: frozenset[str],
     cluster: Cluster,
-    crs: str | None,
-    columns: Sequence[str] | None,
-    keep_others: bool,
+    options: IngestOptions,
 ) -> Update:
     """Store the files that are new or changed. The cluster is not touched if there are none.
 
     They count only once the new manifest is committed.
     """
-    before = previous_manifest(store.location)
-    old = {entry.name: entry for entry in before.entries} if before else {}
-    work = divide_work(listing, before or Manifest(), columns)
+    old = {entry.name: entry for entry in before.entries}
+    work = divide_work(listing, before, options.columns, outside)
     if work.unread:
         from pipeline.store.conversion import convert_sources
 
         store.begin()
         cluster.require_paths([f"{store.location}/{MARKER_FILE}"])
-        convert = partial(convert_sources, store=store.location, columns=columns)
+        convert = partial(convert_sources, store=store.location, columns=options.columns)
         for entry in map_sources(convert, work.unread, cluster, "Reading tiles"):
-            work.settled.append(_settle(entry, old.get(entry.name), listing.sources[entry.name]))
+            listed = as_listed(entry, listing.sources[entry.name])
+            work.settled.append(_settle(listed, old.get(entry.name), options.nightly))
         work.unread = []
-    spare_emptied_inputs(work, listing)
-    entries = [replace(entry, crs=crs) for entry in work.settled]
+    spare_emptied_folders(work, listing)
+    entries = [replace(e, crs=options.crs, is_nightly=options.nightly) for e in work.settled]
     # A tile that turns up under a new name has moved, and must not outlive that file's changes.
     keys = {entry.content.identity for entry in entries if entry.content}
     others = [
-        e for e in work.others if keep_others and e.content and e.content.identity not in keys
+        entry
+        for entry in work.others
+        if (not entry.is_nightly if options.nightly else options.keep_others)
+        and entry.content
+        and entry.content.identity not in keys
     ]
+    others += (entry for entry in before.entries if entry.name in outside)
     for entry in others:
         del old[entry.name]
     own, after = _manifest(entries, work.missing), _manifest([*entries, *others], work.missing)
-    return Update(before, after, own, compare(old.values(), own.entries))
+    return Update(after, own, compare(old.values(), own.entries))
 
 
 def map_sources(
@@ -120,11 +130,24 @@ def _manifest(entries: list[Entry], missing: dict[str, str]) -> Manifest:
     return Manifest(version=mcda.__version__, entries=ordered, missing=missing)
 
 
-def _settle(entry: Entry, earlier: Entry | None, source: Source) -> Entry:
-    """A file that has turned unreadable keeps its stored points."""
-    if entry.failure and earlier and earlier.content:
-        return replace(entry, content=earlier.content, columns=earlier.columns, is_not_points=False)
-    return as_listed(entry, source)
+def _settle(entry: Entry, earlier: Entry | None, is_night: bool) -> Entry:
+    """A file that has turned unreadable, or suspect, keeps its stored points."""
+    if not earlier or not (stored := earlier.content):
+        return entry
+    if new := entry.content:
+        # Text states no count, so one cut at a line's end can be told only by its loss.
+        least = stored.count * (1 if entry.kind == "text" else _SUSPECT_SHARE)
+        is_same = new.identity == stored.identity or entry.columns != earlier.columns
+        if not is_night or is_same or new.count >= least or new.key == earlier.suspect:
+            return entry
+        failure = (
+            f"it has shrunk from {stored.count:,} points to {new.count:,}, so it may be half "
+            "copied, and is accepted if the next night finds it the same"
+        )
+        entry = replace(entry, failure=failure, suspect=new.key, stamp=None)
+    return replace(
+        entry, content=stored, columns=earlier.columns, is_not_points=False, is_ignored=False
+    )
 
 
 def _seconds(source: Source) -> float:

@@ -8,18 +8,18 @@ from msgspec.structs import replace
 
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, NotPoints, UnreadableFile, cause_of
+from pipeline.inputs.crs import given_reference
 from pipeline.inputs.fetching import readable
 from pipeline.inputs.readers.choice import read_points, read_table
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.sources import Given, Source, find_sources
-from pipeline.store.frame import choose_frame, given_reference, relabeled
+from pipeline.store.frame import Frame, choose_frame, labeled
 from pipeline.store.ingest import map_sources
-from pipeline.store.manifest import Content, Entry
+from pipeline.store.manifest import Content, Entry, Grids, as_listed
 from pipeline.store.opening import finished_manifest, read_archive
-from pipeline.store.plan import as_listed
 from pipeline.store.repair import find_damage, map_tiles
-from pipeline.store.summary import Summary
+from pipeline.store.writing import Census
 from pipeline.urls import redact
 
 
@@ -56,6 +56,10 @@ def inspect_inputs(
     surveys = [entries + _failures(listing.missing | listing.unreachable)]
     surveys += (_stored_entries(store, cluster, crs) for store in listing.stores)
     reports = [report for survey in surveys for report in _report_survey(survey, crs)]
+    unknown = ["it is not a tile of a known type"]
+    reports += (
+        FileReport(file=name, status="ignored", problems=unknown) for name in listing.unknown
+    )
     return sorted(reports, key=lambda report: report.file)
 
 
@@ -80,11 +84,10 @@ def _stored_entries(store: str, cluster: Cluster, crs: str | None) -> list[Entry
 
 
 def _report_survey(entries: list[Entry], crs: str | None) -> list[FileReport]:
-    """Report on files that would be used together, and so must share a CRS."""
-    entries = [relabeled(entry, crs) for entry in entries]
-    placed = {e.name: e.content for e in entries if e.content and e.content.extent}
-    refused = choose_frame(placed).refused
-    return [_report(entry, refused.get(entry.name, ("",))[0]) for entry in entries]
+    """Report on files that would be used together, and so are brought into one CRS."""
+    entries = [labeled(entry, crs) for entry in entries]
+    frame = choose_frame(entries, Grids())
+    return [_report(entry, frame) for entry in entries]
 
 
 def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entry]:
@@ -104,10 +107,10 @@ def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
     with readable(source.location, source.kind) as path:
         try:
             with read_points(path, source.kind, columns) as reading:
-                summary = Summary(reading)
+                census = Census(reading)
                 for part in reading.parts():
-                    summary.add(part)
-                return summary.content("")
+                    census.add(part)
+                return census.content("")
         except NotPoints as error:
             if source.is_incidental:
                 raise
@@ -117,14 +120,15 @@ def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
     return Content(key="", count=count, reference=Reference(), problems=(remark,))
 
 
-def _report(entry: Entry, refusal: str) -> FileReport:
+def _report(entry: Entry, frame: Frame) -> FileReport:
+    refusal = frame.refused.get(entry.name, ("",))[0]
     fatal = [reason for reason in (entry.failure, refusal) if reason]
     status = "ignored" if entry.is_ignored else "skipped" if fatal else "ok"
     report = FileReport(file=entry.name, status=status, problems=fatal)
     if not (content := entry.content):
         return report
     reference = content.reference
-    problems = [*fatal, *content.problems]
+    problems = [*fatal, *content.problems, *frame.doubts.get(entry.name, ())]
     if not content.count:
         problems.append("it is empty: it holds no points")
     elif content.extent and not reference.crs and not any("CRS" in text for text in problems):

@@ -7,10 +7,13 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pipeline.inputs.boxes import Box, Extent
+from pipeline.inputs.crs import reference_of
 from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.readers.reading import DateSource, Reference
+from pipeline.inputs.sources import Source
 
 FORMAT_VERSION = 2
 KEY_DIGITS = 32
@@ -49,7 +52,8 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     `stamp` is the file's when it was last read to a verdict, and `claimed` the box in the header
     of a file that failed. A file that `is_not_points` at all `is_ignored` while it lies among lidar
-    tiles. `crs` and `columns` are the options that it was last ingested with.
+    tiles. `crs` and `columns` are the options that it was last ingested with, and `prj` is what
+    a file beside it states. `suspect` is the key of new content that a night did not yet accept.
     """
 
     name: str
@@ -64,15 +68,31 @@ class Entry(Struct, frozen=True, omit_defaults=True, kw_only=True):
     is_ignored: bool = False
     crs: str | None = None
     columns: tuple[str, ...] | None = None
+    prj: Reference | None = None
+    suspect: str | None = None
+    is_nightly: bool = False
+
+
+class Grids(Struct, frozen=True):
+    """The CRS of a store's input, and the one in which its points are read."""
+
+    input: str | None = None
+    working: str | None = None
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """`version` is the product's at the last ingest, and `missing` its unreachable inputs."""
+    """`version` is the product's at the last ingest, and `missing` its unreachable inputs.
+
+    `frame` is where the last run placed its tiles, and `frame_key` the digest of what decided that.
+    """
 
     format_version: int = FORMAT_VERSION
     version: str = ""
     entries: tuple[Entry, ...] = ()
     missing: dict[str, str] = {}
+    grids: Grids = Grids()
+    frame_key: str = ""
+    frame: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class Sealed(Struct):
@@ -90,6 +110,13 @@ class Sealed(Struct):
         if hashlib.sha256(self.body).hexdigest() != self.sha256:
             raise msgspec.DecodeError("its digest does not match")
         return msgspec.json.decode(self.body, type=kind)
+
+
+def as_listed(entry: Entry, source: Source) -> Entry:
+    """The entry with what depends on the way its file was found this time."""
+    is_ignored = entry.is_not_points and source.is_incidental
+    prj = reference_of(source.prj) if source.prj else None
+    return replace(entry, origin=source.origin, is_ignored=is_ignored, prj=prj)
 
 
 def names_for(kind: str, columns: Sequence[str] | None) -> tuple[str, ...] | None:

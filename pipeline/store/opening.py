@@ -1,25 +1,44 @@
 """From a command's inputs to an `Archive`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+from msgspec.structs import replace as replace_fields
+
+import mcda
 from pipeline import files
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError
-from pipeline.inputs.boxes import plan_of
+from pipeline.inputs.crs import given_reference
 from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
-from pipeline.store.archive import Archive, Gap, Tile
-from pipeline.store.frame import Frame, choose_frame, given_reference, relabeled, scale_box
-from pipeline.store.ingest import prepare_update
-from pipeline.store.manifest import Entry, Manifest
-from pipeline.store.store import open_store, read_manifest
+from pipeline.store.archive import Archive, Gap
+from pipeline.store.folder import open_store, read_manifest
+from pipeline.store.frame import (
+    Frame,
+    Tile,
+    box_between,
+    choose_frame,
+    kept_grids,
+    labeled,
+    plan_crs,
+)
+from pipeline.store.ingest import IngestOptions, prepare_update
+from pipeline.store.manifest import Entry, Grids, Manifest
+from pipeline.store.plan import previous_manifest
 from pipeline.urls import redact
 from pipeline.wording import name_some
+
+if TYPE_CHECKING:
+    from pipeline.store.district import District
 
 MAX_WARNINGS = 20
 
@@ -33,11 +52,15 @@ def open_archive(
     scratch: Given | None = None,
     columns: Sequence[str] | None = None,
     keep_others: bool = False,
+    area: Any = None,
+    nightly: bool = False,
 ) -> Iterator[Archive]:
     """Open a store, or bring `store` up to date with input files and hold its lock.
 
     Without a `store`, files are ingested to a temporary one in `scratch`. The archive holds
-    only the inputs. Tiles stored from other inputs are dropped, unless `keep_others`.
+    only the inputs, and of those only the tiles under `area`, which is whatever `read_area` takes.
+    Tiles stored from other inputs are dropped, unless `keep_others`. A `nightly` run drops only
+    those that nights stored, and holds back a tile that has just lost most of its points.
     """
     given_reference(crs)
     listing = find_sources(inputs)
@@ -45,7 +68,7 @@ def open_archive(
     if (ready := listing.only_store()) and location in (None, ready):
         listing.require_inputs()
         cluster.require_paths([f"{ready}/{MARKER_FILE}"])
-        yield _require_points(listing, read_archive(ready, crs))
+        yield _require_points(listing, read_archive(ready, crs, area))
         return
     if listing.missing and not (location and files.names_in(location)):
         listing.require_inputs()
@@ -54,17 +77,30 @@ def open_archive(
             location = f"{stack.enter_context(scratch_folder(scratch))}/points.zarr"
         opened = stack.enter_context(open_store(location))
         with opened.removed_if_refused():
-            update = prepare_update(opened, listing, cluster, crs, columns, keep_others)
-            archive = _assemble(location, update.own, None, listing.sources)
-            _require_points(listing, archive)
-        opened.commit(update.after, update.before)
+            found = previous_manifest(location)
+            before = found or Manifest()
+            district = _district(area, before, listing.sources, crs)
+            outside = district.outside if district else frozenset()
+            options = IngestOptions(crs, columns, keep_others, nightly)
+            update = prepare_update(opened, before, listing, outside, cluster, options)
+            survey = _survey(before, update.own, None, district)
+            archive = _require_points(listing, _assemble(location, survey, listing.sources))
+        grids = Grids(survey.frame.input.crs, survey.frame.working.crs)
+        if len(update.after.entries) > len(update.own.entries):
+            # A run on only some of a store's tiles leaves the store's CRSs as they are.
+            kept = kept_grids(before, [labeled(entry) for entry in update.after.entries])
+            grids = kept if kept.input else grids
+        opened.commit(_remembering(update.after, survey, grids), found)
         cluster.require_paths([f"{location}/{MARKER_FILE}"])
-        yield replace(archive, changes=update.changes)
+        warnings = [*archive.warnings, *listing.warnings]
+        yield replace(archive, changes=update.changes, warnings=warnings)
 
 
-def read_archive(store: str, crs: str | None = None) -> Archive:
+def read_archive(store: str, crs: str | None = None, area: Any = None) -> Archive:
     """A store as its last complete ingest left it."""
-    return _assemble(store, finished_manifest(store), crs, {})
+    manifest = finished_manifest(store)
+    district = _district(area, manifest, None, crs)
+    return _assemble(store, _survey(manifest, manifest, crs, district), {})
 
 
 def finished_manifest(store: str) -> Manifest:
@@ -73,13 +109,54 @@ def finished_manifest(store: str) -> Manifest:
     return manifest
 
 
-def _assemble(
-    store: str, manifest: Manifest, crs: str | None, sources: Mapping[str, Source]
-) -> Archive:
-    entries, warnings = _without_copies([relabeled(entry, crs) for entry in manifest.entries])
-    frame = choose_frame({entry.name: entry.content for entry in entries if entry.content})
-    tiles = [_tile(e, frame, sources.get(e.name)) for e in entries if e.name in frame.factors]
-    gaps = [Gap(Skipped(name, reason)) for name, reason in manifest.missing.items()]
+def _district(
+    area: Any, manifest: Manifest, sources: Mapping[str, Source] | None, crs: str | None
+) -> District | None:
+    if area is None:
+        return None
+    from pipeline.store.district import choose_district
+
+    return choose_district(area, manifest, sources, crs)
+
+
+class _Survey(NamedTuple):
+    """The entries that a run uses, labelled and placed, and remarks on those that are copies."""
+
+    entries: list[Entry]
+    frame: Frame
+    copies: list[str]
+    missing: dict[str, str]
+    district: District | None
+
+
+def _survey(before: Manifest, own: Manifest, crs: str | None, district: District | None) -> _Survey:
+    entries = [labeled(entry, crs) for entry in own.entries]
+    entries, copies = _without_copies(district.select(entries) if district else entries)
+    common = district.input if district and district.input.crs else None
+    # PROJ takes longer to load than a night on which nothing has changed.
+    if before.frame_key == _frame_key(entries, before.grids, district):
+        frame = msgspec.json.decode(before.frame, type=Frame)
+    else:
+        frame = choose_frame(entries, kept_grids(before, entries), common)
+    return _Survey(entries, frame, copies, own.missing, district)
+
+
+def _frame_key(entries: list[Entry], grids: Grids, district: District | None) -> str:
+    contents = [(entry.name, entry.content) for entry in entries]
+    deciding = [mcda.__version__, grids, district and district.input, contents]
+    return short_digest(msgspec.json.encode(deciding))
+
+
+def _remembering(manifest: Manifest, survey: _Survey, grids: Grids) -> Manifest:
+    frame = msgspec.Raw(msgspec.json.encode(survey.frame))
+    key = _frame_key(survey.entries, grids, survey.district)
+    return replace_fields(manifest, grids=grids, frame=frame, frame_key=key)
+
+
+def _assemble(store: str, survey: _Survey, sources: Mapping[str, Source]) -> Archive:
+    entries, frame, warnings, missing, district = survey
+    tiles = [_tile(e, frame, sources.get(e.name)) for e in entries if e.name in frame.placed]
+    gaps = [Gap(Skipped(name, reason)) for name, reason in missing.items()]
     gaps += filter(None, (_gap(entry, frame) for entry in entries))
     for entry in entries:
         problems = entry.content.problems if entry.content else ()
@@ -89,10 +166,13 @@ def _assemble(
         warnings[MAX_WARNINGS:] = [f"{more:,} more remarks on files; mcda check lists them all"]
     if ignored := [entry.name for entry in entries if entry.is_ignored]:
         warnings.append(f"ignored, as it holds no x, y and z: {name_some(ignored)}")
+    input_crs = plan_crs(frame.input)
     return Archive(
         store=store,
-        crs_name=frame.reference.crs,
-        unit_m=frame.reference.unit_m or 1.0,
+        crs_name=frame.working.crs,
+        input_crs=input_crs,
+        area=district.area.drawn_in(frame.working.crs, input_crs) if district else None,
+        unit_m=frame.working.unit_m or 1.0,
         tiles=tiles,
         gaps=sorted(gaps, key=lambda gap: gap.skipped.file),
         warnings=[*frame.warnings, *warnings],
@@ -112,13 +192,13 @@ def _without_copies(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
 
 
 def _tile(entry: Entry, frame: Frame, source: Source | None) -> Tile:
-    content, factors = entry.content, frame.factors[entry.name]
-    assert content and content.extent and content.core
+    content, (placement, bounds, core) = entry.content, frame.placed[entry.name]
+    assert content
     return Tile(
         name=entry.name,
-        digest=short_digest(content.key, factors, frame.reference.crs),
-        bounds=scale_box(plan_of(content.extent), factors[0]),
-        core=scale_box(content.core, factors[0]),
+        digest=short_digest(content.key, placement, frame.working.crs),
+        bounds=bounds,
+        core=core,
         count=content.count,
         classes=content.classes,
         withheld=content.withheld,
@@ -130,7 +210,7 @@ def _tile(entry: Entry, frame: Frame, source: Source | None) -> Tile:
         kind=entry.kind,
         location=source.location if source else entry.name,
         columns=entry.columns,
-        factors=factors,
+        placement=placement,
     )
 
 
@@ -140,11 +220,14 @@ def _gap(entry: Entry, frame: Frame) -> Gap | None:
         return Gap(Skipped(entry.name, entry.failure or reason), boxes)
     if not entry.failure or entry.is_ignored:
         return None
-    if entry.content and entry.content.extent:
-        box = scale_box(plan_of(entry.content.extent), frame.factors[entry.name][0])
+    if entry.name in frame.placed:
+        box = frame.placed[entry.name][1]
         reason = f"{entry.failure}; the points stored from it earlier are kept"
         return Gap(Skipped(entry.name, reason), [box], is_stale=True)
-    return Gap(Skipped(entry.name, entry.failure), [entry.claimed] if entry.claimed else [])
+    boxes = (
+        [box_between(entry.claimed, frame.input.crs, frame.working.crs)] if entry.claimed else []
+    )
+    return Gap(Skipped(entry.name, entry.failure), [box for box in boxes if box[0] <= box[2]])
 
 
 def _require_points(listing: Listing, archive: Archive) -> Archive:

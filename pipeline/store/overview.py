@@ -8,13 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.threads import thread_map
-from pipeline.errors import DamagedTile, LostTile
+from pipeline.errors import DamagedTile
 from pipeline.inputs.boxes import Box, enclose
-from pipeline.store.archive import Archive, Tile
-from pipeline.store.repair import read_intact
-from pipeline.store.store import tile_folder
-from pipeline.store.thumbnail import POINTS_A_CELL, Thumbnail, level_for, levels_kept
-from pipeline.store.tile_reader import read_thumbnails
+from pipeline.store.archive import Archive
+from pipeline.store.folder import tile_folder
+from pipeline.store.frame import Tile
+from pipeline.store.thumbnail import (
+    POINTS_A_CELL,
+    Thumbnail,
+    level_for,
+    levels_kept,
+    read_thumbnails,
+)
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,23 @@ def draw_overview(archive: Archive, size: int = 1024) -> Overview:
     loaded = thread_map(lambda tile: _thumbnails(archive, tile, level), archive.tiles)
     for tile, thumbnails in zip(archive.tiles, loaded, strict=True):
         for thumbnail in thumbnails:
-            _paint(canvas, (west, south), pixel, thumbnail, tile.factors)
+            _paint(
+                canvas,
+                (west, south),
+                pixel,
+                thumbnail,
+                (tile.placement.factor, tile.placement.z_unit_m),
+            )
     bounds = (west, south, west + columns * pixel, south + rows * pixel)
     return Overview(bounds, canvas[0, ::-1].copy(), canvas[1, ::-1].copy())
 
 
 def _thumbnails(archive: Archive, tile: Tile, level: int) -> list[Thumbnail]:
+    if tile.placement.source:
+        return []
     level = min(level, levels_kept(tile.count)[-1])
     with suppress(DamagedTile, OSError):
         return read_thumbnails(tile_folder(archive.store, tile.key), level)
-    # A hole in a picture is no reason to fail.
-    with suppress(LostTile):
-        return read_intact(archive, tile, lambda stored: read_thumbnails(stored.folder, level))
     return []
 
 

@@ -1,9 +1,12 @@
 """What an ingest has to do, found from file stamps, without decoding a point."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,11 +19,18 @@ from pipeline.inputs.boxes import Box, plan_of
 from pipeline.inputs.fetching import digest_of, stamp_of, status_of
 from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
-from pipeline.store.manifest import FORMAT_VERSION, Entry, Manifest, content_key, names_for
-from pipeline.store.store import DamagedManifest, read_manifest
+from pipeline.store.folder import DamagedManifest, read_manifest
+from pipeline.store.manifest import (
+    FORMAT_VERSION,
+    Entry,
+    Manifest,
+    as_listed,
+    content_key,
+    names_for,
+)
 
 
-class Change(Struct, frozen=True):
+class TileChange(Struct, frozen=True):
     """Bounds are in the file's own coordinates, and None where they are not known."""
 
     name: str
@@ -30,20 +40,22 @@ class Change(Struct, frozen=True):
 
 @dataclass
 class Plan:
-    """How the inputs differ from the store."""
+    """How the inputs differ from the store. A `suspect` tile has lost points, and is held back."""
 
-    added: list[Change] = field(default_factory=list)
-    changed: list[Change] = field(default_factory=list)
-    removed: list[Change] = field(default_factory=list)
-    unreadable: list[Change] = field(default_factory=list)
+    added: list[TileChange] = field(default_factory=list)
+    changed: list[TileChange] = field(default_factory=list)
+    removed: list[TileChange] = field(default_factory=list)
+    unreadable: list[TileChange] = field(default_factory=list)
+    suspect: list[TileChange] = field(default_factory=list)
     unchanged: int = 0
 
 
 @dataclass
-class Work:
+class Triage:
     """The entries that are settled without reading points, and the files that must be read.
 
     `gone` are stored tiles whose files were seen to go, and `others` those from other inputs.
+    The files named in `outside` lie beyond `--area`, and are left as they are.
     """
 
     settled: list[Entry] = field(default_factory=list)
@@ -51,23 +63,34 @@ class Work:
     gone: list[Entry] = field(default_factory=list)
     others: list[Entry] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
+    outside: frozenset[str] = frozenset()
 
 
 def plan_update(
-    inputs: Iterable[Given] | Listing, store: Given, columns: Sequence[str] | None = None
+    inputs: Iterable[Given] | Listing,
+    store: Given,
+    columns: Sequence[str] | None = None,
+    area: Any = None,
+    crs: str | None = None,
 ) -> Plan:
-    """Say what an ingest would do, and write nothing. New bounds come from the files' headers."""
+    """Say what a night would do, and write nothing. New bounds come from the files' headers."""
     before = previous_manifest(files.locate(store)) or Manifest()
     listing = find_sources(inputs)
-    work = divide_work(listing, before, columns)
-    spare_emptied_inputs(work, listing)
+    outside: frozenset[str] = frozenset()
+    if area is not None:
+        from pipeline.store.district import choose_district
+
+        outside = choose_district(area, before, listing.sources, crs).outside
+    work = divide_work(listing, before, columns, outside)
+    spare_emptied_folders(work, listing)
     plan = compare(before.entries, work.settled)
+    kept = outside | {entry.name for entry in work.others if not entry.is_nightly}
     old = {entry.name: entry for entry in before.entries if entry.content}
-    unread = {source.name for source in work.unread}
-    plan.removed = [change for change in plan.removed if change.name not in unread]
+    kept |= {source.name for source in work.unread}
+    plan.removed = [change for change in plan.removed if change.name not in kept]
     for source in work.unread:
         claimed = read_claimed_box(source.location) if source.kind == "las" else None
-        change = Change(source.name, _bounds(old.get(source.name)), claimed)
+        change = TileChange(source.name, _bounds(old.get(source.name)), claimed)
         (plan.changed if source.name in old else plan.added).append(change)
     return plan
 
@@ -80,16 +103,20 @@ def previous_manifest(store: str) -> Manifest | None:
         return None
 
 
-def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | None) -> Work:
+def divide_work(
+    listing: Listing, before: Manifest, columns: Sequence[str] | None, outside: frozenset[str]
+) -> Triage:
     if listing.stores:
         raise InputError("An input is a store already; analyse it as it is, or ingest its files.")
     old = {entry.name: entry for entry in before.entries}
-    work = Work()
+    work = Triage(outside=outside)
     # Another version may well read a file that failed.
     is_retrying = before.version != mcda.__version__
     touched = []
     for source in listing.sources.values():
         entry = old.pop(source.name, None)
+        if source.name in outside:
+            continue
         if entry is None or entry.columns != names_for(source.kind, columns) or _is_outdated(entry):
             work.unread.append(source)
         elif (
@@ -108,23 +135,36 @@ def divide_work(listing: Listing, before: Manifest, columns: Sequence[str] | Non
     return work
 
 
-def as_listed(entry: Entry, source: Source) -> Entry:
-    """The entry with what depends on the way its file was found this time."""
-    is_ignored = entry.is_not_points and source.is_incidental
-    return replace(entry, origin=source.origin, is_ignored=is_ignored)
-
-
-def spare_emptied_inputs(work: Work, listing: Listing) -> None:
-    """Keep the tiles of an input that has no points left: it may be a disk that is not mounted."""
-    holding = {entry.name for entry in work.settled if entry.content and entry.content.count}
-    holding.update(source.name for source in work.unread)
+def spare_emptied_folders(work: Triage, listing: Listing) -> None:
+    """Keep the tiles of an input or folder with no points left: its disk may not be mounted."""
+    kept = [entry for entry in work.settled if entry.content and entry.content.count]
+    holding = {entry.name for entry in kept} | {source.name for source in work.unread}
+    holding |= listing.sources.keys() & work.outside
     emptied = {origin for origin, names in listing.found.items() if holding.isdisjoint(names)}
-    work.settled += (
-        replace(entry, failure=f"{entry.origin}: it holds no points any more", stamp=None)
-        for entry in (*work.gone, *work.others)
-        if entry.origin in emptied
-    )
+    moved = set(map(_identity, kept))
+    filled = {str(p) for name in holding for p in PurePath(name).parents} if work.gone else set()
+    gone = {entry.name for entry in work.gone}
+    for entry in (*work.gone, *work.others):
+        if entry.origin in emptied:
+            failure = f"{entry.origin}: it holds no points any more"
+        elif (
+            entry.name in gone
+            and _identity(entry) not in moved
+            and (folder := _nearest_folder(entry.name))
+            and folder not in filled
+        ):
+            failure = f"{folder}: it holds no points any more (delete it to drop its tiles)"
+        else:
+            continue
+        work.settled.append(replace(entry, failure=failure, stamp=None))
     work.others = [entry for entry in work.others if entry.origin not in emptied]
+
+
+def _nearest_folder(name: str) -> str | None:
+    """What is left of the path to a file that has gone from a disk."""
+    if files.is_remote(name) or os.path.lexists(name):
+        return None
+    return next((str(folder) for folder in PurePath(name).parents if os.path.isdir(folder)), None)
 
 
 def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
@@ -134,16 +174,18 @@ def compare(before: Iterable[Entry], after: Iterable[Entry]) -> Plan:
         if entry.is_ignored and entry.name not in old:
             continue
         earlier = old.pop(entry.name, None)
-        change = Change(entry.name, _bounds(earlier), _bounds(entry))
-        if entry.failure:
+        change = TileChange(entry.name, _bounds(earlier), _bounds(entry))
+        if entry.suspect:
+            plan.suspect.append(change)
+        elif entry.failure:
             plan.unreadable.append(change)
         elif earlier is None:
             plan.added.append(change)
-        elif _identity(earlier) != _identity(entry):
+        elif (_identity(earlier), earlier.prj) != (_identity(entry), entry.prj):
             plan.changed.append(change)
         else:
             plan.unchanged += 1
-    plan.removed = [Change(name, _bounds(entry)) for name, entry in old.items()]
+    plan.removed = [TileChange(name, _bounds(entry)) for name, entry in old.items()]
     return plan
 
 
@@ -165,20 +207,28 @@ def _if_only_touched(source: Source, entry: Entry) -> Entry | None:
             key = content_key(digest_of(source.location), source.kind, entry.columns)
             if key == entry.content.key:
                 return replace(
-                    entry, origin=source.origin, size=size, stamp=stamp, failure=None, claimed=None
+                    as_listed(entry, source),
+                    size=size,
+                    stamp=stamp,
+                    failure=None,
+                    claimed=None,
+                    suspect=None,
                 )
     return None
 
 
-def _account_for_absent(work: Work, listing: Listing, absent: list[Entry]) -> None:
+def _account_for_absent(work: Triage, listing: Listing, absent: list[Entry]) -> None:
     """A file that is not listed was removed, unless the place where it lay cannot be looked at."""
     faults = listing.missing | listing.unreachable
     origins = {source.origin for source in listing.sources.values()}
     folders = {posixpath.dirname(name) for name in listing.sources}
-    excused = set()
+    excused: set[str] = set()
     for entry in absent:
-        if not entry.is_ignored and (place := _fault_over(entry, faults)):
-            excused.add(place)
+        place = None if entry.is_ignored else _fault_over(entry, faults)
+        excused |= {place} if place else set()
+        if entry.name in work.outside:
+            continue
+        if place:
             failure = faults[place] if place == entry.name else f"{place}: {faults[place]}"
             work.settled.append(replace(entry, failure=failure, stamp=None))
         elif entry.content:

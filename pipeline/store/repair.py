@@ -2,49 +2,25 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pipeline.cluster import Cluster
-from pipeline.errors import DamagedTile, InputError, LostTile, OutputError, cause_of
+from pipeline.errors import DamagedTile, LostTile
 from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
-from pipeline.store.archive import Archive, Gap, Tile
-from pipeline.store.store import tile_folder
-from pipeline.urls import redact
-
-if TYPE_CHECKING:
-    from pipeline.store.tile_reader import StoredTile
+from pipeline.store.archive import Archive, Gap
+from pipeline.store.folder import tile_folder
+from pipeline.store.frame import Tile
 
 T = TypeVar("T")
 
 _POINTS_A_TASK = 1 << 24
 _POINTS_A_SECOND = 1e8
-
-
-def read_intact(archive: Archive, tile: Tile, read: Callable[[StoredTile], T]) -> T:
-    """Apply `read` to a stored tile, rebuilding the tile first if it proves damaged.
-
-    Several workers may rebuild one tile at once: they write the same bytes, a whole file at a time.
-    """
-    from pipeline.store.tile_reader import open_tile
-
-    folder = tile_folder(archive.store, tile.key)
-    try:
-        try:
-            return read(open_tile(folder))
-        except DamagedTile as damage:
-            if reason := _rebuild(archive, tile, damage):
-                raise LostTile(f"{tile.name}: {reason}") from None
-        open_tile.cache_clear()
-        return read(open_tile(folder))
-    except OSError as error:
-        raise InputError(f"Cannot read the store {redact(folder)}: {cause_of(error)}.") from None
 
 
 def run_on_intact(
@@ -85,7 +61,7 @@ def map_tiles(
 
 
 def find_damage(archive: Archive, tile: Tile) -> DamagedTile | None:
-    from pipeline.store.tile_reader import verify_tile
+    from pipeline.store.layout import verify_tile
 
     try:
         verify_tile(tile_folder(archive.store, tile.key))
@@ -99,17 +75,7 @@ def _each_tile(function: Callable[[Archive, Tile], T], archive: Archive) -> list
 
 
 def _mend(archive: Archive, tile: Tile) -> str | None:
-    damage = find_damage(archive, tile)
-    return _rebuild(archive, tile, damage) if damage else None
-
-
-def _rebuild(archive: Archive, tile: Tile, damage: DamagedTile) -> str | None:
-    """Gives the reason if the tile is lost."""
     from pipeline.store.conversion import rebuild_tile
 
-    try:
-        rebuild_tile(archive.store, tile.key, tile.location, tile.kind, tile.columns)
-    except (OSError, InputError, OutputError) as error:
-        return f"{damage}, and it cannot be rebuilt from this file ({cause_of(error)})"
-    logging.getLogger(__name__).warning("Rebuilt %r in the store: %s.", tile.name, damage)
-    return None
+    damage = find_damage(archive, tile)
+    return rebuild_tile(archive.store, tile, damage) if damage else None

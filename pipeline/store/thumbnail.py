@@ -12,13 +12,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from pipeline import files
 from pipeline.errors import DamagedTile
 from pipeline.filters import NOISE_CLASSES
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.points import PART_POINTS, Packed, unpack_attribute
 from pipeline.inputs.readers.reading import Reading
 from pipeline.store.layout import checksum, thumbnail_file
-from pipeline.store.ordering import grid_cells
 
 POINTS_A_CELL = (16, 256, 4096, 65536)
 _SHRINK = 4
@@ -127,3 +127,22 @@ def decode_thumbnails(data: bytes, label: str) -> list[Thumbnail]:
 def _check(body: bytes, label: str) -> bytes:
     """The `label` names the tile and the level, so that a swapped file fails."""
     return checksum(label.encode() + body).to_bytes(4, "little")
+
+
+def read_thumbnails(folder: str, level: int) -> list[Thumbnail]:
+    name = thumbnail_file(level)
+    return decode_thumbnails(files.read(f"{folder}/{name}"), folder.rpartition("/")[2] + name)
+
+
+def grid_cells(packed: Packed, box: Box, cell: float, shape: tuple[int, int]) -> NDArray[np.int32]:
+    """Each point's cell, row by row, in a grid from the box's corner; strays go to its edge."""
+    places = []
+    for axis, side in enumerate(shape[::-1]):
+        place = packed[axis].astype(np.float64)
+        place -= box[axis]
+        place *= 1 / cell
+        places.append(place.clip(0, side - 1, out=place).astype(np.int32))
+    column, row = places
+    row *= shape[1]
+    row += column
+    return row

@@ -2,21 +2,33 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
+from io import BytesIO
 from typing import Any, BinaryIO
 
 import laspy
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline import files
 from pipeline.errors import UnreadableFile, miscounted
-from pipeline.inputs.boxes import Extent
+from pipeline.inputs.boxes import Box, Extent
 from pipeline.inputs.crs import read_reference
+from pipeline.inputs.fetching import read_start
+from pipeline.inputs.packed import is_packed
 from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.inputs.readers.flight_date import GpsTimes, is_plausible
-from pipeline.inputs.readers.las_header import Span, check_header, extended_records
+from pipeline.inputs.readers.las_header import (
+    HEADER_BYTES,
+    MAX_RECORD_BYTES,
+    Span,
+    check_header,
+    extended_records,
+    read_claimed_box,
+)
 from pipeline.inputs.readers.laz import LazRecords, Records
-from pipeline.inputs.readers.reading import DateSource
+from pipeline.inputs.readers.reading import DateSource, Reference
 
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735
@@ -26,6 +38,9 @@ _STEP_BYTES = 1 << 20
 _FAR_OUTSIDE = 0.01
 # More than the Earth's, even in feet.
 _MAX_RELIEF = 1e5
+_TAIL_BYTES = 1 << 16
+# A disk block of records that are all zeros was reserved and never written.
+_BLANK_RUN = 128
 
 
 class LasPoints:
@@ -36,7 +51,9 @@ class LasPoints:
         file.seek(0)
         self._header = header = laspy.LasHeader.read_from(file)
         self.scale, self.offset = tuple(header.scales.tolist()), tuple(header.offsets.tolist())
-        self.reference, problems = read_reference(*_crs_records(header, file))
+        self.reference, problems = read_reference(
+            *_crs_records(header, file, header.start_of_first_evlr)
+        )
         self._problems = list(problems)
         self._record = header.point_format.dtype()
         self._fields = self._record.names or ()
@@ -68,6 +85,8 @@ class LasPoints:
                 if "gps_time" in self._fields:
                     self._times.add(records["gps_time"][:count])
                 records, filled = records[count:], filled + count
+            if not self._laz and np.any(self._header.maxs > self._header.mins):
+                _refuse_blanks(part, is_last=first + PART_POINTS >= self._count)
             yield part
         next(batches, None)  # a decoder checks the end of its data last
 
@@ -137,19 +156,45 @@ def _pack(records: NDArray[Any], out: Packed) -> None:
         row[:] = records[color]
 
 
+def _refuse_blanks(part: Packed, is_last: bool) -> None:
+    """Downloaders give a file its full size first. One blank record may be a real point."""
+    zeros = np.flatnonzero(part[0] == 0)
+    blank = zeros[~part[:, zeros].any(axis=0)]
+    has_run = (blank[_BLANK_RUN:] - blank[:-_BLANK_RUN] == _BLANK_RUN).any()
+    if has_run or (is_last and len(blank) > 1 and blank[-2] == part.shape[1] - 2):
+        raise UnreadableFile(
+            "it holds blank records, so it is still being written or its copy was interrupted"
+        )
+
+
 def _crs_records(
-    header: laspy.LasHeader, file: BinaryIO
+    header: laspy.LasHeader, file: BinaryIO, start: int
 ) -> tuple[str, tuple[tuple[int, int], ...]]:
-    """The WKT, and the GeoTIFF keys that hold their own values."""
+    """The WKT, and the GeoTIFF keys that hold their own values. `start` is of the EVLRs."""
     records = {
         vlr.record_id: vlr.record_data_bytes()
         for owner in ("liblas", _PROJECTION)
         for vlr in header.vlrs
         if vlr.user_id == owner
     }
-    start, count = header.start_of_first_evlr, header.number_of_evlrs
-    records |= extended_records(file, start, count, _PROJECTION.encode())
+    records |= extended_records(file, start, header.number_of_evlrs, _PROJECTION.encode())
     wkt = records.get(_WKT_RECORD, b"").split(b"\0")[0].decode(errors="replace").strip()
     directory = records.get(_GEOKEY_RECORD, b"")
     keys = struct.iter_unpack("<4H", directory[8 : len(directory) // 8 * 8])
     return wkt, tuple((key, value) for key, place, _, value in keys if place == 0)
+
+
+def read_claim(location: str) -> tuple[Reference, Box] | None:
+    """The CRS and box in a file's header, if they can be read without its points."""
+    if not (box := read_claimed_box(location)):
+        return None
+    with suppress(OSError, ValueError, struct.error, UnreadableFile, laspy.LaspyException):
+        (start,) = struct.unpack_from("<I", read_start(location, HEADER_BYTES), 96)
+        head = BytesIO(read_start(location, min(start, MAX_RECORD_BYTES)))
+        header, tail = laspy.LasHeader.read_from(head), b""
+        if header.number_of_evlrs and not is_packed(location):
+            (tail,) = files.read_ranges(location, [(header.start_of_first_evlr, _TAIL_BYTES)])
+        reference = read_reference(*_crs_records(header, BytesIO(tail), 0))[0]
+        if reference.crs or not header.number_of_evlrs:
+            return reference, box
+    return None

@@ -10,6 +10,8 @@ from pipeline.inputs.boxes import Extent
 from pipeline.inputs.points import Packed, Triple
 
 DEGREES = "its coordinates are in degrees"
+GEOCENTRIC = "its coordinates are geocentric"
+LONGITUDE_LATITUDE = "EPSG:4326"
 DateSource = Literal["gps", "header"]
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 import numpy as np
+from msgspec.structs import replace
 
 from mcda.arrays import Floats
 from pipeline.errors import UnreadableFile
 from pipeline.inputs.boxes import Extent
+from pipeline.inputs.crs import reference_of
 from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.flight_date import GpsTimes
@@ -41,6 +43,8 @@ class TablePoints:
         self._times = GpsTimes()
         unfit = DEGREES if columns.is_degrees else None
         self.reference = Reference(None, None, columns.unit_m("x"), columns.unit_m("z"), unfit)
+        if table.crs and (stated := reference_of(table.crs)).crs:
+            self.reference = replace(stated, z_unit_m=columns.unit_m("z") or stated.z_unit_m)
         self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
         self._incomplete = 0
         self._altered: set[str] = set()
@@ -63,6 +67,7 @@ class TablePoints:
             f"its {name} was rounded to whole numbers from 0 to {_LIMITS[name]}"
             for name in sorted(self._altered)
         ]
+        problems += self._table.remarks
         if self._unnamed:
             problems.append(
                 f"as lidar, only the first 3 of its {self._unnamed + 3:,} columns are used; "

@@ -1,3 +1,4 @@
+import logging
 import operator
 import os
 import subprocess
@@ -11,7 +12,7 @@ import psutil
 import pytest
 
 from mcda.clouds.chunked import DaskCloud
-from pipeline.cluster import Execution, open_cluster
+from pipeline.cluster import Execution, connect, open_cluster
 from pipeline.errors import ClusterError, InputError, UsageError
 from tests.dask_processes import describe_task, die_once, hold_memory, refuse, sum_block
 
@@ -137,6 +138,22 @@ def test_a_worker_that_dies_as_it_starts_is_survived(tmp_path):
     ):
         assert list(cluster.map(abs, [-1], seconds=LONG)) == [1]
     assert (tmp_path / "died").exists()
+
+
+def test_workers_that_cannot_start_give_the_cause_and_leave_logging_alone(monkeypatch):
+    def levels():
+        loggers = map(logging.getLogger, ("distributed", "tornado", "asyncio"))
+        return [part.level for logger in loggers for part in (logger, *logger.handlers)]
+
+    monkeypatch.setattr(connect, "START_ATTEMPTS", 1)
+    before = levels()
+    with (
+        dask.config.set({"distributed.worker.preload": ["raise OSError('too many open files')"]}),
+        open_cluster(Execution(workers=1)) as cluster,
+        pytest.raises(ClusterError, match="failed to start.*too many open files"),
+    ):
+        list(cluster.map(abs, [-1], seconds=LONG))
+    assert levels() == before and max(before) <= logging.CRITICAL
 
 
 def test_a_task_beyond_the_memory_limit_is_an_error():

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from pipeline.store.manifest import Sealed
-from pipeline.store.overview import draw_overview
 from tests.commands import run
 from tests.lidar_files import (
     CRS,
@@ -132,7 +131,6 @@ def test_a_store_of_format_1_opens_whole_without_its_tiles(old):
         with opened(inputs, **options) as archive:
             assert archive.crs_name == CRS and archive.tiles[0].date is None
             assert_same_points(archive.read_window(*EVERYWHERE), old_points())
-            assert np.nanmax(draw_overview(archive).height) > 35
 
 
 def test_a_store_of_format_1_gains_colour_and_dates_from_its_tiles(old):

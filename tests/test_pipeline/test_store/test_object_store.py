@@ -102,3 +102,10 @@ def test_a_mistyped_bucket_is_not_made(s3, place, upload):
     with pytest.raises(McdaError, match="s3://mistyped/store"):
         read_all(f"{place}/tiles", store="s3://mistyped/store")
     assert not s3.exists("mistyped")
+
+
+def test_a_folder_that_holds_only_its_own_key_is_free_for_a_store(s3, place, upload):
+    bucket, key = place.removeprefix("s3://").split("/", 1)
+    s3.call_s3("put_object", Bucket=bucket, Key=f"{key}/store/", Body=b"")
+    points = upload("a.las", scatter(100))
+    assert_same_points(read_all(f"{place}/tiles", store=f"{place}/store"), points)

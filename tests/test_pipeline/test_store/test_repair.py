@@ -8,9 +8,8 @@ import pytest
 from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
 from pipeline.errors import InputError
-from pipeline.store.overview import draw_overview
+from pipeline.store.layout import open_tile
 from pipeline.store.repair import run_on_intact
-from pipeline.store.tile_reader import open_tile
 from tests.commands import run
 from tests.lidar_files import (
     EAST,
@@ -55,7 +54,7 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("name", ["c.0.0", "zarr.json", "thumbnail.0"])
+@pytest.mark.parametrize("name", ["c.0.0", "zarr.json"])
 def test_damage_is_reported_by_check_and_mended_by_a_read(stored, caplog, name, fault):
     _, store, (first, second) = stored
     sound = (first / name).read_bytes()
@@ -63,8 +62,6 @@ def test_damage_is_reported_by_check_and_mended_by_a_read(stored, caplog, name, 
     assert [report["status"] for report in check(store)] == ["skipped", "ok"]
     with opened(store) as archive:
         assert_same_points(archive.read_window(*EVERYWHERE), np.concatenate(POINTS))
-        height = draw_overview(archive).height
-    assert np.nanmax(height[:, : height.shape[1] // 4]) == pytest.approx(40, abs=0.5)
     assert (first / name).read_bytes() == sound and "Rebuilt" in caplog.text
 
 

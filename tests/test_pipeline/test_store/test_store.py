@@ -1,5 +1,7 @@
 """Keeping a store up to date, and keeping it safe."""
 
+import glob
+import gzip
 import json
 import os
 import resource
@@ -184,8 +186,8 @@ def test_an_input_with_no_points_left_keeps_its_tiles(tiles, store, tmp_path, le
 @pytest.mark.parametrize("options", [[], ["--mirror"]])
 def test_an_ingest_that_fails_changes_nothing(tiles, store, tmp_path, options):
     points = read_all(tiles, store=store)
-    degrees = write_las(tmp_path / "c.las", scatter(10, east=4, north=50, size=1), "EPSG:4326")
-    assert run("ingest", degrees, "--store", store, *options).exit_code == 1
+    mislabeled = write_las(tmp_path / "c.las", scatter(10), "EPSG:4326")
+    assert run("ingest", mislabeled, "--store", store, *options).exit_code == 1
     with opened(store) as archive:
         assert_same_points(archive.read_window(*EVERYWHERE), points)
         assert not archive.skipped
@@ -300,6 +302,27 @@ def test_a_killed_ingest_leaves_the_last_state_and_the_next_resumes(tiles, store
     read_all(tiles, store=store), read_all(tiles, store=tmp_path / "fresh")
     assert contents(store) == contents(tmp_path / "fresh")
     assert all(path.stat().st_ino == inode for path, inode in finished.items())
+
+
+@pytest.mark.parametrize("options", [[], ["--memory-limit", "1GB"]], ids=["threads", "processes"])
+def test_ctrl_c_during_ingest_leaves_nothing(tiles, tmp_path, options):
+    big = write_las(tiles / "big.las", scatter(1_100_000)).read_bytes()
+    (tiles / "copy.las.gz").write_bytes(gzip.compress(big + bytes(28), 0))
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "pipeline.cli", "analyze", tiles, "--out", tmp_path / "out"]
+    with subprocess.Popen(
+        [*command, "--workers", "1", "--quiet", *options],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        # The third tile to be begun is a large one.
+        while process.poll() is None and len(glob.glob(f"{scratch}/.*/points.zarr/tiles/*/")) < 3:
+            time.sleep(0.001)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == "Error: Interrupted.\n"
+    assert not list(scratch.iterdir())
 
 
 def test_a_full_disk_ends_the_run_in_one_line_and_loses_nothing(tiles, store):

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
-from tests.commands import assert_refused, run_for_result
+from tests.commands import run_for_result
 from tests.lidar_files import (
     CRS,
     EAST,
@@ -20,7 +20,6 @@ from tests.lidar_files import (
     geokeys,
     junction,
     opened,
-    problems,
     read_all,
     scatter,
     write_las,
@@ -90,7 +89,7 @@ def test_feet_give_the_same_arms_in_metres(tiles, find):
     result = find(places=[(EAST / US_FOOT, NORTH / US_FOOT)])
     assert (result["crs"], result["unit_m"]) == (FEET, pytest.approx(US_FOOT))
     assert arms(result) == pytest.approx(expected, abs=0.5)
-    assert "vertical unit" in result["warnings"][0]
+    assert any("vertical unit" in warning for warning in result["warnings"])
 
 
 def test_one_grid_in_two_units_is_joined(tiles):
@@ -107,7 +106,7 @@ def test_a_tie_of_units_goes_to_metres_and_is_told(tiles):
     write_las(tiles / "b.laz", points[200:], METRES)
     with opened(tiles) as archive:
         assert (archive.crs_name, archive.unit_m) == (METRES, 1)
-        assert f"a.laz in {FEET} converted to {METRES}" in archive.warnings[0]
+        assert f"a.laz in {FEET} converted to {METRES}" in "".join(archive.warnings)
 
 
 def test_heights_in_their_own_unit(tiles):
@@ -173,17 +172,6 @@ def test_user_defined_keys_still_give_the_unit(tiles):
     assert report["crs"] == "EPSG:2994"
 
 
-def test_another_crs_is_refused_by_name(tiles):
-    write_las(tiles / "a.laz", scatter(200))
-    other = write_las(tiles / "b.laz", scatter(100, east=EAST + 100), "EPSG:32618")
-    assert [report["crs"] for report in check(tiles)] == [CRS, "EPSG:32618"]
-    with opened(tiles) as archive:
-        (skipped,) = archive.skipped_under(EAST + 150, NORTH, EAST + 160, NORTH + 50)
-        assert archive.n_points == 200 and skipped.file == str(other)
-        assert "EPSG:32618" in skipped.reason and CRS in skipped.reason
-    assert len(read_all(tiles, crs=CRS)) == 300
-
-
 def test_a_tile_without_a_crs_joins_only_its_neighbours(tiles):
     write_las(tiles / "a.laz", scatter(100))
     write_las(tiles / "near.laz", scatter(100, east=EAST + 100), None)
@@ -191,13 +179,3 @@ def test_a_tile_without_a_crs_joins_only_its_neighbours(tiles):
     with opened(tiles) as archive:
         assert archive.n_points == 200 and "near.laz" in archive.warnings[0]
         assert [item.file for item in archive.skipped] == [str(far)]
-
-
-@pytest.mark.parametrize("crs", ["EPSG:4326", None])
-def test_degrees_are_refused(tiles, tmp_path, crs):
-    points = junction()[:1000]
-    to_degrees = pyproj.Transformer.from_crs(CRS, 4326, always_xy=True)
-    points["x"], points["y"] = to_degrees.transform(points["x"], points["y"])
-    path = write_las(tiles / "a.laz", points, crs, scale=(1e-7, 1e-7, 0.01))
-    assert "degrees" in problems(path)
-    assert_refused("discover", path, out=tmp_path / "out", status=1, cause="degrees")

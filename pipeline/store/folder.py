@@ -36,6 +36,18 @@ def tile_folder(store: str, key: str) -> str:
     return f"{store}/{TILES}/{key}"
 
 
+def make_tile_folder(store: str, key: str) -> None:
+    """Never makes the store's own folder, which an interrupted run may just have removed."""
+    folder = tile_folder(store, key)
+    with writing(folder):
+        if files.is_remote(store):
+            files.make_folder(folder)
+            return
+        for path in (f"{store}/{TILES}", folder):
+            with suppress(FileExistsError):
+                os.mkdir(path)
+
+
 def read_manifest(store: str) -> Manifest | None:
     """The manifest, or None if there is no store yet or its first ingest has not finished."""
     try:
