@@ -144,7 +144,8 @@ def _quiet() -> Iterator[None]:
     """Silence Dask's own account of faults that we recover from, or report in one line."""
     loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
     # Dask also raises the levels of its handlers, and leaves them so if a cluster fails to start.
-    levels = {part: part.level for logger in loggers for part in (logger, *logger.handlers)}
+    parts: list[logging.Logger | logging.Handler] = [*loggers, *loggers[0].handlers]
+    levels = {part: part.level for part in parts}
     for logger in loggers:
         logger.setLevel(logging.CRITICAL + 1)
     with warnings.catch_warnings():

@@ -150,7 +150,7 @@ def test_workers_that_cannot_start_give_the_cause_and_leave_logging_alone(monkey
     with (
         dask.config.set({"distributed.worker.preload": ["raise OSError('too many open files')"]}),
         open_cluster(Execution(workers=1)) as cluster,
-        pytest.raises(ClusterError, match="failed to start.*too many open files"),
+        pytest.raises(ClusterError, match=r"failed to start.*too many open files"),
     ):
         list(cluster.map(abs, [-1], seconds=LONG))
     assert levels() == before and max(before) <= logging.CRITICAL
