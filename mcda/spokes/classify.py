@@ -1,35 +1,50 @@
 """Assign points to the spokes that were found, and complete the rows that lack values."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mcda.arrays import Floats, Indices, Mask
-from mcda.spokes.detect.clutter import Clump, clump_labels
-from mcda.spokes.fit.missing import Incomplete
-from mcda.spokes.fit.mixture import Mixture
-from mcda.spokes.fit.tally import shares_of
+from mcda.spokes.detect.clutter import clump_labels
+from mcda.spokes.fit.density import RadialLaw, log_density
+from mcda.spokes.fit.missing import Incomplete, completed
+from mcda.spokes.fit.tally import Model, shares_of
 from mcda.spokes.subspace import Subspace
 
-PRODUCTS_AT_ONCE = 1 << 20
+PRODUCTS_AT_ONCE, DENSITIES_AT_ONCE = 1 << 20, 1 << 15
 
 
 class LikeliestSpoke(NamedTuple):
     """The default method's rule. `order` lists the mixture's spokes as they are reported."""
 
-    mixture: Mixture
+    model: Model
     order: Indices
-    clumps: Sequence[Clump] = ()
+    law: RadialLaw
     subspace: Subspace | None = None
 
     def label(self, points: Floats) -> Indices:
         """Give each point's spoke, or -1 if it is clutter or is likelier to be background."""
-        shares = shares_of(self.mixture, self._inside(points), self.clumps)[self.order]
+        shares = shares_of(self.model, self._inside(points))[self.order]
         return np.vstack([1 - shares.sum(axis=0), shares]).argmax(axis=0) - 1
 
+    def probabilities(self, points: Floats) -> Floats:
+        """Give each point's probability of being in each spoke and, last, in none."""
+        shares = shares_of(self.model, self._inside(points))[self.order]
+        return np.column_stack([shares.T, np.maximum(1 - shares.sum(axis=0), 0)])
+
+    def log_density(self, points: Floats) -> Floats:
+        """Give each point's log density, within the subspace if there is one; NaN for empty rows.
+
+        Missing entries are drawn from the model.
+        """
+        inside = self._inside(points)
+        filled = completed(self.model.ellipses, inside, seed=0)
+        parts = np.array_split(filled, 1 + len(filled) // DENSITIES_AT_ONCE)
+        logs = np.concatenate([log_density(self.model.mixture, self.law, part) for part in parts])
+        return np.where(np.isnan(inside).all(axis=1), np.nan, logs)
+
     def is_clutter(self, points: Floats) -> Mask:
-        return clump_labels(self._inside(points), self.clumps) >= 0
+        return clump_labels(self._inside(points), self.model.clumps) >= 0
 
     def complete(self, points: Floats) -> Floats:
         """Put missing entries at their expected values."""
@@ -37,7 +52,7 @@ class LikeliestSpoke(NamedTuple):
             return points
         points = points.copy()
         if self.subspace is None:
-            points[rows] = Incomplete(self.mixture, points[rows]).expected()
+            points[rows] = Incomplete(self.model.ellipses, points[rows]).expected()
         else:
             origin, basis = self.subspace
             guesses = origin + np.nan_to_num(self._inside(points[rows])) @ basis

@@ -1,31 +1,30 @@
-"""The default method: explore a sample, then refine and measure the spokes on the whole cloud."""
+"""The default method: search a sample, then finish the centre and the spokes on the whole cloud."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from mcda.arrays import Floats
-from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
-from mcda.spokes.centering import Centering
-from mcda.spokes.classify import LikeliestSpoke
-from mcda.spokes.detect.clutter import Clump, describe_clutter
-from mcda.spokes.detect.explore import explore
-from mcda.spokes.fit.measure import Extent, gather_members, measure_extent
+from mcda.arrays import Floats, Mask
+from mcda.center import MedianSearch
+from mcda.center.entries import refuse_empty_columns
+from mcda.center.geometric import find_median
+from mcda.clouds import (
+    Block,
+    Cloud,
+    MappedCloud,
+    MemoryCloud,
+    draw_block,
+    draw_sample,
+    without_weightless,
+)
+from mcda.spokes import sampling
+from mcda.spokes.detect.clutter import Clump, clump_labels, describe_clutter
+from mcda.spokes.detect.findings import Findings, detect, locate
 from mcda.spokes.fit.missing import completed
-from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT, Mixture
-from mcda.spokes.fit.precision import Errors
-from mcda.spokes.fit.refine import refine
-from mcda.spokes.fit.tally import Tally, tally
-from mcda.spokes.sampling import search_sample
+from mcda.spokes.fit.tally import Model, Tally, count_cloud_gaps, tally
+from mcda.spokes.fitting import finish, fit_spokes
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Spoke, Star, kept_rows
-
-# One Newton step on the whole cloud leaves about this share of the sample's error.
-SLIP = 0.1
-# The sample is thinned for measuring until the rarest spoke has about this many points.
-MEASURED_POINTS = 1 << 15
-ELLIPSES_AGREE = 3.0
+from mcda.spokes.star import Star, kept_rows
 
 
 def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star:
@@ -34,85 +33,70 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     If the cloud is a projection, `unseen` is the usual length of what that took from a point.
     """
     seed = settings.random_state
-    sample, whole = search_sample(cloud, seed)
-    centering = Centering(settings)
-    found = explore(sample, centering.of_sample, cloud, settings, unseen)
-    refinement = refine(found.peaks, found.dimension, found.center, found.points)
-    mixture = refinement.mixture
-
-    measured = refinement.thinned(found.points, MEASURED_POINTS)
-    members = gather_members(mixture, completed(mixture, measured, seed))
-    norm = settings.radius_norm or 2
-    extents = [measure_extent(members, *spoke, norm) for spoke in enumerate(mixture.ratios)]
-    cores = np.array(
-        [
-            [e.core_cosine for e in extents],
-            [np.median(e.core_radii) / mixture.unit for e in extents],
-        ]
-    )
-
-    kernel = partial(_tally_about, mixture, found.clumps, cores)
-    if whole is None:
-        counted = centering.of_cloud(cloud, found.left_out, kernel)
+    size = min(sampling.MOST_ROWS, sampling.MOST_VALUES // cloud.n_features)
+    drawn = draw_block(cloud, size, seed)
+    sample = _usable(drawn, cloud)
+    found = detect(sample, cloud, settings, unseen)
+    fit = fit_spokes(found, settings)
+    if len(drawn.points) == cloud.n_points:
+        center, median = found.center, found.median
+        counted = MemoryCloud(*drawn).reduce(partial(tally, fit.model), Tally.plus)
     else:
-        counted = whole.reduce(partial(kernel, found.center), Tally.plus)
-    refinement.step(counted.sums)
-    directions = refinement.mixture.directions
-
-    thinning = len(measured) / max(len(found.points), 1)
-    thinning *= len(sample) / cloud.n_points if whole is None else 1
-    # Missing entries cost information twice: in how far out a point is, and in how far aside.
-    errors = Errors(mixture, members, centering.doubt, thinning / np.isfinite(sample).mean() ** 2)
-    slips = SLIP * (directions - mixture.directions)
-    directions, standard_errors, partners = errors.pooled(directions, slips)
-    totals = counted.sums.totals
-    spokes = [
-        Spoke(
-            direction=directions[k],
-            radius=_core_radius(extents[k], *totals[[CORE, SHORT], k] * (norm == 2)),
-            n_points=int(totals[MEMBERS, k]),
-            elliptical_radius=_elliptical_radius(extents[k], extents[partners.get(k, k)]),
-            width=float(extents[k].width),
-            standard_error=float(standard_errors[k]),
-            confidence_angle=float(standard_errors[k] * errors.coverage_factor(0.05)),
-            p_value=float(peak.p_value),
-        )
-        for k, peak in enumerate(refinement.peaks)
-    ]
-    order = np.argsort([-spoke.radius for spoke in spokes], kind="stable")
-    mixture = replace(mixture, center=centering.center)
-    kept = draw_sample(MemoryCloud(sample), kept_rows(cloud.n_features), seed).copy()
+        center, median, counted = _read_whole(cloud, found, fit.model, settings)
+    spokes, classifier, warnings = finish(fit, counted, center, len(drawn.points) / cloud.n_points)
+    kept = draw_sample(MemoryCloud(sample.points), kept_rows(cloud.n_features), seed).copy()
     return Star(
-        centering.center,
-        centering.center,
-        [spokes[k] for k in order],
-        describe_clutter(sample, found.clumps, counted.clutter, centering.center),
+        center,
+        center,
+        spokes,
+        describe_clutter(sample.points, found.clumps, counted.clutter, center),
         n_incomplete=int(counted.gaps[0]),
         n_empty=int(counted.gaps[1]),
-        n_sampled=len(sample),
-        sample=completed(mixture, kept, seed),
-        classifier=LikeliestSpoke(mixture, order, found.clumps),
+        n_sampled=len(sample.points),
+        sample=completed(classifier.model.ellipses, kept, seed),
+        classifier=classifier,
         steps=settings.paper,
-        median=centering.center,
-        center_kind=settings.center_kind.replace("auto", "geometric"),
+        median=median,
+        center_kind="geometric" if found.center_kind == "norm" else found.center_kind,
+        warnings=warnings,
     )
 
 
-def _tally_about(
-    mixture: Mixture, clumps: list[Clump], cores: Floats, center: Floats, block: Block
-) -> Tally:
-    return tally(replace(mixture, center=center), block, clumps, cores)
+def _usable(drawn: Block, cloud: Cloud) -> Block:
+    """The rows that have a weight and a value."""
+    sample = without_weightless(drawn)
+    if np.isfinite(sample.points).all():
+        return sample
+    if np.isinf(sample.points).any():
+        count_cloud_gaps(cloud)  # It names the first infinite row.
+    known = ~np.isnan(sample.points)
+    refuse_empty_columns(np.asarray(known.any(axis=0)))
+    return sample.take(known.any(axis=1))
 
 
-def _core_radius(extent: Extent, in_core: float, short: float) -> float:
-    """Correct the sample's median by the share of the whole cloud's core that fell short of it."""
-    radii = extent.core_radii
-    level = 1 - short / in_core if in_core > 2 * len(radii) else 0.5
-    return float(np.quantile(radii, level))
+def _read_whole(
+    cloud: Cloud, found: Findings, model: Model, settings: Settings
+) -> tuple[Floats, Floats, Tally]:
+    """Give the cloud's centre, its geometric median, and its tally about the centre."""
+    center, left_out = found.center, found.left_out
+    if found.center_kind == "geometric":
+        keep = partial(_outside, left_out) if left_out else None
+        search = MedianSearch(cloud, center, found.scale, keep)
+        search.step()
+        counted = search.step_with(partial(tally, model.about(search.center)), Tally.plus)
+        center = search.finish()
+        return center, find_median(cloud).center if left_out else center, counted
+    if found.center_kind in ("coordinate", "norm"):
+        blanked = MappedCloud(cloud, partial(_blank, left_out), cloud.n_features)
+        center = locate(blanked if left_out else cloud, settings)
+    search = MedianSearch(cloud, found.median, found.scale)
+    counted = search.step_with(partial(tally, model.about(center)), Tally.plus)
+    return center, search.finish(), counted
 
 
-def _elliptical_radius(own: Extent, opposite: Extent) -> float:
-    """The two halves of one ellipse share their radius."""
-    difference = np.log(opposite.elliptical_radius / own.elliptical_radius)
-    agree = abs(difference) <= ELLIPSES_AGREE * np.hypot(own.ellipse_error, opposite.ellipse_error)
-    return float(own.elliptical_radius * np.exp(difference / 2 if agree else 0))
+def _outside(clumps: list[Clump], block: Block) -> Mask:
+    return clump_labels(block.points, clumps) < 0
+
+
+def _blank(clumps: list[Clump], block: Block) -> Floats:
+    return np.where(_outside(clumps, block)[:, None], block.points, np.nan)

@@ -7,12 +7,13 @@ from typing import cast
 import numpy as np
 
 from mcda.arrays import Floats
+from mcda.center.geometric import find_median
 from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, draw_sample
 from mcda.clouds.rowwise import map_rows
 from mcda.norms import lengths
-from mcda.spokes.centering import locate
 from mcda.spokes.classify import Classifier, LikeliestSpoke
 from mcda.spokes.default import analyze_cloud
+from mcda.spokes.detect.findings import locate
 from mcda.spokes.fit.tally import count_cloud_gaps
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
@@ -20,18 +21,21 @@ from mcda.spokes.subspace import Subspace, find_subspace
 
 
 def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
-    """Spokes start at their vertex, unless the centre is given.
+    """Under "auto" the spokes start at their vertex, if they have one, as in few dimensions.
 
     Noise in so many dimensions makes a median all but the mean, which lies far off one-sided arms.
+    So they start there under the other named centres too, which are only reported.
     """
-    center = locate(cloud, settings)
+    kind, center = settings.center_kind, locate(cloud, settings)
+    median = center if kind in ("auto", "vertex", "geometric") else find_median(cloud).center
     subspace = find_subspace(cloud, center, settings.random_state)
     sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
     sample = sample[~np.isnan(sample).all(axis=1)]
     noise = float(np.median(map_rows(MemoryCloud(sample), subspace.distances)))
     star, classifier = _analyze_within(cloud, subspace, settings, noise)
+    is_vertex = kind in ("auto", "vertex") and star.center_kind == "vertex"
     is_dragged = 0 < sum(group.n_points for group in star.clutter) < cloud.n_points / 2
-    if is_dragged and settings.center_kind not in ("given", "vertex"):
+    if is_dragged and kind != "given" and not is_vertex:
         rest = MappedCloud(cloud, partial(_without_clutter, classifier), cloud.n_features)
         center = locate(rest, settings)
 
@@ -40,8 +44,14 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
     n_incomplete, n_empty = count_cloud_gaps(cloud).tolist()
     return replace(
         star,
-        center=vertex if settings.center_kind == "vertex" else center,
-        origin=vertex,
+        center=vertex if is_vertex else center,
+        origin=center if kind in ("auto", "vertex") and not is_vertex else vertex,
+        median=median,
+        center_kind="vertex"
+        if is_vertex
+        else kind
+        if kind in ("given", "coordinate")
+        else "geometric",
         spokes=[_lift(star, k, basis, noise) for k in range(len(star.spokes))],
         clutter=[group._replace(direction=group.direction @ basis) for group in star.clutter],
         n_incomplete=n_incomplete,
@@ -56,8 +66,15 @@ def _analyze_within(
     cloud: Cloud, subspace: Subspace, settings: Settings, noise: float
 ) -> tuple[Star, Classifier]:
     dimension = len(subspace.basis)
-    center = np.zeros(dimension) if settings.center_kind == "given" else "vertex"
-    settings = replace(settings, center=center, radius_norm=None, angle_norm=None)
+    center = np.zeros(dimension) if settings.center_kind == "given" else "auto"
+    settings = replace(
+        settings,
+        center=center,
+        center_norm=2,
+        center_power=False,
+        radius_norm=None,
+        angle_norm=None,
+    )
     star = analyze_cloud(MappedCloud(cloud, subspace.project_block, dimension), settings, noise)
     return star, cast(LikeliestSpoke, star.classifier)._replace(subspace=subspace)
 

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import bdtr
 
 from mcda.arrays import Floats, Indices
-from mcda.norms import lengths
+from mcda.clouds import Block
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
-from mcda.spokes.detect.ties import placeholders
 from mcda.spokes.steps.polar import to_polar
 
 # A group's surroundings hold at most this share of its own count.
@@ -49,13 +48,13 @@ class Clump(NamedTuple):
 
 
 def find_clump(
-    proposal: Proposal, pool: Ranked, origin: Floats, level: float, unseen: float
+    proposal: Proposal, pool: Ranked, origin: Floats, level: float, body: float
 ) -> Clump | None:
     """Give the detached group at a proposal, if its isolation has a p-value below `level`.
 
-    `pool` is in polar form about `origin`. See `without_body` for `unseen`.
+    `pool` is in polar form about `origin`. `body` is the cloud's median radius.
     """
-    is_remote = proposal.radius > REMOTE * np.hypot(pool.median_radius, unseen)
+    is_remote = proposal.radius > REMOTE * body
     pool = _beyond(pool, proposal.radius / 8)
     radii, cosines = pool.radii / proposal.radius, pool.directions @ proposal.direction
     floor = _find_gap(radii, cosines, proposal.spread)
@@ -83,15 +82,6 @@ def find_clump(
     return None
 
 
-def find_placeholders(points: Floats, origin: Floats) -> list[Clump]:
-    """Give a clump for each much repeated row, which the search sees only once."""
-    places = points[placeholders(points - origin)]
-    radii = lengths(places - origin).tolist()
-    return [
-        Clump(origin, at, 1e-9 * far, far / 2) for at, far in zip(places, radii, strict=True) if far
-    ]
-
-
 def find_island(
     proposal: Proposal, half_width: float, pool: Ranked, origin: Floats
 ) -> Clump | None:
@@ -113,6 +103,10 @@ def clump_labels(points: Floats, clumps: Sequence[Clump]) -> Indices:
     for label, clump in enumerate(clumps):
         _claim(points, *clump, label, labels)
     return labels
+
+
+def without(block: Block, clumps: Sequence[Clump]) -> Block:
+    return block.take(clump_labels(block.points, clumps) < 0) if clumps else block
 
 
 def describe_clutter(

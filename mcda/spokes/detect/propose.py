@@ -4,18 +4,24 @@ Two landscapes are climbed. The median radius shows where the cloud reaches fart
 density of directions shows spokes that are short beside their neighbours.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mcda.arrays import Floats, Graph
-from mcda.spokes.detect.shards import Ranked
+from mcda.spokes.detect.shards import Ranked, Shard, plan_shards
 from mcda.spokes.settings import Settings
 from mcda.spokes.steps.merge import prominent_summits
 from mcda.spokes.steps.neighbors import neighbor_graph
 from mcda.spokes.steps.radius import median_radius
 
-NEIGHBORS, FEWEST_NEIGHBORS = 12, 4
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Any]
+"""`map`, or a `Cloud.map`."""
+
+FEWEST_POINTS = 16
+NEIGHBORS, FEWEST_NEIGHBORS, MOST_NEIGHBORS, OUTER_NEIGHBORHOODS = 12, 4, 60, 100
 # In standard errors. Proposals are cheap and are tested later, so the bar is low.
 LEAST_PROMINENCE = 2.0
 MOST_PROPOSALS = 256
@@ -30,10 +36,35 @@ class Proposal(NamedTuple):
     radius: float
 
 
-def propose(shard: Ranked, settings: Settings) -> list[list[Proposal]]:
-    """Give each landscape's summits, the most prominent first."""
+class Landscape(NamedTuple):
+    """The summits of one height over one shard, the most prominent first."""
+
+    shard: Shard
+    proposals: list[Proposal]
+
+
+def climb_shards(
+    ranked: Ranked, largest: int, settings: Settings, spread: Mapper = map
+) -> list[Landscape]:
+    """Propose on shards of up to `largest` points, wherever `spread` runs its tasks."""
+    size = len(ranked.radii)
+    shards = plan_shards(size, largest) if size >= FEWEST_POINTS else []
+    tasks = [(shard.points(ranked), shard.stop < size) for shard in shards]
+    found = spread(partial(_propose_on, settings), tasks)
+    return [Landscape(s, each) for s, both in zip(shards, found, strict=True) for each in both]
+
+
+def _propose_on(settings: Settings, task: tuple[Ranked, bool]) -> list[list[Proposal]]:
+    shard, is_outer = task
+    # Whole shards come in every size. An outer one has a single size, so it smooths more.
+    count = max(NEIGHBORS, len(shard.radii) // OUTER_NEIGHBORHOODS) if is_outer else NEIGHBORS
+    return propose(shard, settings, min(count, MOST_NEIGHBORS))
+
+
+def propose(shard: Ranked, settings: Settings, count: int = NEIGHBORS) -> list[list[Proposal]]:
+    """Give each landscape's summits, the most prominent first, in a graph of `count` neighbours."""
     size = len(shard.radii)
-    count = min(NEIGHBORS, size // 6)
+    count = min(count, size // 6)
     if settings.n_neighbors != "auto":
         count = settings.paper.neighbor_count(size)
     directions = np.ascontiguousarray(shard.directions)
@@ -60,14 +91,6 @@ def propose(shard: Ranked, settings: Settings) -> list[list[Proposal]]:
         radii = shard.radii[np.sort(near, axis=1)[:, near.shape[1] // 2]]
         proposals.append(list(map(Proposal, means, spreads[near[:, 0]].tolist(), radii.tolist())))
     return proposals
-
-
-def proposal_at(direction: Floats, shard: Ranked) -> Proposal:
-    """Propose a direction that need not be a summit."""
-    cosines = shard.directions @ direction
-    near = np.argsort(-cosines)[:NEIGHBORS]
-    spread = max(np.sqrt(abs(2 - 2 * cosines[near[-1]])), FINEST_ANGLE)
-    return Proposal(direction, spread, np.sort(shard.radii[near])[len(near) // 2])
 
 
 def _chords(directions: Floats, others: Graph) -> Floats:

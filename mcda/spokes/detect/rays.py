@@ -18,6 +18,8 @@ FREEDOM = 6.0
 BANDS = 8
 # The vertex is not moved along a line that the rays fix a hundred times worse than another.
 LEAST_GRIP = 0.01
+# A background with less than this share of the points may be only the tails of the rays.
+LEAST_BODY = 0.1
 # The fit's covariance takes each point's ray as known, and its error as apart from the rays' own.
 HIDDEN_DOUBT = 2.5
 # As shares of the median radius.
@@ -37,9 +39,9 @@ class Vertex(NamedTuple):
 
 
 def fit_rays(
-    points: Floats, start: Floats, peaks: list[Peak], dimension: int, steps: int
+    points: Floats, start: Floats, peaks: list[Peak], dimension: int, steps: int, moves: bool = True
 ) -> Vertex:
-    """Move the vertex from `start`, about which complete `points` have `peaks`."""
+    """Fit rays to the `peaks` that complete `points` have about `start`, which `moves` or not."""
     if not peaks:
         radii = lengths(points - start)
         unit = np.median(radii)
@@ -48,7 +50,8 @@ def fit_rays(
         return Vertex(start, np.zeros((len(start), len(start))), False, fit)
     rays = _Rays(points - start, peaks, dimension)
     for _ in range(steps):
-        if rays.step() < TOLERANCE:
+        before = rays.fit
+        if rays.step(moves) < TOLERANCE and abs(rays.fit - before) * len(points) < 0.5:
             break
     fit = rays.fit - dimension * np.log(rays.unit) - len(peaks) * (dimension + BANDS) / len(points)
     point, covariance = (
@@ -65,13 +68,13 @@ class _Rays:
         self.unit = float(np.median([peak.proposal.radius for peak in peaks]))
         self.points = np.clip(centered / self.unit, -1e30, 1e30)
         self.vertex = np.zeros(centered.shape[1])
-        self.lateral = dimension - 1
+        self.lateral, self.fit = dimension - 1, -np.inf
         self.directions = np.array([peak.proposal.direction for peak in peaks])
         widths = np.clip([peak.half_width for peak in peaks], 0.02, 0.2)
         self.variances = 0.3 * np.column_stack([widths, widths]) ** 2
         self.weights = np.full((len(peaks) + 1, BANDS), 1.0)
 
-    def step(self) -> float:
+    def step(self, moves: bool) -> float:
         """Refit everything once, and give the distance that the vertex moved."""
         offsets = self.points - self.vertex
         squares = np.einsum("ij,ij->i", offsets, offsets) + THINNEST**2
@@ -81,7 +84,11 @@ class _Rays:
         trust = (FREEDOM + self.lateral) / (FREEDOM + astray * precisions)
         shares = self._shares(squares, along, precisions, trust)
         self._fit_widths(along**2, trust * astray / self.lateral, shares * precisions**2)
-        return self._fit_lines(offsets, along, shares * trust * precisions)
+        background = 1 - shares.sum(axis=0)
+        # Rays on one line cannot tell where on it they start, but a body that they leave can.
+        nearness = background / np.sqrt(squares) * (background.mean() > LEAST_BODY)
+        slide = nearness @ offsets / (nearness.sum() + 1e-30)
+        return self._fit_lines(offsets, along, shares * trust * precisions, slide, moves)
 
     def _shares(self, squares: Floats, along: Floats, precisions: Floats, trust: Floats) -> Floats:
         d, power = self.lateral, (FREEDOM + self.lateral) / 2
@@ -109,7 +116,9 @@ class _Rays:
         base = np.maximum((y - slope * x) / w, 0.01 * slope + THINNEST**2)
         self.variances = np.column_stack([base, slope])
 
-    def _fit_lines(self, offsets: Floats, along: Floats, weights: Floats) -> float:
+    def _fit_lines(
+        self, offsets: Floats, along: Floats, weights: Floats, slide: Floats, moves: bool
+    ) -> float:
         """Each ray pulls the vertex towards its own best line, as firmly as that line is known."""
         far = weights * along
         w, t, tt = weights.sum(axis=1), far.sum(axis=1), _dots(far, along) + 1e-30
@@ -121,7 +130,7 @@ class _Rays:
         )
         self.covariance, rank = _inverse(stiffness)
         self.is_fixed = rank == len(self.vertex)
-        move = self.covariance @ pulls.sum(axis=0)
+        move = moves * (slide + self.covariance @ (pulls.sum(axis=0) - stiffness @ slide))
         self.vertex = self.vertex + move
         aims = moments - np.outer(t, move) + 1e-20 * self.directions
         self.directions = aims / np.linalg.norm(aims, axis=1, keepdims=True)

@@ -5,27 +5,29 @@ and both ways along any ridge that the proposal lies on.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.spokes.detect.propose import Proposal, proposal_at
+from mcda.spokes.detect.propose import Landscape, Proposal
 from mcda.spokes.detect.shards import Ranked, Shard
-from mcda.spokes.detect.valleys import Valley, Wedges
+from mcda.spokes.detect.valleys import CLEAR_SCORE, Valley, Wedges
+from mcda.spokes.detect.whitening import Whitened, whiten
 
 # A landscape is left after this many of its summits in a row have failed, and one more for each
 # thousand points, as a large shard has more chance summits to outrank a faint spoke.
 PATIENCE, MOST_PATIENCE = 4, 24
-# A proposal that the choosing half cannot support is not tested, and so spends no significance.
-LEAST_SCORE = 1.0
+# A proposal that the choosing half scores below the first is dropped. Below the second it is not
+# tested, and so spends no significance. From the third, chance proposals are rare.
+LEAST_SCORE, TESTED_SCORE, LIKELY_SCORE = 1.0, 2.0, 4.0
 LEAST_MARGIN = 2.5
-# An outer proposal must reach the first among its surroundings. Short of the second, any proposal
-# is judged again on more points.
-PROMISING_SCORE, CLEAR_SCORE = 2.0, 7.0
-CENTERING_STEPS = 3
+# Mean shift takes this many steps with each window, and narrows it down to this many points.
+SHIFTS, FEWEST_IN_WINDOW = 4, 32
 MEMBERS = 64
-NEAREST_PEAKS, NEAR_COSINE, OPPOSITE_COSINE = 4, -0.2, 0.95
+NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
 RIDGE_POINTS = (32, 128, 512)
 
@@ -46,20 +48,29 @@ class Peak(NamedTuple):
 
     def members(self, ranked: Ranked) -> Ranked:
         """A few dozen points that are mostly the peak's own, by rank."""
-        directions, radii = ranked.thinned(MEMBERS, self.share)
+        directions, radii, _ = few = ranked.thinned(MEMBERS, self.share)
         cosines = np.where(radii > self.floor, directions @ self.proposal.direction, -1)
-        rows = np.sort(np.argsort(-cosines)[: max(int(0.8 * self.share * len(radii)), 4)])
-        return Ranked(directions[rows], radii[rows])
+        return few.take(np.sort(np.argsort(-cosines)[: max(int(0.8 * self.share * len(radii)), 4)]))
+
+
+class _View:
+    """Points to judge proposals on, and the same in the whitened frame if that is needed."""
+
+    def __init__(self, ranked: Ranked) -> None:
+        self.ranked = ranked
+
+    @cached_property
+    def whitened(self) -> Whitened:
+        return whiten(self.ranked)
 
 
 class _Trial(NamedTuple):
-    """A proposal, the points that it is judged on, and the factor on its p-value."""
+    """A proposal from `shard`, and the factors on its p-value if it is doubtful or likely."""
 
     proposal: Proposal
-    source: Shard
-    shard: Ranked
-    pool: Ranked
-    multiplicity: int
+    view: _View
+    shard: Shard
+    multiplicities: list[int]
 
 
 class _Verdict(NamedTuple):
@@ -78,19 +89,30 @@ class _Kept(NamedTuple):
     beside: Floats
 
 
-class Verifier:
-    """Tests proposals in turn, so that the chance of any false peak is at most `significance`.
+def verify(ranked: Ranked, landscapes: list[Landscape], significance: float) -> list[Peak]:
+    """Give the peaks among the proposals. The chance of any false one is at most `significance`."""
+    verifier = _Verifier(ranked, significance)
+    for landscape in landscapes:
+        verifier.consider(landscape)
+    verifier.consider_opposites()
+    return verifier.finish()
 
-    The j-th test to fail had 1/(j(j + 1)) of the significance, and those shares sum to one.
+
+class _Verifier:
+    """Tests proposals in turn.
+
+    Doubtful proposals, likely ones and opposites have a third of the significance each. The j-th
+    proposal of either kind to fail had 1/(j(j + 1)) of that, and those shares sum to one.
     """
 
     def __init__(self, ranked: Ranked, significance: float) -> None:
-        self._ranked, self._significance = ranked, significance
+        self._view, self._significance = _View(ranked), significance
         self._kept: list[_Kept] = []
-        self._failures = 0
+        self._failures = [0, 0]
 
-    def consider(self, proposals: list[Proposal], shard: Shard) -> None:
+    def consider(self, landscape: Landscape) -> None:
         """Test one landscape's summits, from the most prominent."""
+        shard, proposals = landscape
         misses, seen = 0, set()
         patience = PATIENCE + min(shard.stop // shard.stride // 1000, MOST_PATIENCE)
         for proposal in proposals:
@@ -107,20 +129,29 @@ class Verifier:
                 return
 
     def consider_opposites(self) -> None:
-        """Spokes often come in pairs, and a faint one's partner may have been no summit."""
-        for trial, *_ in list(self._kept):
-            direction = -trial.proposal.direction
-            if not (self._directions() @ direction > OPPOSITE_COSINE).any():
-                self._admit(proposal_at(direction, trial.shard), trial.source)
+        """Spokes often come in pairs, and a faint one's partner may have been no summit.
+
+        The first spoke's own points can choose the wedges, which leaves all the others to test.
+        """
+        lone = [kept for kept in self._kept if not self._has(-kept.peak.proposal.direction, kept)]
+        if not lone:
+            return
+        view, multiplicities = _View(_facing(self._view.ranked)), [6 * len(lone)] * 2
+        for kept in lone:
+            proposal, _, (stop, stride), _ = kept.trial
+            opposite = proposal._replace(direction=-proposal.direction)
+            for where in ((view, Shard(2 * stop, 2 * stride)), (self._view, Shard(stop, stride))):
+                if not self._has(opposite.direction, kept):
+                    self._try(_Trial(opposite, *where, multiplicities))
 
     def finish(self) -> list[Peak]:
         """Judge each peak again beside its final neighbours, of which it may be a mere shoulder."""
         index = 0
         while index < len(self._kept):
             trial, _, beside = self._kept[index]
-            others = np.delete(self._directions(), index, axis=0)
-            if not np.array_equal(_near(trial, others), _near(trial, beside)):
-                verdict = _judge(trial, others, LEAST_SCORE)
+            direction, others = trial.proposal.direction, np.delete(self._directions(), index, 0)
+            if not np.array_equal(_near(direction, others), _near(direction, beside)):
+                verdict = _judge(trial, others)
                 if verdict is None or not self._passes(verdict):
                     del self._kept[index]
                     index = 0
@@ -130,67 +161,95 @@ class Verifier:
         return [kept.peak for kept in self._kept]
 
     def _directions(self) -> Floats:
-        shape = (len(self._kept), self._ranked.directions.shape[1])
+        shape = (len(self._kept), self._view.ranked.directions.shape[1])
         return np.reshape([kept.trial.proposal.direction for kept in self._kept], shape)
 
+    def _has(self, direction: Floats, like: _Kept) -> bool:
+        return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
+
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
-        ranked, others = self._ranked, self._directions()
-        multiplicity = (self._failures + 1) * (self._failures + 2)
-        trial = _Trial(
-            proposal, shard, shard.points(ranked), shard.surroundings(ranked), multiplicity
-        )
-        is_far_out = 4 * len(trial.pool.radii) < len(next(shard.pools(ranked)).radii)
-        if is_far_out and _judge(trial, others, PROMISING_SCORE) is None:
+        proposal = _sharpened(proposal, next(shard.pools(self._view.ranked)))
+        if (self._directions() @ proposal.direction > np.cos(_blur(proposal))).any():
             return False
-        for pool in shard.pools(ranked):
-            trial = trial._replace(pool=pool)
-            verdict = _judge(trial, others, LEAST_SCORE)
-            if verdict and verdict.score < CLEAR_SCORE:
-                trial = trial._replace(proposal=_centered(trial.proposal, pool))
-                verdict = _judge(trial, others, LEAST_SCORE)
-            if verdict is None:
-                return False
-            if verdict.score >= CLEAR_SCORE:
-                break
+        multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
+        verdict = self._try(_Trial(proposal, self._view, shard, multiplicities))
+        if verdict and verdict.peak.p_value > self._significance:
+            self._failures[int(verdict.score >= LIKELY_SCORE)] += 1
+        return bool(verdict and self._passes(verdict))
+
+    def _try(self, trial: _Trial) -> _Verdict | None:
+        verdict = _judge(trial, others := self._directions())
         if verdict and self._passes(verdict):
             self._kept.append(_Kept(trial, verdict.peak, others))
-            return True
-        self._failures += bool(verdict and verdict.peak.p_value > self._significance)
-        return False
+        return verdict
 
     def _passes(self, verdict: _Verdict) -> bool:
         return verdict.peak.p_value <= self._significance and verdict.margin >= LEAST_MARGIN
 
 
-def _judge(trial: _Trial, others: Floats, least_score: float) -> _Verdict | None:
-    """Give no verdict if the choosing half finds a side with no valley."""
-    valleys = []
-    for valley in _all_sides(trial, others):
-        if valley.score < least_score:
-            return None
-        valleys.append(valley)
-    scores, margins, p_values, half_widths, starts, shares, floors = np.transpose(valleys)
-    shape = (np.median(half_widths), starts.min(), shares.min(), floors.max())
-    peak = Peak(trial.proposal, trial.multiplicity * p_values.max(), *shape)
-    return _Verdict(peak, scores.min(), margins.min())
+def _facing(ranked: Ranked) -> Ranked:
+    """Every point in the held-out half, and its mirror image in the choosing half."""
+    doubled = ranked.take(np.arange(2 * len(ranked.radii)) // 2)
+    doubled.directions[::2] *= -1
+    return doubled
 
 
-def _all_sides(trial: _Trial, others: Floats) -> Iterator[Valley]:
-    (direction, spread, radius), (directions, radii) = trial.proposal, trial.pool
-    near = _near(trial, others)
-    table = np.vstack([direction, near]) @ directions.T
+def _judge(trial: _Trial, others: Floats) -> _Verdict | None:
+    """Give the verdict of the frame that the choosing half prefers, if it is worth a test."""
+    verdict = _verdict(trial.proposal, trial.shard, trial.view.ranked, others)
+    if verdict and verdict.score < CLEAR_SCORE:
+        verdict = max(verdict, _whitened_verdict(trial, others) or verdict, key=lambda v: v.score)
+    if verdict is None or verdict.score < TESTED_SCORE:
+        return None
+    p_value = verdict.peak.p_value * trial.multiplicities[int(verdict.score >= LIKELY_SCORE)]
+    return verdict._replace(peak=verdict.peak._replace(p_value=p_value))
+
+
+def _whitened_verdict(trial: _Trial, others: Floats) -> _Verdict | None:
+    white = trial.view.whitened
+    proposal, stretch = white.proposal(trial.proposal)
+    verdict = _verdict(proposal, trial.shard, white.ranked, white.directions(others))
+    if verdict is None:
+        return None
+    _, p_value, *angles, share, floor = verdict.peak
+    half_width, reach = np.arctan(np.tan(angles) * trial.proposal.spread / proposal.spread)
+    peak = Peak(trial.proposal, p_value, half_width, reach, share, floor / stretch)
+    return verdict._replace(peak=peak)
+
+
+def _verdict(proposal: Proposal, shard: Shard, ranked: Ranked, others: Floats) -> _Verdict | None:
+    """Judge on ever more points, until the choosing half is clear or finds a side flat."""
+    for pool in shard.pools(ranked):
+        valleys = []
+        for valley in _all_sides(proposal, shard.points(ranked), pool, others):
+            if valley.score < LEAST_SCORE:
+                return None
+            valleys.append(valley)
+        scores, margins, p_values, half_widths, starts, shares, floors = zip(*valleys, strict=True)
+        if min(scores) >= CLEAR_SCORE:
+            break
+    extent, half_width = shard.extent(ranked), sorted(half_widths)[(len(valleys) - 1) // 2]
+    floor = max(*floors, pool.radii[-1] if extent < 1 else 0.0)
+    peak = Peak(proposal, max(p_values), half_width, min(starts), min(shares) * extent, floor)
+    return _Verdict(peak, min(scores), min(margins))
+
+
+def _all_sides(proposal: Proposal, shard: Ranked, pool: Ranked, others: Floats) -> Iterator[Valley]:
+    direction, spread, radius = proposal
+    near = _near(direction, others)
+    table = np.vstack([direction, near]) @ pool.directions.T
     along, is_own = table[0], table[0] >= table.max(axis=0)
-    wedges = Wedges(along, radii, is_own, radius, spread, 0.25 * _blur(trial.proposal))
+    wedges = Wedges(pool, along, is_own, radius, spread, 0.25 * _blur(proposal))
     for cosine, towards in zip(near[:NEAREST_PEAKS] @ direction, table[1:], strict=False):
         angle = np.arccos(min(cosine, 1 - 1e-12))
-        yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,))
-    for course in _ridge_courses(trial.shard, direction):
-        yield from wedges.valleys(directions @ course, (np.pi, np.pi))
+        yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,), LEAST_SCORE)
+    for course in _ridge_courses(shard, direction):
+        yield from wedges.valleys(pool.directions @ course, (np.pi, np.pi), LEAST_SCORE)
 
 
-def _near(trial: _Trial, others: Floats) -> Floats:
+def _near(direction: Floats, others: Floats) -> Floats:
     """The other peaks that could lend points to this one, nearest first."""
-    cosines = others @ trial.proposal.direction
+    cosines = others @ direction
     return others[np.argsort(-cosines)[: np.count_nonzero(cosines > NEAR_COSINE)]]
 
 
@@ -199,19 +258,50 @@ def _blur(proposal: Proposal) -> float:
     return proposal.spread / np.sqrt(len(proposal.direction) - 1)
 
 
-def _centered(proposal: Proposal, ranked: Ranked) -> Proposal:
-    """Shift a proposal to the mean of the choosing half's points about it."""
-    directions, direction = ranked.directions[::2], proposal.direction
-    is_alike = ranked.radii[::2] > proposal.radius / 2
-    least = np.cos(proposal.spread + _blur(proposal))
-    for _ in range(CENTERING_STEPS):
-        total = direction + directions[is_alike & (directions @ direction > least)].sum(axis=0)
-        direction = total / np.linalg.norm(total)
-    return proposal._replace(direction=direction)
+def _sharpened(proposal: Proposal, pool: Ranked) -> Proposal:
+    """Move a proposal to the mode of the choosing half's directions, at radii like its own.
+
+    Left between two close spokes, it would pass for both.
+    """
+    directions, radii = pool.directions[::2], pool.radii[::2]
+    window = min(proposal.spread + _blur(proposal), 1.5)
+    is_near = directions @ proposal.direction > np.cos(min(3 * window, 1.5))
+    near = directions[is_near & (radii > proposal.radius / 2)]
+    direction, narrowed = _mean_shift(near, proposal.direction, window)
+    return Proposal(direction, proposal.spread * narrowed / window, proposal.radius)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _mean_shift(directions: Floats, start: Floats, window: float) -> tuple[Floats, float]:
+    """Halve the window in turn; give the last significantly denser mode, and its window."""
+    mode, best, most = start, (start, window), 0.0
+    while window > 1e-4:
+        least, count = np.cos(window), 0
+        for _ in range(SHIFTS):
+            total, count = 1e-9 * mode, 0
+            for i in range(len(directions)):
+                cosine = 0.0
+                for j in range(len(mode)):
+                    cosine += directions[i, j] * mode[j]
+                if cosine > least:
+                    count += 1
+                    for j in range(len(mode)):
+                        total[j] += directions[i, j]
+            mode = total / np.sqrt((total * total).sum())
+        if most and count < FEWEST_IN_WINDOW:
+            break
+        # The density is that along one line, as in the test.
+        if not most or (count - 2 * np.sqrt(count)) / window > most:
+            best, most = (mode, window), max(count, 1) / window
+        window /= 2
+    return best
 
 
 def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
     """The distinct tangents along which the nearby directions spread most, widest view first."""
+    if len(direction) == 2:
+        yield np.array([-direction[1], direction[0]])
+        return
     cosines = shard.directions @ direction
     ahead = np.flatnonzero(cosines > 0)
     nearest = ahead[np.argsort(-cosines[ahead])[: RIDGE_POINTS[-1]]]

@@ -8,19 +8,27 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc, chdtri
 
 from mcda.arrays import Floats
 from mcda.center import sample_median
-from mcda.clouds import MemoryCloud
+from mcda.clouds import Block
+from mcda.norms import lengths
 from mcda.spokes.detect.dimension import spread_dimension
-from mcda.spokes.detect.explore import FEWEST_POINTS, Survey
+from mcda.spokes.detect.explore import Scope, survey
+from mcda.spokes.detect.propose import FEWEST_POINTS
 from mcda.spokes.detect.rays import Vertex, fit_rays
-from mcda.spokes.detect.shards import rank_points
+from mcda.spokes.detect.shards import Ranked, largest_shard, rank_points
+from mcda.spokes.detect.verify import Peak, verify
 from mcda.spokes.settings import Settings
 from mcda.spokes.steps.polar import to_polar
 
-# The points used to choose starts, to try them, and to finish the best.
-SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 320, 4096, 65536
+# The points used to test the median, to choose starts, to try them, and to finish the best.
+BALANCE_POINTS, SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 1 << 16, 320, 4096, 1 << 15
+# The shares of the ranks at which the bands of that test end.
+BALANCE_BANDS = np.array([0, 1 / 32, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1])
+# The chance of seeking a vertex for nothing, and of leaving a median that was right.
+LEVEL = 1e-3
 STARTS, TRIAL_STEPS, FINAL_STEPS = 3, 15, 40
 NEIGHBORS = 6
 # As shares of the median radius.
@@ -28,45 +36,70 @@ APART, SAME_PLACE = 0.4, 0.05
 ENOUGH_COMPLETE = 256
 
 
-def find_vertex(sample: Floats, settings: Settings) -> Vertex:
-    """Give the vertex, or the geometric median if the cloud has no arms or just one axis."""
-    median = sample_median(sample)[0]
-    fallback = Vertex(median, np.zeros((len(median), len(median))), False)
-    complete = sample[~np.isnan(sample).any(axis=1)]
-    centered = (complete if len(complete) >= ENOUGH_COMPLETE else sample) - median
-    ranked = rank_points(centered, settings.random_state)
+def is_balanced(ranked: Ranked) -> bool:
+    """Whether the centre is the geometric median of the points in every band of radius.
+
+    One-sided arms drag the median until the near points pull back as hard as the far ones pull out.
+    """
+    directions = ranked.thinned(BALANCE_POINTS).directions
+    size, n_features = directions.shape
+    statistic = 0.0
+    bands = np.split(directions, (size * BALANCE_BANDS[1:-1]).astype(int))
+    for band in bands:
+        pull = band.sum(axis=0)
+        statistic += pull @ np.linalg.solve(band.T @ band + np.eye(n_features) / n_features, pull)
+    return bool(chdtrc(len(bands) * n_features, statistic) > LEVEL)
+
+
+def find_vertex(sample: Block, median: Floats, settings: Settings) -> Vertex | None:
+    """Give the vertex, if rays from it fit independent points better than rays from the median.
+
+    Under `center="vertex"` it is enough that the rays cross.
+    """
+    is_complete = ~np.isnan(sample.points).any(axis=1)
+    if ENOUGH_COMPLETE <= np.count_nonzero(is_complete) < len(is_complete):
+        sample = sample.take(is_complete)
+    ranked = rank_points(sample.points - median, settings.random_state, sample.groups)
     if len(ranked.radii) < FEWEST_POINTS:
-        return fallback
-    unit = ranked.median_radius
-    points = ranked.directions * (ranked.radii / unit)[:, None]
+        return None
+    unit, zero = ranked.median_radius, np.zeros(len(median))
+    points = Block(ranked.directions * (ranked.radii / unit)[:, None], groups=ranked.groups)
+    plain = replace(settings, shard_size=None, neighbors="exact", symmetric=False)
 
-    settings = replace(settings, shard_size=None, neighbors="exact")
     trial = _thinned(points, TRIAL_POINTS)
-    starts = [np.zeros(len(median)), *_starts(_thinned(points, SCOUT_POINTS))]
+    starts = [zero, _core(trial.points), *_scout(_thinned(points, SCOUT_POINTS).points)]
     # Twice, as more spokes show from a better place.
-    starts = [vertex.point for vertex, _ in _improve(trial, starts, settings, TRIAL_STEPS)]
-    tried = _improve(trial, _apart(starts, SAME_PLACE), settings, TRIAL_STEPS)
-    best = max(tried, key=lambda result: result[0].fit)[0]
-    [(vertex, count)] = _improve(
-        _thinned(points, FINAL_POINTS), [best.point], settings, FINAL_STEPS
+    for _ in range(2):
+        starts = _apart(starts, SAME_PLACE)
+        found, dimension = _peaks_about(trial, starts, plain)
+        tried = [
+            fit_rays(trial.points, start, peaks, dimension, TRIAL_STEPS)
+            for start, peaks in zip(starts, found, strict=True)
+        ]
+        starts = [vertex.point for vertex in sorted(tried, key=lambda vertex: -vertex.fit)]
+
+    final = _thinned(points, FINAL_POINTS)
+    (peaks, at_median), dimension = _peaks_about(final, [starts[0], zero], plain)
+    if not peaks:
+        return None
+    vertex = fit_rays(final.points, starts[0], peaks, dimension, FINAL_STEPS)
+    if not (vertex.is_fixed and settings.center_kind == "vertex"):
+        still = fit_rays(final.points, zero, at_median, dimension, TRIAL_STEPS, moves=False)
+        if 2 * len(final.points) * (vertex.fit - still.fit) < chdtri(len(median), LEVEL):
+            return None
+    return vertex._replace(
+        point=median + unit * vertex.point, covariance=unit**2 * vertex.covariance
     )
-    if count != 1 and not vertex.is_fixed:
-        return fallback
-    return Vertex(median + unit * vertex.point, unit**2 * vertex.covariance, vertex.is_fixed)
 
 
-def _improve(
-    points: Floats, starts: list[Floats], settings: Settings, steps: int
-) -> list[tuple[Vertex, int]]:
-    """Fit rays to the spokes about each start, and give the vertices and their numbers of rays."""
-    surveys = [Survey(points, start, MemoryCloud(points), settings) for start in starts]
-    found = [survey.peaks() for survey in surveys]
-    # Densities are comparable only in one dimension.
-    dimension = min(map(spread_dimension, (survey.ranked for survey in surveys), found))
-    return [
-        (fit_rays(points, start, peaks, dimension, steps), len(peaks))
-        for start, peaks in zip(starts, found, strict=True)
-    ]
+def _peaks_about(
+    points: Block, places: list[Floats], settings: Settings
+) -> tuple[list[list[Peak]], int]:
+    """The peaks from each place, and the one dimension in which their fits can be compared."""
+    scope = Scope(settings, largest_shard(len(points.points)))
+    surveys = [survey(points, place, scope) for place in places]
+    found = [verify(*each, settings.significance) for each in surveys]
+    return found, min(map(spread_dimension, (ranked for ranked, _ in surveys), found))
 
 
 def _apart(places: Iterable[Floats], distance: float) -> list[Floats]:
@@ -77,7 +110,16 @@ def _apart(places: Iterable[Floats], distance: float) -> list[Floats]:
     return kept
 
 
-def _starts(points: Floats) -> list[Floats]:
+def _core(points: Floats) -> Floats:
+    """The median of the nearest half of the points: the middle of a body that arms leave."""
+    place = np.zeros(points.shape[1])
+    for _ in range(4):
+        distances = lengths(points - place)
+        place = sample_median(points[distances <= np.median(distances)], 1e-3)[0]
+    return place
+
+
+def _scout(points: Floats) -> list[Floats]:
     """The best few of the points, each first averaged with its neighbours, that lie well apart."""
     from scipy.spatial.distance import cdist
 
@@ -96,5 +138,6 @@ def _entropy(points: Floats, vertex: Floats) -> float:
     return min(len(vertex) - 1, 3) * sideways.mean() + outward.mean()
 
 
-def _thinned(points: Floats, size: int) -> Floats:
-    return points[:: -(-len(points) // size)]
+def _thinned(points: Block, size: int) -> Block:
+    """An odd step keeps the groups of both halves."""
+    return points.take(slice(None, None, -(-len(points.points) // size) | 1))

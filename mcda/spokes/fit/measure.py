@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Indices
+from mcda.clouds import Block
 from mcda.norms import Norm, lengths
-from mcda.spokes.fit.mixture import Mixture
-from mcda.spokes.fit.tally import shares_of
+from mcda.spokes.fit.mixture import Mixture, weigh
 from mcda.spokes.steps.polar import Polar, to_polar
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
@@ -21,11 +21,17 @@ PURE = 0.9
 
 
 class Members(NamedTuple):
-    """Complete points about a mixture's centre, with (k, N) cosines to the spokes and shares."""
+    """Complete points about the centre, whose weights have a mean of 1.
+
+    `cosines` to the spokes, and the shares in the two mixtures of a `Model`, are (k, N).
+    """
 
     polar: Polar
+    weights: Floats
+    groups: Indices | None
     cosines: Floats
     shares: Floats
+    elliptical_shares: Floats
 
 
 class Extent(NamedTuple):
@@ -33,36 +39,59 @@ class Extent(NamedTuple):
 
     core_cosine: float
     core_radii: Floats
+    core_weights: Floats
     width: float
     elliptical_radius: float
     ellipse_error: float
 
+    def radius(self, level: float = 0.5) -> float:
+        return float(quantiles(self.core_radii, self.core_weights, level))
 
-def gather_members(mixture: Mixture, points: Floats) -> Members:
-    polar = to_polar(points - mixture.center)
-    shares = shares_of(mixture, points)
-    if len(polar.rows) < len(points):
-        shares = shares[:, polar.rows]
-    return Members(polar, mixture.directions @ polar.directions.T, shares)
+
+def gather_members(mixture: Mixture, ellipses: Mixture, sample: Block) -> Members:
+    polar = to_polar(sample.points - mixture.center)
+    if len(polar.rows) < len(sample.points):
+        sample = sample.take(polar.rows)
+    shares = np.zeros((2, len(mixture.directions), len(polar.rows)))
+    for each, table in zip((mixture, ellipses), shares, strict=True):
+        weigh(each, sample, shares=table)
+    weights = np.ones(len(polar.rows)) if sample.weights is None else sample.weights
+    cosines = mixture.directions @ polar.directions.T
+    return Members(polar, weights, sample.groups, cosines, *shares)
 
 
 def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Extent:
-    shares = members.shares[spoke]
-    rows = np.flatnonzero(shares > min(0.5, 0.9 * shares.max()))
-    rows = rows[np.argsort(-members.cosines[spoke, rows])]
-    cosines, radii = members.cosines[spoke, rows], members.polar.radii[rows]
+    """`ratio` is that of the spoke's ellipse."""
+    cosines, (directions, radii, _) = members.cosines[spoke], members.polar
+    is_own, is_elliptical = (
+        shares[spoke] > min(0.5, 0.9 * shares[spoke].max()) for shares in members[-2:]
+    )
+    near = np.flatnonzero(is_own | is_elliptical)
+    near = near[np.argsort(-cosines[near])]
+    rows = near[is_own[near]]
+    mass = np.cumsum(members.weights[rows])
+    last, middle = np.searchsorted(mass, [CORE_SHARE * mass[-1], mass[-1] / 2])
     # Points on an exact line are all equally near, whatever rounding says.
-    least = cosines[min(max(int(CORE_SHARE * len(rows)), FEWEST_IN_CORE), len(rows)) - 1] - 1e-12
-    core = cosines >= least
-    core_radii = radii[core]
-    if norm != 2:
-        core_radii = lengths(members.polar.directions[rows[core]] * core_radii[:, None], norm)
-    width = np.arccos(min(cosines[len(rows) // 2], 1))
-    pure = np.flatnonzero(shares[rows] > PURE)[: int(FITTED_SHARE * len(rows))]
-    return Extent(least, core_radii, width, *_fit_ellipse(cosines[pure], radii[pure], ratio))
+    least = cosines[rows[min(max(last, FEWEST_IN_CORE), len(rows) - 1)]] - 1e-12
+    core = rows[cosines[rows] >= least]
+    core_radii = radii[core] if norm == 2 else lengths(directions[core] * radii[core, None], norm)
+    width = np.arccos(min(cosines[rows[middle]], 1))
+    pure = near[members.elliptical_shares[spoke, near] > PURE]
+    pure = pure[: int(FITTED_SHARE * np.count_nonzero(is_elliptical))]
+    ellipse = _fit_ellipse(cosines[pure], radii[pure], members.weights[pure], ratio)
+    return Extent(least, core_radii, members.weights[core], width, *ellipse)
 
 
-def _fit_ellipse(cosines: Floats, radii: Floats, ratio: float) -> tuple[float, float]:
+def quantiles(values: Floats, weights: Floats, levels: float | Floats) -> Floats:
+    """Weighted quantiles, interpolated between the values."""
+    order = np.argsort(values)
+    mass = np.cumsum(weights[order])
+    return np.interp(levels * mass[-1], mass - weights[order] / 2, values[order])
+
+
+def _fit_ellipse(
+    cosines: Floats, radii: Floats, weights: Floats, ratio: float
+) -> tuple[float, float]:
     """In an elliptical spoke, r·√(cos²φ + C² sin²φ) has the law of the radius on the axis."""
     size = len(radii)
     if size < FEWEST_FITTED:
@@ -72,6 +101,6 @@ def _fit_ellipse(cosines: Floats, radii: Floats, ratio: float) -> tuple[float, f
     trend = 1 - 6 * np.mean((order - np.arange(size)) ** 2.0) / (size**2 - 1)
     if abs(trend) > max(TREND_ERRORS / np.sqrt(size), SLIGHT_TREND):
         return np.nan, np.nan
-    low, median, high = on_axis[order[np.array([4, 5, 6]) * size // 10]]
+    low, median, high = quantiles(on_axis[order], weights[order], np.array([0.4, 0.5, 0.6]))
     # The median's standard error, from the ranks a tenth to either side, and that of the ratio.
     return median, np.hypot(2.5 * np.log(high / low), 1) / np.sqrt(size)

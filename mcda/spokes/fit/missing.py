@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, softmax
 
 from mcda.arrays import Floats
 from mcda.norms import lengths
-from mcda.spokes.fit.mixture import MEMBERS, WEIGHT, Mixture, Sums
+from mcda.spokes.fit.mixture import MEMBERS, SCATTER, WEIGHT, Mixture, Sums
 
 
 def completed(mixture: Mixture, points: Floats, seed: int) -> Floats:
@@ -22,7 +22,7 @@ def completed(mixture: Mixture, points: Floats, seed: int) -> Floats:
 
 
 class Incomplete:
-    """Rows with missing entries, as a mixture sees them. Tables have a column for each spoke."""
+    """Rows with missing entries, as a mixture of ellipses sees them. Tables are (N, k)."""
 
     def __init__(self, mixture: Mixture, points: Floats) -> None:
         self.mixture, self.absent = mixture, np.isnan(points)
@@ -32,9 +32,8 @@ class Incomplete:
         self.units = known / np.maximum(self.lengths, 1e-300)[:, None]
         present = np.maximum(n_features - self.absent.sum(axis=1), 1) / n_features
         self.freedom = (mixture.dimension * present)[:, None]
-        self.bands = np.searchsorted(mixture.floors, self.lengths / np.sqrt(present)) - 1
 
-        excess = mixture.ratios**2 - 1
+        excess = mixture.ratios[0] ** 2 - 1
         self.unseen = np.minimum(self.absent @ np.square(mixture.directions).T, 1)
         stretch = 1 + excess * (1 - self.unseen)
         self.seen_along = self.units @ mixture.directions.T
@@ -47,27 +46,28 @@ class Incomplete:
         ahead = np.log(2) + log_ndtr(self.along * np.sqrt(self.tau / self.variance))
         fits = ahead - 0.5 * (np.log(stretch) + self.freedom * np.log(q))
         with np.errstate(divide="ignore"):
-            priors = np.log(mixture.weights[self.bands])
+            priors = np.log(mixture.weights)
         self.shares = softmax(priors + np.pad(fits, ((0, 0), (0, 1))), axis=1)
         self.shares[self.lengths == 0] = 0
 
-    def sums(self) -> Sums:
+    def sums(self, weights: Floats | None) -> Sums:
         """The expected values of the sums that complete rows would give."""
-        shares, directions = self.shares[:, :-1], self.mixture.directions
+        every = self.shares if weights is None else self.shares * weights[:, None]
+        shares, directions = every[:, :-1], self.mixture.directions
         weighted = self.tau * (self.seen_along + self.along * self.unseen)
         doubt = self.variance * self.unseen
         pulls = (shares * weighted).T @ self.units
         pulls += ((shares * (weighted * self.along + 1 + doubt)).T @ self.absent) * directions
-        totals = np.zeros((5, len(directions)))
+        totals = Sums.zeros(self.mixture).totals[0]
         traces = self.tau * (1 + self.along**2 * self.unseen) + doubt
         totals[WEIGHT] = (shares * (traces + self.mixture.dimension - self.freedom)).sum(axis=0)
         totals[MEMBERS] = np.bincount(
             self.shares[self.lengths > 0].argmax(axis=1), minlength=len(directions) + 1
         )[:-1]
-        in_band = self.bands == np.arange(len(self.mixture.floors))[:, None]
-        return Sums(
-            pulls, totals, in_band @ np.column_stack([self.shares, self.shares[:, -1] ** 2])
-        )
+        # Near enough for the tolerance of a step, which is all that it serves.
+        totals[SCATTER] = totals[WEIGHT] * self.mixture.dimension
+        counts = np.append(every.sum(axis=0), every[:, -1] @ self.shares[:, -1])
+        return Sums(pulls[None], totals[None], counts[None])
 
     def expected(self) -> Floats:
         """The rows with their missing entries at their expected values."""

@@ -1,38 +1,45 @@
 """Spokes as a mixture of one-sided angular Gaussians over an even background.
 
-A spoke with axis ratio C has the density 2/C · q^(-n/2) at an angle φ from its direction, where
-q = sin²φ + cos²φ/C², and none behind it. That is the law of the directions of any elliptical
-cloud, whatever its tails, and its 1/φ² fall also suits tubes and strips.
+A spoke with axis ratio C has a density in proportion to q^(-n/2 - m) at an angle φ from its
+direction, where q = sin²φ + cos²φ/C², and none behind it. With m = 0 that is the law of the
+directions of any elliptical cloud, whatever its tails, over all radii. Within a band of radius a
+spoke's flanks fall faster, which the taper m gives. Each band has its own ratios and weights, so
+tubes, cones and spokes that are clear only far out all fit.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numba
 import numpy as np
+from scipy.special import hyp2f1
 
-from mcda.arrays import Floats, Mask
+from mcda.arrays import Floats, Indices, Mask
+from mcda.clouds import Block
 
-TILE = 256
-# Rows of `Sums.totals`. With weights τ = n/q: Σ τ; the curvature that reweighting takes away; the
-# points that it is likeliest for; those of them in the core; and those short of its radius.
-WEIGHT, SLACK, MEMBERS, CORE, SHORT = range(5)
+# Points are sorted into bands a run at a time, and weighed a tile at a time.
+RUN, TILE = 1 << 14, 256
+# Rows of `Sums.totals`. With τ = (n + 2m)/q: Σ τ; the curvature that reweighting takes away; the
+# squares of the sideways pulls; the number of points that it is likeliest for; the weight of those
+# of them in the core; and of those short of its radius.
+WEIGHT, SLACK, SCATTER, MEMBERS, CORE, SHORT = range(6)
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """k spokes about `center`, of which some may stand out only beyond a radius.
+    """k spokes about `center`, in b bands of radius.
 
     Attributes
     ----------
     unit : float
         A typical radius. Other lengths here are multiples of it.
-    dimension : int
-        The n above: one more than the number of directions in which a spoke spreads.
+    dimension, taper : int
+        The n and m above. n is one more than the number of directions in which a spoke spreads.
     directions : (k, n_features) array
-    ratios : (k,) array
     floors : (b,) array
         The radii at which bands start, from zero.
+    ratios : (b, k) array
     weights : (b, k + 1) array
         In each band, the share of each spoke and, last, of the background.
     """
@@ -40,20 +47,30 @@ class Mixture:
     center: Floats
     unit: float
     dimension: int
+    taper: int
     directions: Floats
-    ratios: Floats
     floors: Floats
+    ratios: Floats
     weights: Floats
+
+    @property
+    def power(self) -> int:
+        return self.dimension + 2 * self.taper
+
+    @cached_property
+    def sharpness(self) -> Floats:
+        """q = 1 - sharpness · cos²φ."""
+        return 1 - self.ratios**-2.0
 
 
 class Sums(NamedTuple):
-    """What one step of the fit needs, summed over points, each weighted by its share in a spoke.
+    """What one step of the fit needs, summed in each band over points by their weights and shares.
 
     Attributes
     ----------
-    pulls : (k, n_features) array
+    pulls : (b, k, n_features) array
         Σ τ cos φ · direction.
-    totals : (5, k) array
+    totals : (b, 6, k) array
     counts : (b, k + 2) array
         The shares of the spokes, of the background, and the squares of the background's.
     """
@@ -62,25 +79,74 @@ class Sums(NamedTuple):
     totals: Floats
     counts: Floats
 
+    @staticmethod
+    def zeros(mixture: Mixture) -> "Sums":
+        (b, k), n = mixture.ratios.shape, len(mixture.center)
+        return Sums(np.zeros((b, k, n)), np.zeros((b, 6, k)), np.zeros((b, k + 2)))
+
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*map(np.add, self, other))
 
+    def folded(self, opposites: Indices) -> "Sums":
+        """Add the sums that the points' mirror images would give."""
+        counts = self.counts[:, [*opposites, -2, -1]]
+        return self.plus(Sums(-self.pulls[:, opposites], self.totals[..., opposites], counts))
 
-def weigh_complete(
-    mixture: Mixture, points: Floats, skip: Mask, cores: Floats, shares: Floats
+    def moments(self, mixture: Mixture) -> tuple[Floats, Floats]:
+        """Σ τ cos²φ, and Σ τ sin²φ for each sideways direction."""
+        along = np.maximum(np.einsum("bkj,kj->bk", self.pulls, mixture.directions), 1e-100)
+        across = np.maximum(self.totals[:, WEIGHT] - along, 1e-12 * along)
+        return along, across / (mixture.dimension - 1)
+
+
+def tapered_mass(ratios: Floats, dimension: int, taper: int) -> Floats:
+    """The mean of q^(-m) over an ellipse's directions, by which a tapered density is divided."""
+    return hyp2f1(-taper, 0.5, dimension / 2, 1 - ratios**2)
+
+
+def elongations(mixture: Mixture) -> Floats:
+    """The expected ratio of the two `Sums.moments`, over C². It is 1 with no taper."""
+    shape = (mixture.dimension / 2 + 1, 1 - mixture.ratios**2)
+    return hyp2f1(-mixture.taper, 1.5, *shape) / hyp2f1(-mixture.taper, 0.5, *shape)
+
+
+def weigh(
+    mixture: Mixture,
+    block: Block,
+    skip: Mask | None = None,
+    cores: Floats | None = None,
+    shares: Floats | None = None,
 ) -> tuple[Sums, int]:
     """Sum over the finite points that are not skipped, and count the others that are not finite.
 
-    `cores` has each spoke's least cosine and its radius, as two rows. If `shares` has a column for
-    each point, it receives the points' shares in the spokes.
+    `cores` has each spoke's least cosine and its radius, as two rows. `shares` (k, N) receives the
+    points' shares in the spokes.
     """
-    count, n_features = mixture.directions.shape
-    bands = len(mixture.floors)
-    sums = Sums(np.zeros((count, n_features)), np.zeros((5, count)), np.zeros((bands, count + 2)))
-    gains = mixture.weights * np.append(2 / mixture.ratios, 1)
-    shape = (mixture.directions, 1 - mixture.ratios**-2.0, gains, mixture.floors, mixture.dimension)
-    odd = _weigh(points, skip, mixture.center, 1 / mixture.unit, *shape, cores, shares, *sums)
+    sums, count = Sums.zeros(mixture), len(mixture.directions)
+    gains = mixture.weights.copy()
+    gains[:, :-1] *= 2 / mixture.ratios
+    gains[:, :-1] /= tapered_mass(mixture.ratios, mixture.dimension, mixture.taper)
+    odd = _weigh(
+        (_frozen(block.points), _frozen(_NO_WEIGHTS if block.weights is None else block.weights)),
+        _NO_SKIP if skip is None else skip,
+        (_frozen(mixture.center), 1 / mixture.unit, mixture.floors),
+        (np.ascontiguousarray(mixture.directions), mixture.sharpness, gains, mixture.power),
+        np.full((2, count), 2.0) if cores is None else cores,
+        np.empty((count, 0)) if shares is None else shares,
+        tuple(sums),
+    )
+    sums.totals[:, SLACK] *= mixture.sharpness / (mixture.dimension - 1)
     return sums, odd
+
+
+_NO_WEIGHTS, _NO_SKIP = np.empty(0), np.empty(0, bool)
+
+
+def _frozen(array: Floats) -> Floats:
+    """A read-only view, so that the kernel is compiled once for arrays of either kind."""
+    view = np.ascontiguousarray(array, np.float64).view()
+    view.flags.writeable = False
+    return view
 
 
 # Sums may be reordered, which lets them use vector instructions, but NaN keeps its meaning.
@@ -91,51 +157,88 @@ _kernel = numba.njit(
 
 @_kernel
 def _weigh(
-    points: Floats,
+    block: tuple[Floats, Floats],
     skip: Mask,
-    center: Floats,
-    scale: float,
-    axes: Floats,
-    sharpness: Floats,
-    gains: Floats,
-    floors: Floats,
-    dimension: int,
+    frame: tuple[Floats, float, Floats],
+    spokes: tuple[Floats, Floats, Floats, int],
     cores: Floats,
     all_shares: Floats,
-    pulls: Floats,
-    totals: Floats,
-    counts: Floats,
+    sums: tuple[Floats, Floats, Floats],
 ) -> int:
+    (points, weights), (center, scale, floors) = block, frame
+    (axes, sharpness, gains, power), (pulls, totals, counts) = spokes, sums
     count, n_features = axes.shape
     units, cosines = np.zeros((n_features, TILE)), np.zeros((count, TILE))
     closeness, shares = np.ones((count + 1, TILE)), np.zeros((count + 1, TILE))
-    radii, first, second = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    radii, mass, first, second = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    run = max(min(RUN, 8 * RUN // n_features, len(points)), 1)
+    squares, members = np.empty(run), np.empty((len(floors) + 1, run), np.uint32)
     odd = 0
-    for start in range(0, len(points), TILE):
-        size = min(TILE, len(points) - start)
-        odd += _to_polar(
-            points[start : start + size], skip[start:], center, scale, units, radii, first
-        )
-        _project(units, axes, cosines)
-        _set_gains(radii, floors, gains, shares)
-        _share_out(cosines, sharpness, dimension, closeness, shares, first, second)
-        _count_bands(radii, floors, shares, counts)
-        _find_highest(shares, second)
-        for k in range(count):
-            _add_weights(cosines[k], closeness[k], shares[k], dimension, first, totals[:, k])
-            _add_members(
-                cosines[k], shares[k], second, radii, cores[0, k], cores[1, k], totals[:, k]
-            )
-            for j in range(n_features):
-                pull = 0.0
+    for start in range(0, len(points), run):
+        part = points[start : start + run]
+        sizes, n_odd = _sort_into_bands(part, skip[start:], frame, squares, members)
+        odd += n_odd
+        for band in range(len(floors)):
+            for tile in range(0, sizes[band], TILE):
+                rows = members[band, tile : min(tile + TILE, sizes[band])]
+                _to_polar(part, rows, center, scale, squares, units, radii, first)
                 for i in range(TILE):
-                    pull += first[i] * units[j, i]
-                pulls[k, j] += pull
-            for i in range(min(size, all_shares.shape[1])):
-                all_shares[k, start + i] = shares[k, i]
-    for k in range(count):
-        totals[SLACK, k] *= sharpness[k] / (dimension - 1)
+                    mass[i] = i < len(rows)
+                for i in range(len(rows) if len(weights) else 0):
+                    mass[i] = weights[start + rows[i]]
+                _project(units, axes, cosines)
+                _share_out(
+                    cosines, sharpness[band], gains[band], power, closeness, shares, first, second
+                )
+                _add_counts(shares, mass, counts[band])
+                _find_highest(shares, second)
+                for k in range(count):
+                    own = totals[band, :, k]
+                    _add_weights(cosines[k], closeness[k], shares[k], mass, power, first, own)
+                    _add_members(cosines[k], shares[k], second, radii, mass, cores[:, k], own)
+                    for j in range(n_features):
+                        pull = 0.0
+                        for i in range(TILE):
+                            pull += first[i] * units[j, i]
+                        pulls[band, k, j] += pull
+                    for i in range(len(rows) if all_shares.shape[1] else 0):
+                        all_shares[k, start + rows[i]] = shares[k, i]
     return odd
+
+
+@_kernel
+def _sort_into_bands(
+    points: Floats,
+    skip: Mask,
+    frame: tuple[Floats, float, Floats],
+    squares: Floats,
+    members: Indices,
+) -> tuple[Indices, int]:
+    """List each band's rows, and count those that are not finite. The last list is of the rest."""
+    center, scale, floors = frame
+    size, odd = len(points), 0
+    for i in range(size):
+        squares[i] = 0.0
+    for j in range(len(center)):
+        middle = center[j]
+        for i in range(size):
+            squares[i] += ((points[i, j] - middle) * scale) ** 2
+    bands = np.zeros(size, np.int64)
+    for band in range(1, len(floors)):
+        least = floors[band] ** 2
+        for i in range(size):
+            bands[i] += squares[i] > least
+    for i in range(size):
+        odd += not squares[i] < np.inf
+        bands[i] = bands[i] if (squares[i] > 0) & (squares[i] < np.inf) else len(floors)
+    for i in range(min(size, len(skip))):
+        bands[i] = len(floors) if skip[i] else bands[i]
+    sizes = np.zeros(len(floors) + 1, np.int64)
+    for i in range(size):
+        band = np.uint32(bands[i])
+        members[band, np.uint32(sizes[band])] = i
+        sizes[band] += 1
+    return sizes, odd
 
 
 @_kernel
@@ -154,18 +257,22 @@ def _add_weights(
     cosines: Floats,
     closeness: Floats,
     shares: Floats,
-    dimension: int,
+    mass: Floats,
+    power: int,
     pulls: Floats,
     totals: Floats,
 ) -> None:
-    weight = slack = 0.0
+    weight = slack = scatter = 0.0
     for i in range(len(shares)):
-        share, cosine, tau = shares[i], cosines[i], dimension * closeness[i]
-        pulls[i] = pull = share * tau * cosine
-        weight += share * tau
-        slack += pull * tau * cosine * (1 - cosine * cosine) * (2 / dimension + 1 - share)
+        share, cosine, tau = shares[i], cosines[i], power * closeness[i]
+        pulls[i] = pull = mass[i] * share * tau * cosine
+        sideways = pull * (1 - cosine * cosine)
+        weight += mass[i] * share * tau
+        slack += sideways * tau * cosine * (2 / power + 1 - share)
+        scatter += sideways * pull
     totals[WEIGHT] += weight
     totals[SLACK] += slack
+    totals[SCATTER] += scatter
 
 
 @_kernel
@@ -174,50 +281,46 @@ def _add_members(
     shares: Floats,
     highest: Floats,
     radii: Floats,
-    least: float,
-    radius: float,
+    mass: Floats,
+    core: Floats,
     totals: Floats,
 ) -> None:
-    members = core = short = 0
+    least, radius = core[0], core[1]
+    members, in_core, short = 0, 0.0, 0.0
     for i in range(len(shares)):
-        is_member = shares[i] >= highest[i]
-        is_core = is_member & (cosines[i] >= least)
+        is_member, own = shares[i] >= highest[i], mass[i]
+        weight = own if is_member & (cosines[i] >= least) else 0.0
         members += is_member
-        core += is_core
-        short += is_core & (radii[i] <= radius)
+        in_core += weight
+        short += weight if radii[i] <= radius else 0.0
     totals[MEMBERS] += members
-    totals[CORE] += core
+    totals[CORE] += in_core
     totals[SHORT] += short
 
 
 @_kernel
 def _to_polar(
     points: Floats,
-    skip: Mask,
+    rows: Indices,
     center: Floats,
     scale: float,
+    squares: Floats,
     units: Floats,
     radii: Floats,
     inverses: Floats,
-) -> int:
-    """Fill a tile. A point that does not count gets a radius of zero."""
-    for i in range(TILE):
-        radii[i] = 0.0
+) -> None:
+    """Fill a tile. Its unused places get no direction, and so no share in a spoke."""
+    for i in range(len(rows)):
+        radii[i] = squares[rows[i]]
+    for i in range(len(rows)):
+        radii[i] = np.sqrt(radii[i])
+        inverses[i] = scale / radii[i]
     for j in range(len(center)):
-        for i in range(len(points)):
-            units[j, i] = (points[i, j] - center[j]) * scale
-        for i in range(len(points)):
-            radii[i] += units[j, i] * units[j, i]
-    odd = 0
-    for i in range(len(points)):
-        is_finite = radii[i] < np.inf
-        odd += not is_finite
-        radii[i] = np.sqrt(radii[i]) if is_finite & (not skip[i]) else 0.0
-        inverses[i] = 1 / radii[i]
-    for j in range(len(center)):
-        for i in range(TILE):
-            units[j, i] = units[j, i] * inverses[i] if radii[i] > 0 else 0.0
-    return odd
+        middle = center[j]
+        for i in range(len(rows)):
+            units[j, i] = (points[rows[i], j] - middle) * inverses[i]
+        for i in range(len(rows), TILE):
+            units[j, i] = 0.0
 
 
 @_kernel
@@ -232,33 +335,26 @@ def _project(units: Floats, axes: Floats, cosines: Floats) -> None:
 
 
 @_kernel
-def _set_gains(radii: Floats, floors: Floats, gains: Floats, shares: Floats) -> None:
-    for k in range(len(shares)):
-        for band in range(len(floors)):
-            floor, gain = floors[band], gains[band, k]
-            for i in range(TILE):
-                below = shares[k, i] if band else 0.0
-                shares[k, i] = gain if radii[i] > floor else below
-
-
-@_kernel
 def _share_out(
     cosines: Floats,
     sharpness: Floats,
-    dimension: int,
+    gains: Floats,
+    power: int,
     closeness: Floats,
     shares: Floats,
     top: Floats,
     base: Floats,
 ) -> None:
-    """Turn the gains in `shares` into shares, and set `closeness` to 1/q."""
+    """Set each point's `shares`, and its `closeness`, 1/q."""
     for k in range(len(cosines)):
-        sharp = sharpness[k]
+        sharp, gain = sharpness[k], gains[k]
         for i in range(TILE):
-            cosine, gain = cosines[k, i], shares[k, i]
+            cosine = cosines[k, i]
             is_ahead = (cosine > 0) & (gain > 0)
             shares[k, i] = gain * is_ahead
             closeness[k, i] = 1 / (1 - sharp * cosine * cosine * is_ahead)
+    for i in range(TILE):
+        shares[len(cosines), i] = gains[len(cosines)]
     _find_highest(closeness, top)
     for i in range(TILE):
         top[i] = 1 / top[i]
@@ -266,16 +362,16 @@ def _share_out(
     for k in range(len(shares)):
         for i in range(TILE):
             base[i] = closeness[k, i] * top[i]
-        if dimension & 1:
+        if power & 1:
             for i in range(TILE):
                 shares[k, i] *= np.sqrt(base[i])
-        power = dimension >> 1
-        while power:
-            if power & 1:
+        rest = power >> 1
+        while rest:
+            if rest & 1:
                 for i in range(TILE):
                     shares[k, i] *= base[i]
-            power >>= 1
-            for i in range(TILE if power else 0):
+            rest >>= 1
+            for i in range(TILE if rest else 0):
                 base[i] = base[i] * base[i] if base[i] > 1e-20 else 0.0
     for i in range(TILE):
         base[i] = 1e-300
@@ -290,14 +386,11 @@ def _share_out(
 
 
 @_kernel
-def _count_bands(radii: Floats, floors: Floats, shares: Floats, counts: Floats) -> None:
-    for band in range(len(floors)):
-        low, high = floors[band], floors[band + 1] if band + 1 < len(floors) else np.inf
-        for k in range(len(shares)):
-            total = squares = 0.0
-            for i in range(TILE):
-                share = shares[k, i] if (radii[i] > low) & (radii[i] <= high) else 0.0
-                total += share
-                squares += share * share
-            counts[band, k] += total
-        counts[band, len(shares)] += squares
+def _add_counts(shares: Floats, mass: Floats, counts: Floats) -> None:
+    for k in range(len(shares)):
+        total = squares = 0.0
+        for i in range(TILE):
+            total += mass[i] * shares[k, i]
+            squares += mass[i] * shares[k, i] * shares[k, i]
+        counts[k] += total
+    counts[len(shares)] += squares

@@ -7,7 +7,7 @@ shape of spoke, and include each point's pull on the centre.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, fdtri
 
 from mcda.arrays import Floats
 from mcda.spokes.fit.measure import Members
@@ -18,81 +18,104 @@ BEND_LEVEL = 1e-5
 NEARLY_OPPOSITE = -0.9
 
 
-class CenterDoubt(NamedTuple):
-    """The centre errs as a median of the points does, or by a known `covariance`, or not at all."""
+class Doubt(NamedTuple):
+    """What a direction's error depends on, besides the points that are measured.
 
-    is_median: bool = False
-    covariance: Floats | None = None
+    The centre errs as a median of those points does, or by a known `covariance`, or not at all.
+    Their sampling variance is `thinning` times the whole cloud's. `trust` (bands, k) is the factor
+    on each band's weight, and `excess` (k,) a further variance.
+    """
 
-
-class Errors:
-    """Variances are of the whole angle, and are scaled by `thinning` to the whole cloud."""
-
-    def __init__(self, mixture: Mixture, members: Members, doubt: CenterDoubt, thinning: float):
-        self._mixture, self._members = mixture, members
-        self._doubt, self._thinning = doubt, thinning
-        self._nearness = mixture.unit / members.polar.radii
-
-    def pooled(self, directions: Floats, slips: Floats) -> tuple[Floats, Floats, dict[int, int]]:
-        """Give the pooled directions, their standard errors, and each pooled spoke's partner.
-
-        `slips` are further errors of the directions, as vectors.
-        """
-        directions, errors = directions.copy(), np.empty(len(directions))
-        partners: dict[int, int] = {}
-        cosines = directions @ directions.T
-        for spoke, other in enumerate(cosines.argmin(axis=1).tolist() if len(cosines) else []):
-            if spoke in partners:
-                continue
-            own = self._influence(spoke)
-            variance = _square(own)
-            errors[spoke] = np.sqrt(variance + _square(slips[spoke]))
-            is_pair = cosines[other].argmin() == spoke and cosines[spoke, other] < NEARLY_OPPOSITE
-            if not is_pair or other < spoke:
-                continue
-            opposite = self._influence(other)
-            bend = _square(directions[spoke] + directions[other])
-            expected = _square(own + opposite) + _square(slips[spoke] + slips[other])
-            widest = 2 * (1 / self._mixture.ratios[[spoke, other]]).sum()
-            if bend <= min(expected * self.coverage_factor(BEND_LEVEL) ** 2, widest**2):
-                part = 1 - variance / (variance + _square(opposite) + 1e-300)
-                line = part * directions[spoke] - (1 - part) * directions[other]
-                directions[[spoke, other]] = np.outer([1, -1], line / np.linalg.norm(line))
-                pooled = _square(part * own - (1 - part) * opposite)
-                errors[[spoke, other]] = np.sqrt(
-                    pooled + _square(part * slips[spoke] - (1 - part) * slips[other])
-                )
-                partners |= {spoke: other, other: spoke}
-        return directions, errors, partners
-
-    def coverage_factor(self, level: float) -> float:
-        """The multiple of a standard error that the angle exceeds with probability `level`."""
-        freedom = self._mixture.dimension - 1
-        return np.sqrt(chdtri(freedom, level) / freedom)
-
-    def _influence(self, spoke: int) -> Floats:
-        """Each point's part in the direction's error, and last, that of the centre's own error."""
-        dimension, sharpness = self._mixture.dimension, 1 - self._mixture.ratios[spoke] ** -2
-        cosines, shares = self._members.cosines[spoke], self._members.shares[spoke]
-        squares = cosines * cosines
-        sideways = (1 - squares) / (dimension - 1)
-        tau = dimension / (1 - sharpness * squares)
-        weights = shares * tau
-        slack = sideways * squares * tau * (sharpness * (2 / dimension + 1 - shares))
-        curvature = max(weights @ (squares - sideways - slack), 0.1 * (weights @ squares), 1e-300)
-        weights *= cosines
-        drag = (weights * self._nearness) @ (1 - 2 * sideways - slack)
-        if self._doubt.is_median:
-            weights -= drag / max(self._nearness @ (1 - sideways), 1e-300)
-        weights *= np.sqrt(self._thinning * np.maximum(1 - squares, 0))
-        sideways_error = 0.0
-        if (covariance := self._doubt.covariance) is not None:
-            direction = self._mixture.directions[spoke]
-            sideways_error = np.sqrt(
-                max(covariance.trace() - direction @ covariance @ direction, 0)
-            )
-        return np.append(weights, drag * sideways_error / self._mixture.unit) / curvature
+    is_median: bool
+    covariance: Floats | None
+    thinning: float
+    trust: Floats
+    excess: Floats
 
 
-def _square(vector: Floats) -> float:
-    return float(vector @ vector)
+class Estimate(NamedTuple):
+    """A direction, its standard error, and the spoke that it was pooled with, or else itself."""
+
+    direction: Floats
+    error: float
+    partner: int
+
+
+class _Error(NamedTuple):
+    """Each point's part in an error, and last the centre's; and the variance that those omit."""
+
+    parts: Floats
+    excess: float
+
+    @property
+    def variance(self) -> float:
+        return float(self.parts @ self.parts) + self.excess
+
+    def mixed(self, own: float, other: "_Error", theirs: float) -> "_Error":
+        """That of a weighted sum. The causes of two spokes' excess are often the same."""
+        excess = (abs(own) * self.excess**0.5 + abs(theirs) * other.excess**0.5) ** 2
+        return _Error(own * self.parts + theirs * other.parts, excess)
+
+
+def estimate(
+    mixture: Mixture, members: Members, doubt: Doubt, directions: Floats, symmetric: bool
+) -> list[Estimate]:
+    """Give each of the `directions` its error, after pooling those that share a line."""
+    bands = np.searchsorted(mixture.floors * mixture.unit, members.polar.radii) - 1
+    errors = [_error(mixture, members, doubt, bands, spoke) for spoke in range(len(directions))]
+    found = [Estimate(directions[k], error.variance**0.5, k) for k, error in enumerate(errors)]
+    cosines = directions @ directions.T
+    for one, other in enumerate(cosines.argmin(axis=1).tolist()):
+        if other <= one or cosines[other].argmin() != one or cosines[one, other] > NEARLY_OPPOSITE:
+            continue
+        expected = errors[one].mixed(1, errors[other], 1).variance
+        widths = (mixture.weights[:, :-1] / mixture.ratios)[:, [one, other]].sum(axis=0)
+        widest = 2 * (widths / mixture.weights[:, [one, other]].sum(axis=0)).sum()
+        allowed = expected * coverage_factor(mixture.dimension, BEND_LEVEL) ** 2
+        if symmetric or 2 + 2 * cosines[one, other] <= min(allowed, widest**2):
+            variances = errors[one].variance + 1e-300, errors[other].variance + 1e-300
+            part = variances[1] / sum(variances)
+            line = part * directions[one] - (1 - part) * directions[other]
+            line /= np.linalg.norm(line)
+            error = errors[one].mixed(part, errors[other], part - 1).variance ** 0.5
+            found[one], found[other] = Estimate(line, error, other), Estimate(-line, error, one)
+    return found
+
+
+def coverage_factor(dimension: int, level: float) -> float:
+    """The multiple of a standard error that the angle exceeds with probability `level`."""
+    return np.sqrt(chdtri(dimension - 1, level) / (dimension - 1))
+
+
+def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Floats, spoke: int) -> _Error:
+    cosines, shares = members.cosines[spoke], members.shares[spoke]
+    sharpness, nearness = mixture.sharpness[:, spoke][bands], mixture.unit / members.polar.radii
+    squares = np.minimum(cosines * cosines, 1)
+    sideways = (1 - squares) / (mixture.dimension - 1)
+    tau = sharpness * mixture.power / (1 - sharpness * squares)
+    weights = shares * tau * doubt.trust[:, spoke][bands] * members.weights
+    slack = sideways * squares * tau * (2 / mixture.power + 1 - shares)
+    curvature = max(weights @ (squares - sideways - slack), 0.1 * (weights @ squares), 1e-300)
+    weights *= cosines / curvature
+    drag = (weights * nearness) @ (1 - 2 * sideways - slack)
+    if doubt.is_median:
+        grip = (members.weights * nearness) @ (1 - sideways)
+        weights -= drag / max(grip, 1e-300) * members.weights
+    parts = weights * np.sqrt(1 - squares)
+    direction, excess, shift = mixture.directions[spoke], doubt.excess[spoke], 0.0
+    if members.groups is not None:
+        pulls = weights[:, None] * (members.polar.directions - np.outer(cosines, direction))
+        excess += max(_grouped(pulls, members.groups, mixture.dimension) - parts @ parts, 0)
+    if (covariance := doubt.covariance) is not None:
+        shift = np.sqrt(max(covariance.trace() - direction @ covariance @ direction, 0))
+    return _Error(np.append(np.sqrt(doubt.thinning) * parts, drag * shift / mixture.unit), excess)
+
+
+def _grouped(pulls: Floats, groups: Floats, dimension: int) -> float:
+    """The variance of a sum whose terms depend on each other within groups, widened if few."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    sums = np.array([np.bincount(codes, column) for column in pulls.T])
+    sizes = np.bincount(codes, np.einsum("ij,ij->i", pulls, pulls))
+    count = max(sizes.sum() ** 2 / (sizes @ sizes + 1e-300), 2)
+    student = fdtri(dimension - 1, (dimension - 1) * (count - 1), 0.95)
+    return (sums**2).sum() * count / (count - 1) * student / coverage_factor(dimension, 0.05) ** 2

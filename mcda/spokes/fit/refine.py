@@ -2,107 +2,151 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from mcda.arrays import Floats, Mask
-from mcda.clouds import MemoryCloud, draw_sample
+from mcda.arrays import Floats
+from mcda.clouds import Block, MemoryCloud, draw_block
 from mcda.spokes.detect.verify import Peak
-from mcda.spokes.fit.mixture import MEMBERS, SLACK, WEIGHT, Mixture, Sums
-from mcda.spokes.fit.tally import Tally, tally
+from mcda.spokes.fit.bands import combine_bands
+from mcda.spokes.fit.missing import Incomplete
+from mcda.spokes.fit.mixture import Mixture, Sums, elongations, weigh
 
 MOST_STEPS = 40
 # Steps end below this share of a standard error, and of an axis ratio.
-DIRECTION_TOLERANCE, RATIO_TOLERANCE = 0.03, 0.002
+DIRECTION_TOLERANCE, RATIO_TOLERANCE = 0.05, 0.003
 # A large sample is first thinned until the rarest spoke has about this many points.
 WARM_UP_POINTS = 1000
-LEAST_RATIO = 1.2
-# A spoke left with less of its peak's points than this, or likeliest for none, is explained by
-# the others.
-NEEDLESS = 0.1
-LEAST_WEIGHT = 1e-9
+LEAST_RATIO = 1.1
+# Bands are at least this factor wide, and the first and the last hold about so many points.
+BAND_FACTOR, MOST_BANDS, FEWEST_IN_BAND = np.sqrt(2), 14, 32
+# No spoke reaches this many times as far as the farthest point.
+BEYOND = 4.0
+# A band's width counts its neighbours' as this many points.
+BORROWED = 8.0
+# Where no background was seen, a point far from every spoke is still taken for it.
+LEAST_BACKGROUND, LEAST_WEIGHT = 0.005, 1e-9
+TAPER = 1
+TIGHT = 0.3
 
 
-def refine(peaks: list[Peak], dimension: int, center: Floats, points: Floats) -> "Refinement":
-    """Fit the mixture to a sample that holds no clutter, leaving out needless peaks."""
-    while True:
-        refinement = Refinement(peaks, dimension, center, len(points))
-        if (is_needed := refinement.converge(points)).all():
-            return refinement
-        peaks = list(compress(peaks, is_needed))
+class Leash(NamedTuple):
+    """Keeps each spoke to the peak that was verified.
 
+    It stays within `angles` of `anchors`, and its ratios between `least` and `most`. Its direction
+    is taken from the bands that `shows` in. The last three have a row for each band.
+    """
 
-class Refinement:
-    """The mixture for `peaks`, in which no spoke may leave the peak that was verified."""
+    anchors: Floats
+    angles: Floats
+    least: Floats
+    most: Floats
+    shows: Floats
 
-    def __init__(self, peaks: list[Peak], dimension: int, center: Floats, n_points: int) -> None:
-        self.peaks = peaks
-        self.anchors = np.reshape([p.proposal.direction for p in peaks], (-1, len(center)))
-        reaches = np.array([peak.reach for peak in peaks])
-        self.leashes = np.maximum(reaches, [peak.proposal.spread for peak in peaks])
-        self.shares = np.array([peak.share for peak in peaks])
-        self.least_ratios = np.maximum(0.3 / np.tan(np.minimum(self.leashes, 1)), LEAST_RATIO)
-        # Sharper than the spacing of its points, a spoke would fit a few of them alone.
-        self.most_ratios = np.clip(4 * self.shares * n_points, 2 * self.least_ratios, 1e5)
-
-        unit = float(np.median([peak.proposal.radius for peak in peaks])) if peaks else 1.0
-        own_floors = np.array([peak.floor for peak in peaks]) / unit
-        floors = np.unique(np.append(own_floors, 0))
-        weights = (floors[:, None] >= own_floors) * self.shares / max(1, 1.1 * self.shares.sum())
-        weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
-        ratios = self._held(1.5 / np.tan([peak.half_width for peak in peaks]))
-        self.mixture = Mixture(center, unit, dimension, self.anchors, ratios, floors, weights)
-
-    def converge(self, points: Floats) -> Mask:
-        """Fit a sample that holds no clutter, and tell which spokes it has a use for."""
-        if not len(self.shares):
-            return np.ones(0, bool)
-        few = self.thinned(points, WARM_UP_POINTS)
-        for part in (few, points) if 4 * len(few) <= len(points) else (points,):
-            cloud = MemoryCloud(part)
-            for _ in range(MOST_STEPS):
-                if self.step(sums := cloud.reduce(partial(tally, self.mixture), Tally.plus).sums):
-                    break
-        is_needed = sums.counts[:, :-2].sum(axis=0) > NEEDLESS * self.shares * len(points)
-        return is_needed & (sums.totals[MEMBERS] > 0)
-
-    def thinned(self, points: Floats, count: int) -> Floats:
-        """A seeded choice of points in which the rarest spoke has at least about `count`."""
-        size = int(count / self.shares.min(initial=1))
-        return points if 2 * size > len(points) else draw_sample(MemoryCloud(points), size, 0)
-
-    def step(self, sums: Sums) -> bool:
-        """Take a Newton step for each direction and refit the rest; tell whether all settled."""
-        old = self.mixture
-        along = np.einsum("ij,ij->i", sums.pulls, old.directions) + 1e-300
-        across = np.maximum(sums.totals[WEIGHT] - along, 1e-12 * along) / (old.dimension - 1)
-        # No direction curves by more than `along`, so a flat spoke cannot overshoot without end.
-        curvatures = np.maximum(along - across - sums.totals[SLACK], 0.55 * along)
-        directions = (
-            old.directions + (sums.pulls - along[:, None] * old.directions) / curvatures[:, None]
-        )
-        directions = self._leashed(directions)
-        ratios = self._held(np.sqrt(along / across))
-        self.mixture = replace(
-            old, directions=directions, ratios=ratios, weights=_weights(old, sums)
-        )
-
-        moves = np.linalg.norm(directions - old.directions, axis=1)
-        errors = np.sqrt((old.dimension - 1) / np.maximum(curvatures, 1))
-        return bool(
-            (moves <= DIRECTION_TOLERANCE * errors).all()
-            and (np.abs(ratios / old.ratios - 1) <= RATIO_TOLERANCE).all()
-        )
-
-    def _held(self, ratios: Floats) -> Floats:
-        return np.minimum(np.maximum(ratios, self.least_ratios), self.most_ratios)
-
-    def _leashed(self, directions: Floats) -> Floats:
+    def directions(self, directions: Floats) -> Floats:
         strays = directions / np.linalg.norm(directions, axis=1, keepdims=True) - self.anchors
-        slack = self.leashes / np.maximum(np.linalg.norm(strays, axis=1), self.leashes)
+        slack = self.angles / np.maximum(np.linalg.norm(strays, axis=1), self.angles)
         directions = self.anchors + slack[:, None] * strays
         return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+    def ratios(self, ratios: Floats) -> Floats:
+        return np.minimum(np.maximum(ratios, self.least), self.most)
+
+
+def band_floors(radii: Floats) -> Floats:
+    """The radii at which bands start. The last band lies beyond every point."""
+    radii = radii[radii > 0]
+    inner = min(max(FEWEST_IN_BAND, len(radii) // 32), len(radii) // 2)
+    ranks = [inner, max(len(radii) - FEWEST_IN_BAND, inner), len(radii) - 1]
+    low, high, last = np.partition(radii, ranks)[ranks]
+    count = min(1 + int(np.log(high / low) / np.log(BAND_FACTOR)), MOST_BANDS - 1)
+    return np.concatenate([[0], np.geomspace(high, low, count)[::-1], [BEYOND * last]])
+
+
+def start_mixture(
+    peaks: list[Peak], center: Floats, dimension: int, n_points: int, floors: Floats | None = None
+) -> tuple[Mixture, Leash]:
+    """A first mixture for the peaks: tapered in the bands from `floors`, or else of ellipses."""
+    anchors = np.reshape([peak.proposal.direction for peak in peaks], (-1, len(center)))
+    radii, shares, starts, half_widths, angles = np.reshape(
+        [
+            (p.proposal.radius, p.share, p.floor, p.half_width, max(p.reach, p.proposal.spread))
+            for p in peaks
+        ],
+        (-1, 5),
+    ).T
+    unit = float(np.median(radii)) if peaks else 1.0
+    taper, floors = (0, np.zeros(1)) if floors is None else (TAPER, floors)
+    tops = np.append(floors[1:], np.inf)[:, None]
+    # Nearer to the centre than its peak, a spoke may widen as a tube does.
+    nearness = np.minimum(tops / np.sqrt(2) / radii, 1) / np.sqrt(1 + 2 * taper)
+    least = np.maximum(
+        (TIGHT if len(floors) > 1 else 0.3) * nearness / np.tan(np.minimum(angles, 1)), LEAST_RATIO
+    )
+    # Sharper than the spacing of its points, a spoke would fit a few of them alone.
+    most = np.clip(4 * shares * n_points, 2 * least, 1e5)
+    leash = Leash(anchors, angles, least, most, 1.0 * (tops > starts))
+    weights = np.maximum(leash.shows, 0.1) * shares / max(1, 1.1 * shares.sum())
+    weights[-1] *= len(floors) == 1
+    weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
+    ratios = leash.ratios(1.5 * nearness / np.tan(half_widths))
+    return Mixture(center, unit, dimension, taper, anchors, floors / unit, ratios, weights), leash
+
+
+def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tuple[Mixture, Sums]:
+    """Fit a sample, of which the `rarest` spoke has that share. Also gives the last step's sums."""
+    few = thinned(sample, WARM_UP_POINTS / rarest)
+    for part in (few, sample) if 4 * len(few.points) <= len(sample.points) else (sample,):
+        cloud = MemoryCloud(*part)
+        for _ in range(MOST_STEPS):
+            sums = cloud.reduce(partial(_sums, mixture), Sums.plus)
+            mixture, is_settled = _step(mixture, leash, sums)
+            if is_settled:
+                break
+    return mixture, sums
+
+
+def thinned(sample: Block, size: float) -> Block:
+    """A seeded choice of about `size` rows, or up to twice as many."""
+    if 2 * size > len(sample.points):
+        return sample
+    return draw_block(MemoryCloud(*sample), int(size), 0)
+
+
+def _sums(mixture: Mixture, block: Block) -> Sums:
+    sums, n_odd = weigh(mixture, block)
+    if n_odd and not mixture.taper:
+        rows = block.take(np.isnan(block.points).any(axis=1))
+        return sums.plus(Incomplete(mixture, rows.points).sums(rows.weights))
+    return sums
+
+
+def _step(old: Mixture, leash: Leash, sums: Sums) -> tuple[Mixture, bool]:
+    """Take a Newton step for each direction and refit the rest; tell whether all settled."""
+    combined = combine_bands(old, sums, leash.shows)
+    directions = leash.directions(old.directions + combined.steps)
+    ratios = leash.ratios(_ratios(old, sums))
+    new = replace(old, directions=directions, ratios=ratios, weights=_weights(old, sums))
+
+    moves = ((directions - old.directions) ** 2).sum(axis=1)
+    counts = sums.counts[:, :-2]
+    changes = (counts * np.abs(ratios / old.ratios - 1)).sum(axis=0)
+    return new, bool(
+        (moves <= DIRECTION_TOLERANCE**2 * combined.variances + 1e-18).all()
+        and (changes <= (5 if len(counts) > 1 else 1) * RATIO_TOLERANCE * counts.sum(axis=0)).all()
+    )
+
+
+def _ratios(mixture: Mixture, sums: Sums) -> Floats:
+    """Tyler's step in each band, drawn towards the neighbouring bands' where it has few points."""
+    along, across = sums.moments(mixture)
+    logs = 0.5 * np.log(along / across / elongations(mixture))
+    counts = sums.counts[:, :-2] + 1e-30
+    bands = np.arange(len(counts))
+    nearness = 0.1 ** np.abs(bands - bands[:, None])
+    borrowed = nearness @ (counts * logs) / (nearness @ counts)
+    return np.exp((counts * logs + BORROWED * borrowed) / (counts + BORROWED))
 
 
 def _weights(mixture: Mixture, sums: Sums) -> Floats:
@@ -112,8 +156,9 @@ def _weights(mixture: Mixture, sums: Sums) -> Floats:
     spread = np.maximum(squares - 2 * old * background + total * old**2, 1e-300)
     newton = old + old * (1 - old) * (background - total * old) / spread
     average = background / np.maximum(total, 1e-300)
-    new = np.clip(newton, 0.3 * average, 1 - 0.3 * (1 - average))
-    new = np.where(total > 0, np.clip(new, LEAST_WEIGHT, 1 - LEAST_WEIGHT), old)
-    spokes = (spokes + LEAST_WEIGHT) * (mixture.weights[:, :-1] > 0)
-    spokes *= ((1 - new) / np.maximum(spokes.sum(axis=1), 1e-300))[:, None]
-    return np.column_stack([spokes, new])
+    new = np.minimum(np.maximum(newton, 0.3 * average), 1 - 0.3 * (1 - average))
+    least = LEAST_BACKGROUND if len(total) > 1 else LEAST_WEIGHT
+    new = np.minimum(np.maximum(new, least), 1 - LEAST_WEIGHT)
+    spokes = spokes + LEAST_WEIGHT
+    spokes *= ((1 - new) / spokes.sum(axis=1))[:, None]
+    return np.where(total[:, None] > 0, np.column_stack([spokes, new]), mixture.weights)

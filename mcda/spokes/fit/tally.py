@@ -1,6 +1,7 @@
-"""Visit points with a fitted mixture: their shares in the spokes, and the sums over a cloud."""
+"""Visit points with the fitted mixtures: their shares in the spokes, and the sums over a cloud."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import add
 from typing import NamedTuple
 
@@ -11,47 +12,68 @@ from mcda.center.entries import refuse_infinity
 from mcda.clouds import Block, Cloud
 from mcda.spokes.detect.clutter import Clump, clump_labels
 from mcda.spokes.fit.missing import Incomplete
-from mcda.spokes.fit.mixture import Mixture, Sums, weigh_complete
+from mcda.spokes.fit.mixture import Mixture, Sums, weigh
+
+
+class Model(NamedTuple):
+    """Everything that a worker needs to tally a block.
+
+    Attributes
+    ----------
+    mixture : Mixture
+        Tapered, in bands of radius.
+    ellipses : Mixture
+        The same spokes whatever the radius, for the incomplete rows, whose radius is unknown.
+    cores : (2, k) array
+        The least cosine in each spoke's core, and its median radius in the mixture's unit.
+    """
+
+    mixture: Mixture
+    ellipses: Mixture
+    clumps: Sequence[Clump] = ()
+    cores: Floats | None = None
+
+    def about(self, center: Floats) -> "Model":
+        mixture, ellipses = (replace(each, center=center) for each in self[:2])
+        return self._replace(mixture=mixture, ellipses=ellipses)
 
 
 class Tally(NamedTuple):
-    """The sums for the spokes, each clump's count, and `count_gaps`."""
+    """The sums of the complete and of the incomplete rows, each clump's count, and `count_gaps`."""
 
     sums: Sums
+    incomplete: Sums
     clutter: Indices
     gaps: Indices
 
     def plus(self, other: "Tally") -> "Tally":
         return Tally(
-            self.sums.plus(other.sums), self.clutter + other.clutter, self.gaps + other.gaps
+            self.sums.plus(other.sums),
+            self.incomplete.plus(other.incomplete),
+            self.clutter + other.clutter,
+            self.gaps + other.gaps,
         )
 
 
-def tally(
-    mixture: Mixture,
-    block: Block,
-    clumps: Sequence[Clump] = (),
-    cores: Floats | None = None,
-    shares: Floats | None = None,
-) -> Tally:
-    """Sum over one block. See `weigh_complete` for `cores` and `shares`."""
-    points, count = block.points, len(mixture.ratios)
-    is_clutter, clutter = np.zeros(len(points), bool), np.zeros(0, np.int64)
-    if clumps:
-        labels = clump_labels(points, clumps)
-        is_clutter = labels >= 0
-        clutter = np.bincount(labels[is_clutter], minlength=len(clumps))
-    cores = np.ones((2, count)) if cores is None else cores
-    shares = np.empty((count, 0)) if shares is None else shares
-    sums, n_odd = weigh_complete(mixture, points, is_clutter, cores, shares)
+def tally(model: Model, block: Block, shares: Floats | None = None) -> Tally:
+    """Sum over one block. If `shares` (k, N) is given, it receives the points' in the spokes."""
+    points = block.points
+    skip, clutter = np.zeros(len(points), bool), np.zeros(len(model.clumps), np.int64)
+    if block.weights is not None:
+        skip = block.weights == 0
+    if model.clumps:
+        labels = clump_labels(points, model.clumps)
+        clutter = np.bincount(labels[(labels >= 0) & ~skip], minlength=len(model.clumps))
+        skip |= labels >= 0
+    sums, n_odd = weigh(model.mixture, block, skip, model.cores, shares)
     if not n_odd:
-        return Tally(sums, clutter, np.zeros(2, np.int64))
+        return Tally(sums, Sums.zeros(model.ellipses), clutter, np.zeros(2, np.int64))
     gaps = count_gaps(block)
-    rows = np.isnan(points).any(axis=1) & ~is_clutter
-    incomplete = Incomplete(mixture, points[rows])
-    if shares.size:
+    rows = np.isnan(points).any(axis=1) & ~skip
+    incomplete = Incomplete(model.ellipses, points[rows])
+    if shares is not None:
         shares[:, rows] = incomplete.shares[:, :-1].T
-    return Tally(sums.plus(incomplete.sums()), clutter, gaps)
+    return Tally(sums, incomplete.sums(block.take(rows).weights), clutter, gaps)
 
 
 def count_gaps(block: Block) -> Indices:
@@ -66,8 +88,8 @@ def count_cloud_gaps(cloud: Cloud) -> Indices:
     return cloud.reduce(count_gaps, add)
 
 
-def shares_of(mixture: Mixture, points: Floats, clumps: Sequence[Clump] = ()) -> Floats:
+def shares_of(model: Model, points: Floats) -> Floats:
     """The (k, N) shares of points in the spokes. The rest of a point is background or clutter."""
-    shares = np.zeros((len(mixture.ratios), len(points)))
-    tally(mixture, Block(points, 0), clumps, shares=shares)
+    shares = np.zeros((len(model.mixture.directions), len(points)))
+    tally(model, Block(points), shares)
     return shares

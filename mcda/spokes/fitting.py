@@ -1,0 +1,179 @@
+"""From verified peaks to measured spokes: fit them on the sample, then finish on a cloud's sums."""
+
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from mcda.arrays import Floats
+from mcda.clouds import Block, join_blocks
+from mcda.norms import lengths
+from mcda.spokes.classify import LikeliestSpoke
+from mcda.spokes.detect.findings import Findings
+from mcda.spokes.detect.verify import Peak
+from mcda.spokes.fit.bands import Combined, combine_bands, newton_terms
+from mcda.spokes.fit.density import RadialLaw, fit_radial_law
+from mcda.spokes.fit.measure import Extent, Members, gather_members, measure_extent
+from mcda.spokes.fit.missing import completed
+from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT
+from mcda.spokes.fit.precision import Doubt, coverage_factor, estimate
+from mcda.spokes.fit.refine import Leash, band_floors, converge, start_mixture, thinned
+from mcda.spokes.fit.tally import Model, Tally
+from mcda.spokes.settings import Settings
+from mcda.spokes.star import Spoke
+
+# The sample is thinned until the rarest spoke has about this many points.
+MEASURED_POINTS = 1 << 15
+# A spoke left with less of its peak's points than this, or likeliest for none, is explained by
+# the others.
+NEEDLESS = 0.1
+# One Newton step on the whole cloud leaves about this share of the sample's error.
+SLIP = 0.1
+ELLIPSES_AGREE = 3.0
+# A spoke is no ray if its bands of radius disagree by this share of its width, and by this angle.
+BENT, LEAST_BEND = 0.5, np.radians(2)
+
+
+class Fit(NamedTuple):
+    """The spokes of a sample. `model` is all that the workers need.
+
+    The sampling variance of the `members` is `thinning` times that of the sample.
+    """
+
+    found: Findings
+    settings: Settings
+    model: Model
+    leash: Leash
+    law: RadialLaw
+    members: Members
+    extents: list[Extent]
+    thinning: float
+
+
+class Finished(NamedTuple):
+    """The spokes, longest first, and the reasons if they describe the cloud badly."""
+
+    spokes: list[Spoke]
+    classifier: LikeliestSpoke
+    warnings: tuple[str, ...]
+
+
+def fit_spokes(found: Findings, settings: Settings) -> Fit:
+    """Fit and measure a spoke for each peak that the others do not explain."""
+    sample, peaks, seed = found.sample, found.peaks, settings.random_state
+    if sample.weights is not None:
+        sample = sample._replace(weights=sample.weights / sample.weights.mean())
+    if settings.symmetric:
+        images = sample._replace(points=2 * found.center - sample.points)
+        sample, peaks = join_blocks([sample, images]), _paired(peaks)
+    peaks, model, leash, filled = _fit_mixtures(peaks, sample, found, seed)
+
+    law = fit_radial_law(lengths(filled.points - found.center), filled.weights)
+    measured = thinned(filled, MEASURED_POINTS / min([peak.share for peak in peaks], default=1))
+    members = gather_members(model.mixture, model.ellipses, measured)
+    norm = settings.radius_norm or 2
+    extents = [measure_extent(members, *each, norm) for each in enumerate(model.ellipses.ratios[0])]
+    cores = np.array([(e.core_cosine, e.radius() / model.mixture.unit) for e in extents])
+    model = model._replace(cores=np.ascontiguousarray(cores.reshape(-1, 2).T))
+    # Missing entries cost information twice: in how far out a point is, and in how far aside.
+    known = np.isfinite(found.sample.points).mean()
+    thinning = found.copies * len(measured.points) / len(found.sample.points) / known**2
+    return Fit(found._replace(peaks=peaks), settings, model, leash, law, members, extents, thinning)
+
+
+def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished:
+    """Correct the fit by the tally of a whole cloud about `center`.
+
+    The sample was the share `sampled` of that cloud.
+    """
+    found, mixture, extents = fit.found, fit.model.mixture, fit.extents
+    order, spokes = np.zeros(0, np.int64), []
+    if not found.peaks:
+        return Finished(spokes, LikeliestSpoke(fit.model.about(center), order, fit.law), ())
+    combined = _combine(fit, counted)
+    directions = fit.leash.directions(mixture.directions + combined.steps)
+    slips = SLIP**2 * ((directions - mixture.directions) ** 2).sum(axis=1)
+    doubt = Doubt(
+        found.center_kind not in ("given", "vertex"),
+        found.covariance,
+        fit.thinning * sampled,
+        combined.trust,
+        combined.excess + slips,
+    )
+    estimates = estimate(mixture, fit.members, doubt, directions, fit.settings.symmetric)
+    totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
+    # The rows of a grid fill a core as spread points do not.
+    corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2
+    for k, (direction, error, partner) in enumerate(estimates):
+        in_core, short = totals[[CORE, SHORT], k]
+        spoke = Spoke(
+            direction=direction,
+            radius=extents[k].radius(1 - short / in_core if corrects and in_core else 0.5),
+            n_points=int(totals[MEMBERS, k]),
+            elliptical_radius=_elliptical_radius(extents[k], extents[partner]),
+            width=float(extents[k].width),
+            standard_error=float(error),
+            confidence_angle=float(error * coverage_factor(mixture.dimension, 0.05)),
+            p_value=float(found.peaks[k].p_value),
+        )
+        spokes.append(spoke)
+    order = np.argsort([-spoke.radius for spoke in spokes], kind="stable")
+    spokes = [spokes[k] for k in order]
+    classifier = LikeliestSpoke(fit.model.about(center), order, fit.law)
+    global DEBUG
+    DEBUG = combined.disagreements[order]
+    return Finished(spokes, classifier, ())
+
+
+def _paired(peaks: list[Peak]) -> list[Peak]:
+    """One peak for each axis, the surest first, and each followed by its exact opposite."""
+    pairs: list[Peak] = []
+    for peak in sorted(peaks, key=lambda peak: peak.p_value):
+        direction = peak.proposal.direction
+        if all(p.proposal.direction @ direction < np.cos(min(p.reach, peak.reach)) for p in pairs):
+            pairs += [peak, peak._replace(proposal=peak.proposal._replace(direction=-direction))]
+    return pairs
+
+
+def _fit_mixtures(
+    peaks: list[Peak], sample: Block, found: Findings, seed: int
+) -> tuple[list[Peak], Model, Leash, Block]:
+    """Give the peaks that are needed, their model and leash, and the sample with no gaps."""
+    size, rarest = len(sample.points), min([peak.share for peak in peaks], default=1)
+    ellipses, leash = start_mixture(peaks, found.center, found.dimension, size)
+    if peaks:
+        ellipses = converge(ellipses, leash, thinned(sample, MEASURED_POINTS / rarest), rarest)[0]
+    filled = sample._replace(points=completed(ellipses, sample.points, seed))
+    if not peaks:
+        return peaks, Model(ellipses, ellipses, found.clumps), leash, filled
+    floors = band_floors(lengths(filled.points - found.center))
+    mixture, leash = start_mixture(peaks, found.center, found.dimension, size, floors)
+    mixture, sums = converge(mixture, leash, filled, rarest)
+    is_needed = sums.counts[:, :-2].sum(axis=0) > [NEEDLESS * peak.share * size for peak in peaks]
+    is_needed &= sums.totals[:, MEMBERS].sum(axis=0) > 0
+    if not is_needed.all():
+        return _fit_mixtures(list(compress(peaks, is_needed)), sample, found, seed)
+    ellipses = replace(ellipses, directions=mixture.directions)
+    return peaks, Model(mixture, ellipses, found.clumps), leash, filled
+
+
+def _combine(fit: Fit, counted: Tally) -> Combined:
+    """One step for each direction, from the complete rows and the incomplete ones."""
+    mixture, ellipses, *_ = fit.model
+    sums, incomplete = counted[:2]
+    if fit.settings.symmetric:
+        opposites = (mixture.directions @ mixture.directions.T).argmin(axis=1)
+        sums, incomplete = sums.folded(opposites), incomplete.folded(opposites)
+    combined = combine_bands(mixture, sums, fit.leash.shows)
+    grips = (combined.trust * newton_terms(mixture, sums)[1]).sum(axis=0)[:, None]
+    [slopes], [curvatures] = newton_terms(ellipses, incomplete)
+    steps = (grips * combined.steps + slopes) / (grips + curvatures[:, None])
+    return combined._replace(steps=steps)
+
+
+def _elliptical_radius(own: Extent, opposite: Extent) -> float:
+    """The two halves of one ellipse share their radius."""
+    difference = np.log(opposite.elliptical_radius / own.elliptical_radius)
+    agree = abs(difference) <= ELLIPSES_AGREE * np.hypot(own.ellipse_error, opposite.ellipse_error)
+    return float(own.elliptical_radius * np.exp(difference / 2 if agree else 0))
