@@ -92,7 +92,8 @@ def _stage(listing: Listing, cluster: Cluster, folder: str, choice: ColumnChoice
     sources = sorted(listing.sources.values(), key=_in_order_of_parts)
     stage = partial(stage_tables, folder=folder, choice=choice)
     # Arrays are only opened here, which is no work for a cluster.
-    if choice.names is None and all(s.kind == "zarr" or s.kind == "npy" for s in sources):
+    are_arrays = all(source.kind in ("zarr", "npy") for source in sources)
+    if are_arrays and choice.names is None and choice.groups is None:
         cluster.require_paths(source.location for source in sources)
         return stage(sources)
     save(folder, {"probe": ()})

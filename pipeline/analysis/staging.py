@@ -119,8 +119,8 @@ def _stage(name: str, table: Table, folder: str, choice: ColumnChoice, is_in_pla
     if table.single.intersection(dimensions[:2]) and len(dimensions) <= 3:
         for batch in islice(table.batches(dimensions[:2]), 1):
             staged.remarks += coarseness(np.median(np.nan_to_num(np.abs(batch)), axis=0).max())
-    if table.matrix and is_in_place and dimensions + extras == list(range(table.width)):
-        staged.pieces = [table.matrix]
+    if table.matrix and is_in_place and choice.groups is None:
+        staged.pieces = [table.matrix(dimensions + extras)]
     else:
         label = None if choice.groups is None else extras.pop()
         batches = table.batches(dimensions + extras, label)

@@ -1,6 +1,7 @@
 """Arrays as tables: NPY files, and the records or matrices that other formats hold."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,5 +70,13 @@ def matrix_table(read: Rows, array: Any, chunk_rows: int) -> Table:
         for start in edges[:-1]:
             yield read(start, min(start + step, count))[:, chosen].astype(np.float64, copy=False)
 
+    def matrix(columns: list[int]) -> Matrix:
+        is_whole = columns == list(range(width))
+        return Matrix(read if is_whole else partial(_chosen, read, columns), count, step)
+
     single = frozenset(range(min(width, 3)) if array.dtype.str[1:] == "f4" else ())
-    return Table(width, None, batches, single=single, matrix=Matrix(read, count, step))
+    return Table(width, None, batches, single=single, matrix=matrix)
+
+
+def _chosen(read: Rows, columns: list[int], start: int, stop: int) -> NDArray[Any]:
+    return read(start, stop)[:, columns]

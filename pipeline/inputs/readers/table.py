@@ -41,6 +41,7 @@ class Table:
 
     The columns in `text` hold no numbers, those in `single` only float32, and those in `aside`
     are no coordinates by the format's own word, as an index is. `crs` is what the file states.
+    `matrix(columns)` reads those columns where they lie, if the format allows that.
     """
 
     width: int
@@ -49,7 +50,7 @@ class Table:
     text: frozenset[int] = frozenset()
     single: frozenset[int] = frozenset()
     aside: frozenset[int] = frozenset()
-    matrix: Matrix | None = None
+    matrix: Callable[[list[int]], Matrix] | None = None
     crs: str | None = None
     remarks: tuple[str, ...] = ()
 

@@ -4,6 +4,7 @@ import base64
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from pipeline import files
 from pipeline.errors import NotPoints, UnreadableFile
 from pipeline.inputs.headings import find_places, meaning_of, metres_in, position_in, word_of
 from pipeline.inputs.readers.arrays import matrix_table
-from pipeline.inputs.readers.table import MAX_ROWS, Rows, Table, batch_rows, stack_columns
+from pipeline.inputs.readers.table import MAX_ROWS, Matrix, Rows, Table, batch_rows, stack_columns
 
 # A Zarr array is read a band of whole chunks at a time.
 MAX_BAND_BYTES = 1 << 31
@@ -27,6 +28,8 @@ _AXIS_DIMENSIONS = ("axis", "xyz", "coord", "coordinate", "component")
 _ATTRIBUTES = ("intensity", "classification", "withheld", "return_number", "number_of_returns")
 
 Arrays = dict[str, Any]
+Parts = list[tuple[Rows, int | None]]
+"""Each column's reader, and its place in the rows of an array that has several."""
 
 
 class _Unpacked:
@@ -142,22 +145,22 @@ def _columns(arrays: Arrays) -> Table:
     sparse = [name for name, array in arrays.items() if _may_lack_chunks(name, array)]
     readers = {name: _rows(array, name in sparse) for name, array in arrays.items()}
 
+    parts = [(readers[name], part) for _, name, part in members]
+
     def batches(columns: list[int], label: int | None = None) -> Iterator[Floats]:
         for start in range(0, count, step):
-            stop = min(start + step, count)
-
-            def column(place: int, start: int = start, stop: int = stop) -> NDArray[Any]:
-                _, name, part = members[place]
-                values = readers[name](start, stop)
-                return values.reshape(-1) if part is None else values[:, part]
-
+            column = partial(_column, parts, start, min(start + step, count))
             yield stack_columns(column, columns, label)
+
+    def matrix(columns: list[int]) -> Matrix:
+        return Matrix(partial(_side_by_side, [parts[column] for column in columns]), count, step)
 
     owners = [(place, name, arrays[name]) for place, (_, name, _) in enumerate(members)]
     return Table(
         len(members),
         tuple(heading for heading, _, _ in members),
         batches,
+        matrix=matrix,
         text=frozenset(p for p, _, array in owners if array.dtype.kind not in "biuf"),
         single=frozenset(p for p, _, array in owners if array.dtype.str[1:] == "f4"),
         aside=frozenset(p for p, name, array in owners if _is_index_or_time(name, array)),
@@ -167,6 +170,19 @@ def _columns(arrays: Arrays) -> Table:
     )
 
 
+def _column(parts: Parts, start: int, stop: int, place: int) -> NDArray[Any]:
+    read, part = parts[place]
+    return read(start, stop).reshape(-1) if part is None else read(start, stop)[:, part]
+
+
+def _side_by_side(parts: Parts, start: int, stop: int) -> Floats:
+    return stack_columns(partial(_column, parts, start, stop), list(range(len(parts))))
+
+
+def _unchecked(array: Any, start: int, stop: int) -> NDArray[Any]:
+    return array[start:stop]
+
+
 def _may_lack_chunks(name: str, array: Any) -> bool:
     """xarray leaves out a chunk of zeros, as is usual in an attribute but no coordinate."""
     is_attribute = array.ndim == 2 or meaning_of(name) in (*_ATTRIBUTES, "point_source_id")
@@ -174,10 +190,7 @@ def _may_lack_chunks(name: str, array: Any) -> bool:
 
 
 def _rows(array: Any, may_lack_chunks: bool = False) -> Rows:
-    def unchecked(start: int, stop: int) -> NDArray[Any]:
-        return array[start:stop]
-
-    read: Rows = unchecked if may_lack_chunks else ZarrRows(array)
+    read: Rows = partial(_unchecked, array) if may_lack_chunks else ZarrRows(array)
     if array.dtype.kind not in "iuf":
         return read
     unpacked = _Unpacked(read, array)

@@ -1,5 +1,9 @@
 """Which columns of a file are its points, by the conventions of the program that wrote it."""
 
+import pickle
+
+import cloudpickle
+import dask
 import dask.dataframe as dd
 import geopandas as gpd
 import numpy as np
@@ -131,6 +135,19 @@ def test_packed_and_missing_values_are_those_that_xarray_reads(tmp_path, version
         path = tmp_path / f"{number}.zarr"
         dataset.to_zarr(path, zarr_format=version, encoding=dict.fromkeys(dataset, encoding))
         np.testing.assert_allclose(load(path)[0], values, atol=1e-9)
+
+
+def test_a_zarr_group_is_read_by_workers_where_it_lies(tmp_path, monkeypatch):
+    monkeypatch.setattr(cloud, "MEMORY_VALUES", 0)
+    dataset = xr.Dataset(COLUMNS | {"mass": ("point", RGB[:, 0])}).chunk(50)
+    packing = {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -1}
+    dataset.to_zarr(tmp_path / "a.zarr", encoding={"x": packing})
+
+    def sending(graph, keys):
+        return dask.get(pickle.loads(cloudpickle.dumps(dict(graph))), keys)
+
+    with dask.config.set(scheduler=sending):
+        np.testing.assert_allclose(load(tmp_path, weights="mass")[0], XYZ)
 
 
 def test_a_zarr_group_as_lidar(tmp_path):
