@@ -18,7 +18,7 @@ Location = str | os.PathLike[str]
 
 _FILTER_KEYS = [field.name for field in fields(PointFilter)]
 _EXECUTION_KEYS = [field.name for field in fields(Execution)]
-_FILE_KEYS = ["crs", "columns", "store", "scratch"]
+_FILE_KEYS = ["area", "crs", "columns", "store", "scratch"]
 
 
 def discover(inputs: Location | Iterable[Location], **options: Any) -> StreetResult:
@@ -60,6 +60,7 @@ def survey_streets(
     execution: Execution,
     site_list: SiteList | None = None,
     *,
+    area: Any = None,
     crs: str | None = None,
     columns: Sequence[str] | None = None,
     store: Location | None = None,
@@ -75,7 +76,7 @@ def survey_streets(
     from pipeline.streets.findings import Findings
 
     def find(archive: Archive) -> Findings:
-        placing = archive.crs, archive.bounds, archive.crs
+        placing = archive.crs, archive.bounds, archive.input_crs
         requests = site_list.place(*placing) if site_list else None
         return find_streets(archive, point_filter, cluster, requests)
 
@@ -92,6 +93,7 @@ def survey_streets(
             scratch=scratch,
             columns=columns,
             keep_others=True,
+            area=area,
         ) as opened,
     ):
         archive, findings = run_on_intact(opened, cluster, find)

@@ -28,6 +28,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     out: Text
     sites: Text | None = None
     radius: Annotated[float, Meta(gt=0)] | None = None
+    area: Text | list[float] | None = None
     crs: Text | int | None = None
     columns: Text | list[str] | None = None
 

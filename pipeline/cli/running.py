@@ -38,6 +38,7 @@ def run_site_job(job: Job, site_list: SiteList | None = None) -> None:
         job.point_filter,
         job.execution,
         site_list,
+        area=job.area,
         crs=job.crs,
         columns=job.columns,
         store=job.store,

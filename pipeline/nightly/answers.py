@@ -17,6 +17,8 @@ from pipeline import files
 from pipeline.files import writing
 
 Answer = TypeVar("Answer")
+Question = Sequence[Any]
+"""A topic, such as "block", and then all else that the answer depends on."""
 
 SECONDS_BETWEEN_SAVES = 30.0
 MAX_PACKS = 64
@@ -31,13 +33,16 @@ def digest_of(*parts: Any) -> str:
 
 
 class Answers:
-    """The answers in the folder `location`. `computed` holds the keys that were new to it."""
+    """The answers in the folder `location`: the street finder's `Memory`.
 
-    def __init__(self, location: str) -> None:
-        self._location = location
+    `method` is the digest of what every answer depends on.
+    """
+
+    def __init__(self, location: str, method: str) -> None:
+        self._location, self._method = location, method
         self._answers: dict[str, msgspec.Raw] = {}
-        self._asked: set[str] = set()
-        self.computed: set[str] = set()
+        self._asked: dict[str, set[str]] = {}
+        self._computed: set[str] = set()
         self._packs = set(filter(_PACK_NAME.match, files.names_in(location)))
         self._is_damaged = False
         for name in self._packs:
@@ -47,31 +52,40 @@ class Answers:
             else:
                 self._is_damaged = True
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._answers
+    def recall(self, question: Question, kind: Any) -> Any:
+        """The answer, of the type `kind`. Raises `KeyError` if it is not known."""
+        return msgspec.msgpack.decode(self._answers[digest_of(self._method, question)], type=kind)
 
     def obtain(
         self,
-        keys: Sequence[str],
+        questions: Sequence[Question],
         kind: Any,
         compute: Callable[[list[int]], Iterable[tuple[int, Answer]]],
     ) -> list[Answer]:
-        """Each key's answer, of the type `kind`.
+        """Each question's answer, of the type `kind`.
 
-        `compute` is given the indices of the keys that are not known. It yields, in any order,
+        `compute` is given the indices of the questions that are new. It yields, in any order,
         a position in that list and the answer for it.
         """
-        self._asked = set(keys)
-        if unknown := [i for i, key in enumerate(keys) if key not in self]:
+        keys = [digest_of(self._method, question) for question in questions]
+        if questions:
+            self._asked[questions[0][0]] = set(keys)
+        if unknown := [i for i, key in enumerate(keys) if key not in self._answers]:
             self._learn((keys[unknown[i]], answer) for i, answer in compute(unknown))
         decoder = msgspec.msgpack.Decoder(kind)
         return [decoder.decode(self._answers[key]) for key in keys]
 
+    def count(self, topic: str) -> tuple[int, int]:
+        """How many of the last questions on a topic were computed, and how many were reused."""
+        asked = self._asked.get(topic, set())
+        return len(asked & self._computed), len(asked - self._computed)
+
     def tidy(self) -> None:
         """Keep only the answers last asked for, once enough others have gathered."""
-        has_surplus = len(self._answers) > MAX_SURPLUS * len(self._asked)
+        in_use = sorted(key for keys in self._asked.values() for key in keys)
+        has_surplus = len(self._answers) > MAX_SURPLUS * len(in_use)
         if has_surplus or self._is_damaged or len(self._packs) > MAX_PACKS:
-            kept = self._save(sorted(self._asked))
+            kept = self._save(in_use)
             with writing(self._location):
                 for name in self._packs - {kept}:
                     files.delete(f"{self._location}/{name}")
@@ -81,7 +95,7 @@ class Answers:
         try:
             for key, answer in answers:
                 self._answers[key] = msgspec.Raw(msgspec.msgpack.encode(answer))
-                self.computed.add(key)
+                self._computed.add(key)
                 unsaved.append(key)
                 if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
                     self._save(unsaved)

@@ -1,5 +1,8 @@
 """What a night would do, found without decoding a point or writing a file."""
 
+from contextlib import suppress
+from typing import Any
+
 from pipeline import files
 from pipeline.config import Config
 from pipeline.inputs.boxes import overlap
@@ -19,21 +22,29 @@ def forecast_night(config: Config, summary: Summary) -> Plan:
         plan = Plan()
     else:
         store = files.locate(config.store)
-        plan = plan_update(job.listing, store, config.column_names())
+        plan = plan_update(
+            job.listing, store, config.column_names(), config.area, config.crs_name()
+        )
     if last := next((run for run in runs.history().values() if run and run.has_results), None):
         summary.follow(last)
     total = len(plan.added) + len(plan.changed) + plan.unchanged
     summary.tiles = TileCounts.of(plan, total, len(plan.unreadable))
     summary.work = Work(unit=job.unit, analyzed=len(job.site_list.sites) if job.site_list else 0)
-    if previous_manifest(store) and (archive := read_archive(store, config.crs_name())).tiles:
-        summary.work = _count_work(job, archive, plan, Answers(runs.answers_folder))
+    if previous_manifest(store):
+        archive = read_archive(store, config.crs_name(), config.area)
+        if archive.tiles:
+            answers = Answers(runs.answers_folder, job.method(archive))
+            summary.work = _count_work(job, archive, plan, answers)
     summary.end("planned")
     return plan
 
 
 def _count_work(job: Job, archive: Archive, plan: Plan, answers: Answers) -> Work:
     """Of the sites, or the blocks stored so far. A file without bounds might touch any."""
-    from pipeline.nightly.findings import list_questions
+    from pipeline.streets.finder import block_question, plan_blocks, site_question
+    from pipeline.streets.mapping import block_window
+    from pipeline.streets.sites import site_window
+    from pipeline.streets.street_map import MapBlock, StreetMap, blocks_under
 
     boxes = [
         archive.bring_box(box, tile.name)
@@ -42,9 +53,22 @@ def _count_work(job: Job, archive: Archive, plan: Plan, answers: Answers) -> Wor
         if box
     ]
     is_unbounded = any(tile.new_bounds is None for tile in (*plan.added, *plan.changed))
-    questions = list_questions(job, archive)
-    analyzed = sum(
-        is_unbounded or q.key not in answers or any(overlap(q.window, box) for box in boxes)
-        for q in questions
-    )
-    return Work(unit=job.unit, analyzed=analyzed, reused=len(questions) - analyzed)
+    requests = job.requests(archive)
+    blocks = plan_blocks(archive, requests)
+    known: dict[Any, MapBlock | None] = {}
+    for block in blocks:
+        window = block_window(block, archive.unit_m)
+        if not is_unbounded and not any(overlap(window, box) for box in boxes):
+            with suppress(KeyError):
+                known[block] = answers.recall(block_question(archive, block), MapBlock | None)
+    if requests is None:
+        return Work(unit="blocks", analyzed=len(blocks) - len(known), reused=len(known))
+    street_map, outdated = StreetMap(filter(None, known.values())), set(blocks) - known.keys()
+    reused = 0
+    for request in requests:
+        window = site_window(request, archive.unit_m)
+        if outdated.isdisjoint(blocks_under(window)):
+            with suppress(KeyError):
+                answers.recall(site_question(request, street_map.within(window)), Any)
+                reused += 1
+    return Work(unit="sites", analyzed=len(requests) - reused, reused=reused)

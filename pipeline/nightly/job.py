@@ -5,10 +5,10 @@ from typing import Literal
 
 from pipeline.config import Config
 from pipeline.filters import PointFilter
-from pipeline.inputs.site_list import SiteList, load_sites
+from pipeline.inputs.site_list import SiteList, SiteRequest, load_sites
 from pipeline.inputs.sources import Listing, find_sources
 from pipeline.nightly.answers import digest_of
-from pipeline.nightly.summary import versions
+from pipeline.nightly.summary import as_recorded, versions
 from pipeline.store.archive import Archive
 
 
@@ -16,6 +16,7 @@ from pipeline.store.archive import Archive
 class Job:
     """`site_list` is None when the junctions are to be discovered."""
 
+    inputs: list[str]
     listing: Listing
     site_list: SiteList | None
     point_filter: PointFilter
@@ -26,19 +27,26 @@ class Job:
         listing = find_sources(config.inputs)
         if config.sites:
             listing.leave_out(config.sites)
-        return cls(listing, site_list, config.point_filter())
+        return cls(as_recorded(config.inputs), listing, site_list, config.point_filter())
 
     @property
     def unit(self) -> Literal["sites", "blocks"]:
         """What the work is counted in."""
         return "sites" if self.site_list else "blocks"
 
+    def requests(self, archive: Archive) -> list[SiteRequest] | None:
+        if self.site_list is None:
+            return None
+        return self.site_list.place(archive.crs, archive.bounds, archive.input_crs)
+
     def method(self, archive: Archive) -> str:
         """The digest of what every answer depends on, wherever it lies."""
-        return digest_of(versions(), self.point_filter, archive.crs_name, archive.unit_m)
+        area = None if archive.area is None else archive.area.wkb
+        return digest_of(versions(), self.point_filter, archive.crs_name, archive.unit_m, area)
 
     def fingerprint(self, archive: Archive) -> str:
         """Equal fingerprints mean equal result files."""
-        tiles = [(tile.name, tile.digest) for tile in archive.tiles]
-        sites = self.site_list and (self.site_list.sites, self.site_list.crs)
-        return digest_of(self.method(archive), sites, tiles, archive.gaps, archive.warnings)
+        tiles = [(tile.name, tile.digest, tile.date) for tile in archive.tiles]
+        sites = self.site_list and (self.site_list.sites, self.site_list.crs or archive.input_crs)
+        told = self.inputs, archive.gaps, archive.warnings
+        return digest_of(self.method(archive), sites, tiles, told)

@@ -16,7 +16,7 @@ from pipeline.nightly.job import Job
 from pipeline.nightly.runs import CHANGES_FILE, Runs
 from pipeline.nightly.summary import Log, Summary, TileCounts, Work
 from pipeline.outputs import SITE_FILES
-from pipeline.outputs.changes import Change, with_changes
+from pipeline.outputs.changes import ChangeReport, republish
 from pipeline.results import FORMAT_VERSION, SKIPPED_TILE, Site, SitesResult
 from pipeline.store.archive import Archive
 from pipeline.store.opening import open_archive
@@ -56,7 +56,13 @@ class _Night:
             self._log.capturing(),
             open_cluster(config.execution()) as cluster,
             open_archive(
-                job.listing, cluster, config.store, config.crs_name(), columns=config.column_names()
+                job.listing,
+                cluster,
+                config.store,
+                config.crs_name(),
+                columns=config.column_names(),
+                area=config.area,
+                nightly=True,
             ) as archive,
         ):
             self._note_tiles(archive)
@@ -68,12 +74,9 @@ class _Night:
         result = msgspec.json.decode(contents[_RESULT_FILE], type=SitesResult)
         changes = self._compare(result, archive)
         self._note_result(result, changes)
-        listed = [Change(c.site, c.describe(), c.x, c.y) for c in changes.changes]
-        report = with_changes(contents[_REPORT_FILE], listed if changes.previous_run else None)
+        report = ChangeReport(against=changes.previous_run, json=changes.render())
         summary.end("partial" if result.skipped else "complete")
-        self._runs.publish(
-            summary, {CHANGES_FILE: changes.render(), **contents, _REPORT_FILE: report}
-        )
+        self._runs.publish(summary, republish(contents, report))
         return changes
 
     def close(self) -> None:
@@ -101,21 +104,27 @@ class _Night:
         self, job: Job, opened: Archive, cluster: Cluster
     ) -> tuple[Archive, dict[str, bytes]]:
         # Imported here, since an unchanged night takes less time than these imports.
-        from pipeline.nightly.findings import find
-        from pipeline.outputs.site_files import describe_findings, render_site_files
-        from pipeline.store.overview import draw_overview
+        from pipeline.outputs.street_result import StreetResult
         from pipeline.store.repair import run_on_intact
+        from pipeline.streets.finder import find_streets
 
-        answers = Answers(self._runs.answers_folder)
-        archive, found = run_on_intact(opened, cluster, partial(find, job, cluster, answers))
-        analyzed = len(answers.computed.intersection(found.keys))
+        answers = Answers(self._runs.answers_folder, job.method(opened))
+        archive, found = run_on_intact(
+            opened,
+            cluster,
+            lambda intact: find_streets(
+                intact, job.point_filter, cluster, job.requests(intact), answers
+            ),
+        )
+        analyzed, reused = answers.count(job.unit.removesuffix("s"))
         answers.tidy()
-        del answers  # as large as the findings, and rendering needs the room
-        work = Work(unit=job.unit, analyzed=analyzed, reused=len(found.keys) - analyzed)
+        work = Work(unit=job.unit, analyzed=analyzed, reused=reused)
         self._summary.work = work
         self._record("analyzed", **msgspec.structs.asdict(work))
-        result = describe_findings(archive, job.point_filter, found.sites, found.links)
-        return archive, render_site_files(result, found.pictures, draw_overview(archive))
+        report = ChangeReport(against=None)
+        return archive, StreetResult.of(
+            archive, job.point_filter, found, job.inputs, report
+        ).render()
 
     def _compare(self, result: SitesResult, archive: Archive) -> Changes:
         """Compare with the newest run that asked the same kind of question, and is intact."""

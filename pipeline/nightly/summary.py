@@ -19,8 +19,8 @@ from pipeline.results import FORMAT_VERSION, Skipped
 from pipeline.store.plan import Plan
 from pipeline.urls import redact
 
-LIBRARIES = ("numpy", "scipy", "numba", "dask", "zarr", "laspy", "pyproj")
-SOURCE_SUFFIXES = (".py", ".html", ".js", ".css")
+LIBRARIES = ("numpy", "scipy", "numba", "dask", "zarr", "laspy", "pyproj", "shapely")
+SOURCE_SUFFIXES = (".py", ".html", ".js", ".css", ".npz")
 
 Status = Literal["running", "complete", "partial", "failed", "interrupted", "planned"]
 

@@ -92,6 +92,10 @@ def block_question(archive: Archive, block: Block) -> Any:
     return "block", block, [(tile.digest, tile.date) for tile in tiles]
 
 
+def site_question(request: SiteRequest, part: StreetMap) -> Any:
+    return "site", request, part.digests
+
+
 def draw_map(
     archive: Archive,
     blocks: Sequence[Block],
@@ -154,7 +158,7 @@ def measure_sites(
         for batch, result in zip(batches, results, strict=True):
             yield from zip(batch, result, strict=True)
 
-    questions = [("site", r, part.digests) for r, part in zip(requests, parts, strict=True)]
+    questions = [site_question(r, part) for r, part in zip(requests, parts, strict=True)]
     return memory.obtain(questions, Measured, compute)
 
 

@@ -5,11 +5,16 @@ from pipeline.nightly.answers import Answers
 
 def obtain(folder, keys):
     """Which keys had to be computed, in a new run."""
-    answers = Answers(str(folder))
-    found = answers.obtain(list(keys), str, lambda new: enumerate(keys[i].upper() for i in new))
-    assert found == list(keys.upper())
+    answers, computed = Answers(str(folder), "method"), []
+
+    def compute(new):
+        computed.extend(keys[i] for i in new)
+        return enumerate(map(str.upper, computed))
+
+    assert answers.obtain([("letter", key) for key in keys], str, compute) == list(keys.upper())
+    assert answers.count("letter") == (len(computed), len(keys) - len(computed))
     answers.tidy()
-    return "".join(sorted(answers.computed))
+    return "".join(sorted(computed))
 
 
 def test_only_unknown_answers_are_computed(tmp_path):
@@ -22,7 +27,7 @@ def test_answers_from_before_a_failure_are_kept(tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Answers(str(tmp_path)).obtain(["a", "b"], str, fail)
+        Answers(str(tmp_path), "method").obtain([("letter", "a"), ("letter", "b")], str, fail)
     assert obtain(tmp_path, "ab") == "b"
 
 
