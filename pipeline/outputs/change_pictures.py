@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.inputs.boxes import Box
 from pipeline.outputs.changes import ON_THE_GROUND, ChangeReport, describe_change
 from pipeline.outputs.layers import Point
 from pipeline.outputs.rasters import pack_crop
 from pipeline.results import Change
-from pipeline.streets.street_map import Box, StreetMap
+from pipeline.streets.street_map import StreetMap
 
 CHANGE_BUDGET = 4_000_000
 # A picture reaches this many metres from its middle, and shows a margin about the street.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.inputs.boxes import Box
 from pipeline.streets.street_map import (
     BLOCK_SIZE,
     BUILDING,
@@ -21,7 +22,6 @@ from pipeline.streets.street_map import (
     NOTHING,
     PICTURE_CELL,
     SHADES,
-    Box,
     MapBlock,
     StreetMap,
 )

@@ -11,13 +11,14 @@ import numpy as np
 from markupsafe import Markup
 
 from pipeline.filters import PointFilter
+from pipeline.inputs.boxes import Box
 from pipeline.outputs.change_pictures import flatten, picture_changes
 from pipeline.outputs.geojson import find_projection
 from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_map, pictured_box
 from pipeline.outputs.styles import CHANGE_COLORS, LOW_CONFIDENCE
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
-from pipeline.streets.street_map import BUILDING, COVER, SHADES, Box
+from pipeline.streets.street_map import BUILDING, COVER, SHADES
 
 if TYPE_CHECKING:
     from pipeline.outputs.changes import ChangeReport
@@ -36,7 +37,7 @@ def describe_doubt(site: Site, is_network: bool) -> str:
     """Why a person should look at this site, or nothing."""
     # In a network every street ends somewhere, blind or at the survey's edge.
     is_end = is_network and len(site.spokes) == 1
-    if site.status != OK and not (is_end and site.status == PARTIAL):
+    if site.status != OK and not (is_end and site.kind == site.status == PARTIAL):
         return _STATUS_DOUBTS.get(site.status, site.status.replace("_", " "))
     if len(site.spokes) < 2 and not is_end:
         # Few people ask about a dead end, so the other arms were more likely missed.
@@ -94,10 +95,12 @@ def _confidence(site: Site) -> float:
     return min((arm.confidence for arm in site.spokes), default=0.0)
 
 
-def _urgency(site: Site, doubt: str) -> tuple[bool, int, bool, float]:
-    statuses = [*_STATUS_DOUBTS, OK]
-    rank = statuses.index(site.status) if site.status in statuses else 0
-    return not doubt, rank if doubt else 0, len(site.spokes) == 1 and not doubt, _confidence(site)
+def _urgency(site: Site, doubt: str) -> tuple[int, float]:
+    """The doubtful by their cause, then junctions, then streets' ends; of each, the least sure."""
+    causes = [*_STATUS_DOUBTS.values(), "no arms", "one arm", "weak arm"]
+    if doubt:
+        return causes.index(doubt) if doubt in causes else 0, _confidence(site)
+    return len(causes) + (len(site.spokes) == 1), _confidence(site)
 
 
 def _picture_box(site: Site, unit_m: float) -> Box:

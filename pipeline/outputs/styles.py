@@ -38,6 +38,7 @@ _RULES = {
         _Rule("junction", _OK + '"n_arms" > 1 AND "kind" <> \'roundabout\'', _marker(_BLUE, 2.6)),
         _Rule("dead end", _OK + '"n_arms" = 1', _marker(_BLUE, 1.8, "square")),
         _Rule("no arms", _OK + '"n_arms" = 0', _marker(_GRAY, 2.2)),
+        _Rule("leaves the survey", "\"kind\" = 'partial'", _marker(_GRAY, 1.6, "square")),
         _Rule("not seen whole", "ELSE", _marker(_ORANGE, 2.2)),
     ],
     "arms": [

@@ -13,7 +13,7 @@ function showDetail() {
   $("site-place").textContent = coordinates(site);
   const degrees = data.degrees[site.rank];
   $("site-degrees").textContent = degrees?.every(Number.isFinite) ? degrees.map((part) => part.toFixed(6)).join(", ") : "";
-  Object.assign($("site-note"), { textContent: site.note, hidden: !site.note });
+  Object.assign($("site-note"), { textContent: site.note, hidden: !site.note, className: site.doubt ? "notice" : "muted" });
   const hadFocus = $("arms").contains(document.activeElement);
   $("arms").hidden = !site.count;
   $("arms").tBodies[0].replaceChildren(...site.arms.map(armRow));

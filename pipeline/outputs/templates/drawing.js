@@ -76,7 +76,7 @@ function drawKnob(pen, [x, y], radius, color, outline = DARK_OUTLINE, text = "",
 }
 
 function writeOutlined(pen, text, x, y, textAlign = "left") {
-  Object.assign(pen, { font: LABEL_FONT, textAlign, lineWidth: 3, strokeStyle: "#fff", fillStyle: INK });
+  Object.assign(pen, { font: LABEL_FONT, textAlign, lineWidth: 4, strokeStyle: "#fff", fillStyle: INK });
   pen.strokeText(text, x, y);
   pen.fillText(text, x, y);
 }

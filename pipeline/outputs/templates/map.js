@@ -23,8 +23,10 @@ const whole = frameOfAll();
 function frameOfAll() {
   const covered = sites.filter((site) => site.status !== "no_data");
   const places = [...(covered.length ? covered : sites), ...changes].map(({ x, y }) => [x, y]).concat(links.flatMap(corners));
-  if (data.survey && (!places.length || spanOf(data.survey) < 8 * spanOf(boxOf(places)))) places.push(...corners({ box: data.survey }));
-  return boxOf(places.length ? places : [[0, 0]], Math.max(data.pictureReach * (sites[0]?.radius ?? 30), 0.02 * spanOf(boxOf(places))));
+  const reach = data.pictureReach * (sites[0]?.radius ?? 30);
+  const isFramed = data.survey && (!places.length || spanOf(data.survey) < 8 * spanOf(boxOf(places, reach)));
+  if (isFramed) places.push(...corners({ box: data.survey }));
+  return boxOf(places.length ? places : [[0, 0]], Math.max(isFramed ? 0 : reach, 0.03 * spanOf(boxOf(places))));
 }
 
 function moveCamera(to) {
@@ -54,7 +56,7 @@ function drawMap() {
 function drawNetwork(view) {
   const { pen, width, height, scale, toScreen } = view;
   // A veil, thicker from afar, lets the lines stand out from the speckle.
-  Object.assign(pen, { fillStyle: `rgb(255 255 255 / ${scale > 2 ? 0.12 : 0.32})`, globalCompositeOperation: "source-atop" });
+  Object.assign(pen, { fillStyle: `rgb(255 255 255 / ${scale > 1 ? 0.1 : 0.28})`, globalCompositeOperation: "source-atop" });
   pen.fillRect(0, 0, width, height);
   pen.globalCompositeOperation = "source-over";
   const thickness = Math.min(2.5, Math.max(0.7, 2.6 * Math.sqrt(scale)));

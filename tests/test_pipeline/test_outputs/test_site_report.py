@@ -119,7 +119,7 @@ def test_a_structure_is_not_called_ground(view, settings):
 
 def test_a_lone_arm_is_doubted_unless_it_ends_a_street_of_the_network(view):
     sites = [make_site("a"), make_site("b", 90, bearings=(9.0,))]
-    sites.append(make_site("edge", 0, 90, bearings=(9.0,), status="partial"))
+    sites.append(make_site("edge", 0, 90, bearings=(9.0,), status="partial", kind="partial"))
     expect(view(make_report(sites)).locator("#sites .doubt")).to_have_text(
         ["partly covered", "one arm"]
     )
