@@ -137,12 +137,14 @@ cloud_filters = _filters(
 )
 street_filters = _filters(
     click.option(
-        "--classes", metavar="LIST", help="As in 2,11, or all.  [default: ground, bridges]"
+        "--classes",
+        metavar="LIST",
+        help="As in 2,11: seek streets only on these.  [default: all but noise]",
     ),
     click.option(
         "--intensity",
         metavar="LO:HI",
-        help="A range, all, or auto to learn it at each site.  [default: auto, on the ground]",
+        help="The range of the streets, as in 0:900.  [default: auto]",
     ),
     click.option("--height", metavar="LO:HI", help="Metres above the local ground, as for walls."),
     streets=True,

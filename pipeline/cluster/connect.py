@@ -43,8 +43,8 @@ def start_processes(execution: Execution, cores: int) -> Iterator[Connection]:
     """
     with (
         _quiet(),
-        dask.config.set(_LOCAL_SETTINGS),
         tempfile.TemporaryDirectory(prefix="mcda-workers-", ignore_cleanup_errors=True) as scratch,
+        dask.config.set({**_LOCAL_SETTINGS, "temporary-directory": scratch}),
         _start_local(execution, cores, scratch) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -21,7 +21,7 @@ from pipeline.inputs.readers.las_header import read_claimed_box
 from pipeline.inputs.sources import Source
 from pipeline.store.folder import make_tile_folder, tile_folder
 from pipeline.store.frame import Tile
-from pipeline.store.layout import verify_tile
+from pipeline.store.layout import INDEX_FILE, verify_tile
 from pipeline.store.manifest import Content, Entry, content_key, names_for, upgraded_key
 from pipeline.store.writing import save, write_tile
 
@@ -82,9 +82,9 @@ def _store(
         return verify_tile(folder).index.content
     with read_points(path, kind, columns) as reading:
         make_tile_folder(store, key)
-        content, last_files = write_tile(folder, key, reading)
+        content, index = write_tile(folder, key, reading)
     location, before = original
     if path == location and status_of(location, kind) != before:
         raise OSError("it changed while it was being read")
-    save(folder, last_files)
+    save(folder, {INDEX_FILE: (index,)})
     return content

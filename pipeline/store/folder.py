@@ -19,6 +19,7 @@ TILES = "tiles"
 # Present from a run's first write until its sweep, so that a killed run's leavings are looked for.
 UNSWEPT_FILE = "unswept"
 _TILE_FOLDER = re.compile(f"[0-9a-f]{{{KEY_DIGITS}}}")
+# Tiles of format 1 have thumbnails, which nothing reads.
 _TILE_FILE = re.compile(r"zarr\.json|thumbnail\.\d|c\.0\.\d+")
 
 

@@ -204,10 +204,15 @@ def plan_crs(own: Reference) -> str | None:
     return LONGITUDE_LATITUDE if own.unfit == GEOCENTRIC else own.crs
 
 
-def kept_grids(before: Manifest | None, entries: Sequence[Entry]) -> Grids:
+def kept_grids(before: Manifest, entries: Sequence[Entry]) -> Grids:
     """The store's CRSs, unless its files have been given another label since."""
-    if before is None or not (kept := before.grids).input:
-        return Grids()
+    kept = before.grids
+    if before.format_version == 1:
+        # That format did not record them.
+        frame = choose_frame([labeled(entry) for entry in before.entries], kept)
+        kept = Grids(frame.input.crs, frame.working.crs)
+    if not kept.input:
+        return kept
     now = {e.content.identity: e.content.reference.crs for e in entries if e.content}
     if kept.input in now.values():
         return kept

@@ -54,10 +54,6 @@ def part_file(part: int) -> str:
     return f"c.0.{part}"
 
 
-def thumbnail_file(level: int) -> str:
-    return f"thumbnail.{level}"
-
-
 def checksum(data: bytes) -> int:
     return google_crc32c.value(data)
 

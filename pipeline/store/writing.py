@@ -23,7 +23,6 @@ from pipeline.inputs.readers.reading import Reading, Reference
 from pipeline.store import layout
 from pipeline.store.layout import CHUNK_POINTS, Chunk, TileIndex
 from pipeline.store.manifest import FORMAT_VERSION, Content, Sealed
-from pipeline.store.thumbnail import Pyramid, Thumbnail, draw_thumbnail, grid_cells
 
 # Each takes about 50 MB while it is sorted and compressed.
 _PARTS_AT_ONCE = 4
@@ -39,20 +38,17 @@ _SAMPLE = 2048
 _STEP = 1 << 16
 
 
-def write_tile(
-    folder: str, key: str, reading: Reading
-) -> tuple[Content, dict[str, tuple[bytes, ...]]]:
-    """Write the points. Gives their summary, and the files that then complete the tile."""
+def write_tile(folder: str, key: str, reading: Reading) -> tuple[Content, bytes]:
+    """Write the points. Gives their content, and the index whose writing completes the tile."""
     census = Census(reading)
     chunks: list[Chunk] = []
-    thumbnails = Pyramid()
     chunk_points = chunks_a_part = 1
 
-    def write_part(job: tuple[int, Packed, Box]) -> tuple[list[Chunk], Thumbnail]:
+    def write_part(job: tuple[int, Packed, Box]) -> list[Chunk]:
         number, part, core = job
         listed, pieces = _encode_part(part, number, core, chunk_points)
         save(folder, {layout.part_file(number): (*pieces, _shard_index(listed, chunks_a_part))})
-        return listed, draw_thumbnail(part, core, reading)
+        return listed
 
     jobs = ((number, part, census.add(part)) for number, part in enumerate(reading.parts()))
     while group := list(islice(jobs, min(thread_count(), _PARTS_AT_ONCE))):
@@ -60,9 +56,8 @@ def write_tile(
             n_points = group[0][1].shape[1]
             chunk_points = min(CHUNK_POINTS, n_points)
             chunks_a_part = -(-n_points // chunk_points)
-        for listed, thumbnail in thread_map(write_part, group):
+        for listed in thread_map(write_part, group):
             chunks += listed
-            thumbnails.add(thumbnail, sum(chunk.count for chunk in listed))
         group.clear()
     index = TileIndex(
         content=census.content(key),
@@ -73,10 +68,7 @@ def write_tile(
         chunks=chunks,
         extras=reading.extras,
     )
-    return index.content, {
-        **thumbnails.files(key),
-        layout.INDEX_FILE: (msgspec.json.encode(_metadata(index, chunks_a_part)),),
-    }
+    return index.content, msgspec.json.encode(_metadata(index, chunks_a_part))
 
 
 def save(folder: str, contents: dict[str, tuple[bytes, ...]]) -> None:
@@ -89,7 +81,7 @@ def save(folder: str, contents: dict[str, tuple[bytes, ...]]) -> None:
 def _encode_part(
     part: Packed, number: int, core: Box, chunk_points: int
 ) -> tuple[list[Chunk], list[bytes]]:
-    order = spatial_order(part, core)
+    order = _spatial_order(part, core)
     chunks, pieces, start = [], [], 0
     for first in range(0, len(order), chunk_points):
         # No index wraps; this mode is only the fastest.
@@ -170,7 +162,7 @@ class Census:
             values = column(name)
             if (values != self._first.setdefault(name, values[0])).any():
                 self._varied.add(name)
-        self._cores.append(core_box(part, (*low[:2].tolist(), *high[:2].tolist())))
+        self._cores.append(_core_box(part, (*low[:2].tolist(), *high[:2].tolist())))
         return self._cores[-1]
 
     def content(self, key: str) -> Content:
@@ -214,7 +206,7 @@ def _judged(reference: Reference, extent: Extent | None) -> Reference:
     return reference
 
 
-def core_box(packed: Packed, box: Box) -> Box:
+def _core_box(packed: Packed, box: Box) -> Box:
     """The part of `box` that holds all but stray points, which would squeeze the rest together."""
     sample = np.sort(packed[:2, :: max(packed.shape[1] // _SAMPLE, 1)], axis=1)
     strays = sample.shape[1] // 100
@@ -228,12 +220,26 @@ def core_box(packed: Packed, box: Box) -> Box:
     )
 
 
-def spatial_order(packed: Packed, box: Box) -> Indices:
-    """The points along a Hilbert curve."""
+def _cells(packed: Packed, box: Box) -> NDArray[np.int32]:
+    """Each point's cell, row by row, in a square grid over the box; strays go to its edge."""
     cell = max(box[2] - box[0], box[3] - box[1]) / _SIDE or 1.0
+    places = []
+    for axis in (0, 1):
+        place = packed[axis].astype(np.float64)
+        place -= box[axis]
+        place *= 1 / cell
+        places.append(place.clip(0, _SIDE - 1, out=place).astype(np.int32))
+    column, row = places
+    row *= _SIDE
+    row += column
+    return row
+
+
+def _spatial_order(packed: Packed, box: Box) -> Indices:
+    """The points along a Hilbert curve."""
     keys = np.empty(packed.shape[1], np.uint16)
     for start in range(0, len(keys), _STEP):
-        cells = grid_cells(packed[:, start : start + _STEP], box, cell, (_SIDE, _SIDE))
+        cells = _cells(packed[:, start : start + _STEP], box)
         _curve().take(cells, out=keys[start : start + _STEP], mode="wrap")
     # For 16-bit keys this is a radix sort.
     return np.argsort(keys, kind="stable")

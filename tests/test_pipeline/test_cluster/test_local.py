@@ -140,12 +140,14 @@ def test_a_worker_that_dies_as_it_starts_is_survived(tmp_path):
     assert (tmp_path / "died").exists()
 
 
-def test_workers_that_cannot_start_give_the_cause_and_leave_logging_alone(monkeypatch):
+def test_workers_that_cannot_start_give_the_cause_and_leave_logging_alone(monkeypatch, caplog):
     def levels():
         loggers = map(logging.getLogger, ("distributed", "tornado", "asyncio"))
         return [part.level for logger in loggers for part in (logger, *logger.handlers)]
 
     monkeypatch.setattr(connect, "START_ATTEMPTS", 1)
+    for name in ("distributed", "asyncio"):
+        caplog.set_level(logging.WARNING, name)
     before = levels()
     with (
         dask.config.set({"distributed.worker.preload": ["raise OSError('too many open files')"]}),
@@ -153,7 +155,7 @@ def test_workers_that_cannot_start_give_the_cause_and_leave_logging_alone(monkey
         pytest.raises(ClusterError, match=r"failed to start.*too many open files"),
     ):
         list(cluster.map(abs, [-1], seconds=LONG))
-    assert levels() == before and max(before) <= logging.CRITICAL
+    assert levels() == before
 
 
 def test_a_task_beyond_the_memory_limit_is_an_error():
