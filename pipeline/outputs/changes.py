@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from pipeline import results
 from pipeline.outputs import CHANGES_FILE, SITE_FILES
 from pipeline.outputs.geopackage import empty_layers
 
 if TYPE_CHECKING:
-    from pipeline.results import Skipped
+    from pipeline.results import Change, Skipped
     from pipeline.streets.street_map import StreetMap
 
 CHANGE_LAYER, CHANGE_PATH_LAYER = "changes", "change_paths"
@@ -56,7 +55,7 @@ class ChangeReport:
 
     against: str | None
     is_map: bool = False
-    changes: Sequence[results.Change] = ()
+    changes: Sequence[Change] = ()
     earlier_map: StreetMap | None = None
     earlier_lines: Sequence[Sequence[tuple[float, float]]] = ()
     tiles_added: Sequence[str] = ()
@@ -67,7 +66,7 @@ class ChangeReport:
     notes: Sequence[str] = ()
     json: bytes | None = None
 
-    def ranked(self) -> list[results.Change]:
+    def ranked(self) -> list[Change]:
         """Those on the ground first, and the surest of them first."""
         return sorted(
             self.changes, key=lambda c: (c.change not in ON_THE_GROUND, -(c.confidence or 0.0))
@@ -94,7 +93,7 @@ class ChangeReport:
         return {} if self.json is None else {CHANGES_FILE: self.json}
 
 
-def describe_change(change: results.Change, is_map: bool = False) -> str:
+def describe_change(change: Change, is_map: bool = False) -> str:
     """As in "street vanished" and "arm turned from 90° to 104°"."""
     if change.change in _NOT_ON_THE_GROUND:
         return _NOT_ON_THE_GROUND[change.change]
@@ -132,10 +131,3 @@ def with_changes(report: bytes, data: object) -> bytes:
 def script_json(value: object) -> bytes:
     """JSON without "<", so that no text in it can close the script element that holds it."""
     return msgspec.json.encode(value).replace(b"<", b"\\u003c")
-
-
-class Change(NamedTuple):
-    site: str
-    what: str
-    x: float
-    y: float
