@@ -22,6 +22,7 @@ NAMES = (
     "street_discovery",
     "commands",
     "ingest",
+    "crs",
     "nightly",
     "crashes",
     "analyze_zarr",

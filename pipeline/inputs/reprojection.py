@@ -75,12 +75,12 @@ def locate(crs: str, *coordinates: Floats) -> Floats:
 
 
 def degrees_outside(crs: str, longitude: Floats, latitude: Floats) -> Floats:
-    """How far each place lies outside the area that a CRS is meant for, in degrees of arc."""
+    """The degrees of arc by which places lie east or west, and north or south, of a CRS's area."""
     west, south, east, north = _area_of_use(crs)
     width = east - west if east > west else east - west + 360
     beyond = np.abs((longitude - west - width / 2 + 180) % 360 - 180) - width / 2
     across = beyond * np.cos(np.radians(latitude))
-    return np.max([across, south - latitude, latitude - north], axis=0).clip(0)
+    return np.array([across, np.maximum(south - latitude, latitude - north)]).clip(0)
 
 
 def scale_error(crs: str, unit_m: float, longitude: Floats, latitude: Floats) -> Floats:

@@ -28,9 +28,10 @@ USABLE_SCALE = 0.02
 SAME_GRID_M = 0.02
 # A tile with no CRS is taken to share that of the others only if it lies this near to them.
 NEARBY_M = 10_000.0
-# Surveys overrun their CRS's area by a little. Far beyond it, the label must be wrong.
+# Surveys overrun their CRS's area by a little, and a country may use one zone far to its east and
+# west. Farther out than that, a projection's label must be wrong.
 OUTSIDE_DEGREES = 2.0
-FAR_OUTSIDE_DEGREES = 20.0
+OTHER_ZONE_DEGREES = 20.0
 _METRES_A_DEGREE = 111_000.0
 # A straight edge of length L bulges by less than L² over this, in any projection in use.
 _BULGE_RADIUS = 4e7
@@ -120,7 +121,7 @@ class Frame:
 class _Group:
     """Tiles in one CRS, once x and y are multiplied by `factor`, and where they lie on the Earth.
 
-    `outside` is NaN for a tile that lies nowhere, and `is_located` if its label can be believed.
+    A tile `is_inside` its CRS's area, or at least `is_located` if its label can be believed.
     """
 
     def __init__(self, own: Reference, contents: Mapping[str, Content], factor: float = 1) -> None:
@@ -133,11 +134,13 @@ class _Group:
         middles = factor * (self.cores[:, :3] + self.cores[:, 3:]).T / 2
         self.middles = middles[: 2 + self.is_geocentric]
         self.places = np.full((2, len(contents)), np.nan)
-        self.outside = np.zeros(len(contents))
+        across = along = np.zeros(len(contents))
         if own.crs:
             self.places = locate(own.crs, *self.middles)
-            self.outside = degrees_outside(own.crs, *self.places)
-        self.is_located = np.isfinite(self.places[0]) & (self.outside <= FAR_OUTSIDE_DEGREES)
+            across, along = degrees_outside(own.crs, *self.places)
+        self.is_inside = np.maximum(across, along) <= OUTSIDE_DEGREES
+        is_believed = (across <= OTHER_ZONE_DEGREES) & (along <= OUTSIDE_DEGREES)
+        self.is_located = np.isfinite(self.places[0]) & (is_believed | bool(own.unfit))
 
     def box(self) -> Box:
         return enclose([plan_of(core) for core in (self.cores * self.factor).tolist()])
@@ -331,7 +334,7 @@ def _place(frame: Frame, group: _Group) -> None:
             reason = f"its coordinates lie outside the area of {own.title}; give its CRS with --crs"
             frame.refused[name] = reason, [plan_of(_extent(content))]
     frame.doubt(
-        group.names[is_placed & ~(group.outside <= OUTSIDE_DEGREES)].tolist(),
+        group.names[is_placed & ~group.is_inside].tolist(),
         f"its coordinates lie outside the area of {own.title}; if that is not its CRS, give --crs",
     )
     if (names := group.names[is_placed].tolist()) and (not is_same_grid or factor != 1):

@@ -24,8 +24,8 @@ _USED_LAYERS = {
     3: lazrs.SELECTIVE_DECOMPRESS_FLAGS,
     4: lazrs.SELECTIVE_DECOMPRESS_INTENSITY,
     7: lazrs.SELECTIVE_DECOMPRESS_POINT_SOURCE_ID,
-    8: lazrs.SELECTIVE_DECOMPRESS_GPS_TIME,
 }
+# Undecoded, each point has the time of its chunk's first, which is enough to tell the day.
 _FIELDS = sum(_USED_LAYERS.values()) | lazrs.SELECTIVE_DECOMPRESS_RGB
 # The layers of each type of item: point, colour, colour and infrared, waveform.
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}

@@ -96,6 +96,14 @@ def test_the_date_of_flight(tmp_path, point_format, time, year, expected):
         assert (archive.tiles[0].date, archive.tiles[0].date_source) == expected
 
 
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_a_tile_flown_on_two_days_has_that_of_most_points(tmp_path, point_format):
+    path = write_las(tmp_path / "a.laz", scatter(160_000), point_format=point_format)
+    times = np.where(np.arange(160_000) < 40_000, MAY_2021 - 1e7, MAY_2021)
+    with opened(with_fields(path, gps_time=times)) as archive:
+        assert archive.tiles[0].date == DAY_IN_MAY
+
+
 def test_a_window_comes_tile_by_tile_in_bounded_pieces(tmp_path):
     tiles = {"a": scatter(150_000), "b": scatter(100, east=EAST + 50)}
     for name, points in tiles.items():
