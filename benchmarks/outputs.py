@@ -6,7 +6,11 @@ The city is a grid of streets 100 m apart, over a picture as speckled as a spars
 """
 
 import io
+import shutil
+import tempfile
+import time
 from itertools import product
+from pathlib import Path
 
 import networkx
 
@@ -55,6 +59,29 @@ def measure(result: StreetResult) -> None:
     report(f"{label}: GraphML, against networkx", f"{ours / theirs:.2f}×")
     size, limit = len(files["report.html"]) / 1e6, (MAP_BUDGET + BYTES_A_SITE * n_sites) / 1e6
     report(f"{label}: the report", f"{size:.1f} MB", f"≤ {limit:.1f} MB", size <= limit)
+    if chromium := shutil.which("chromium"):
+        time_browser(files["report.html"], chromium, label)
+    else:
+        print("Opening the report was not timed: no chromium on PATH.")
+
+
+def time_browser(content: bytes, chromium: str, label: str) -> None:
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        (path := Path(folder, "report.html")).write_bytes(content)
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        steps = {
+            "opening the report": (lambda: page.goto(path.as_uri()), "#site-name:not(:empty)"),
+            "drawing the rest of its map": (lambda: None, "#map[aria-busy=false]"),
+            "sorting by name": (lambda: page.click("[data-sort=id]"), "[data-sort=id][aria-sort]"),
+            "searching": (lambda: page.fill("#search", "29-28"), "#site-name:text-is('29-28')"),
+        }
+        for name, (act, outcome) in steps.items():
+            start = time.perf_counter()
+            act()
+            page.wait_for_selector(outcome)
+            report(f"{label}: {name}", f"{time.perf_counter() - start:.2f} s")
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from pipeline import files
 from pipeline.errors import OutputError, cause_of
+from pipeline.urls import redact, redact_within
 
 _PRIVATE = ".mcda"
 _RECORD, _LOCK, _STAGED = (f"{_PRIVATE}/{name}" for name in ("files.json", "lock", "new."))
@@ -35,10 +36,10 @@ class _Record(msgspec.Struct, kw_only=True):
 
 
 class ResultFolder:
-    """The folder or fsspec URL that `--out` names."""
+    """The folder or fsspec URL that `--out` names. `location` is without any secret."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
+        self.location = redact(os.fspath(location))
         if not self.location.strip():
             raise OutputError("--out is empty; name a folder.")
         self._root = files.locate(location)
@@ -139,7 +140,7 @@ class ResultFolder:
         """Write a little, and leave no trace."""
         place = self.nearby()
         if files.is_file(place):
-            raise NotADirectoryError(f"{place} is a file, not a folder")
+            raise NotADirectoryError(f"{redact(place)} is a file, not a folder")
         if self._is_remote:
             files.make_folder(self._at(_PRIVATE))
             files.write(self._at(f"{_PRIVATE}/probe"), b"mcda")
@@ -172,8 +173,9 @@ class ResultFolder:
         try:
             yield
         except OSError as error:
+            cause = redact_within(cause_of(error), [self._root])
             raise OutputError(
-                f"Cannot write results to {self.location}: {cause_of(error)}; "
+                f"Cannot write results to {self.location}: {cause}; "
                 "put that right or choose another --out."
             ) from error
 

@@ -132,3 +132,12 @@ def test_a_kill_at_any_step_loses_nothing(tmp_path):
         assert not list(out.glob(".mcda/new*"))
     assert all(outcome in (OLD, NEW) for outcome in outcomes)
     assert outcomes.count(OLD) > 3 and outcomes.count(NEW) > 3
+
+
+def test_messages_leave_out_the_secrets_of_a_url():
+    url = "memory://me:hush@host/secretive"
+    with fsspec.open(f"{url}/result.json", "wb") as file:
+        file.write(b"mine")
+    with pytest.raises(OutputError, match="memory://host/secretive/result") as refusal:
+        ResultFolder(url).check(NEW)
+    assert "hush" not in str(refusal.value)
