@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pipeline.cli import messages, options
+from pipeline.urls import redact
 from pipeline.wording import counted
 
 if TYPE_CHECKING:
@@ -41,13 +42,15 @@ def command(
     dropped; one that is unreadable, or came from other inputs, is kept.
     """
     from pipeline.cluster import open_cluster
+    from pipeline.inputs.sources import find_sources
     from pipeline.store.opening import open_archive, read_archive
     from pipeline.store.repair import repair_archive
 
+    listing = find_sources(inputs)
     with (
         open_cluster(execution) as cluster,
         open_archive(
-            inputs, cluster, store, crs, columns=columns, keep_others=not mirror, area=area
+            listing, cluster, store, crs, columns=columns, keep_others=not mirror, area=area
         ) as archive,
     ):
         if verify:
@@ -57,8 +60,9 @@ def command(
     # Only the whole store shows whether these tiles fit those that came from other inputs.
     skipped = {item.file: item for item in (*whole.skipped, *archive.skipped)}
     messages.say(
-        f"{store}: {counted(whole.n_points, 'point')} in {counted(len(whole.tiles), 'tile')} "
+        f"{redact(store)}: {counted(whole.n_points, 'point')} "
+        f"in {counted(len(whole.tiles), 'tile')} "
         f"({len(changes.added):,} added, {len(changes.changed):,} changed, "
         f"{len(changes.removed):,} removed, {changes.unchanged:,} unchanged)."
     )
-    messages.finish(list(skipped.values()), whole.warnings)
+    messages.finish(list(skipped.values()), [*whole.warnings, *listing.warnings])

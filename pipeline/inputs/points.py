@@ -129,7 +129,9 @@ def unpack_attribute(
         return np.zeros(len(row(4)), COLUMNS[name])
     number, first, bits = _BITS[name]
     word = row(number).astype(np.int32, copy=False)
-    values = (word >> first if first else word).astype(np.uint16 if bits > 8 else np.uint8)
+    values: NDArray[Any] = (word >> first if first else word).astype(
+        np.uint16 if bits > 8 else np.uint8
+    )
     if bits < 8:
         values &= (1 << bits) - 1
     return values.astype(COLUMNS[name], copy=False)

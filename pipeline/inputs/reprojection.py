@@ -93,8 +93,10 @@ def scale_error(crs: str, unit_m: float, longitude: Floats, latitude: Floats) ->
     here = reproject(LONGITUDE_LATITUDE, crs, longitude, latitude)
     steps = []
     for bearing in (90.0, 0.0):
-        course = ([value] * len(longitude) for value in (bearing, _STEP_M))
-        there = Geod(ellps="WGS84").fwd(longitude.tolist(), latitude.tolist(), *course)[:2]
+        bearings, lengths = [bearing] * len(longitude), [_STEP_M] * len(longitude)
+        there = Geod(ellps="WGS84").fwd(longitude.tolist(), latitude.tolist(), bearings, lengths)[
+            :2
+        ]
         steps.append((reproject(LONGITUDE_LATITUDE, crs, *there) - here) * unit_m / _STEP_M)
     (a, c), (b, d) = steps
     # Any linear map is a rotation plus a reflection, each with its own scale.

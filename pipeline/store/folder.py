@@ -23,7 +23,7 @@ _TILE_FOLDER = re.compile(f"[0-9a-f]{{{KEY_DIGITS}}}")
 _TILE_FILE = re.compile(r"zarr\.json|thumbnail\.\d|c\.0\.\d+")
 
 
-class _Group(msgspec.Struct):
+class _ZarrGroup(msgspec.Struct):
     zarr_format: int
     node_type: str
     attributes: dict[str, object] = {}
@@ -143,7 +143,7 @@ def open_store(location: str) -> Iterator[Store]:
 
 
 def _write_group(folder: str, attributes: dict[str, object]) -> None:
-    data = msgspec.json.encode(_Group(3, "group", attributes))
+    data = msgspec.json.encode(_ZarrGroup(3, "group", attributes))
     with suppress(FileNotFoundError):
         if files.read(f"{folder}/{MARKER_FILE}") == data:
             return

@@ -16,7 +16,13 @@ from msgspec.structs import replace
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box, Extent, enclose, overlap, plan_of
 from pipeline.inputs.crs import given_reference, reference_of, with_zone_prefix
-from pipeline.inputs.readers.reading import GEOCENTRIC, LONGITUDE_LATITUDE, DateSource, Reference
+from pipeline.inputs.readers.reading import (
+    DEGREES,
+    GEOCENTRIC,
+    LONGITUDE_LATITUDE,
+    DateSource,
+    Reference,
+)
 from pipeline.inputs.reprojection import degrees_outside, locate, reproject, scale_error, utm_zone
 from pipeline.store.manifest import Content, Entry, Grids, Manifest
 from pipeline.wording import name_some
@@ -118,7 +124,7 @@ class Frame:
             self.doubts.setdefault(name, []).append(remark)
 
 
-class _Group:
+class _CrsGroup:
     """Tiles in one CRS, once x and y are multiplied by `factor`, and where they lie on the Earth.
 
     A tile `is_inside` its CRS's area, or at least `is_located` if its label can be believed.
@@ -140,7 +146,10 @@ class _Group:
             across, along = degrees_outside(own.crs, *self.places)
         self.is_inside = np.maximum(across, along) <= OUTSIDE_DEGREES
         is_believed = (across <= OTHER_ZONE_DEGREES) & (along <= OUTSIDE_DEGREES)
+        widths = self.cores[:, 3] - self.cores[:, 0]
+        self.is_wrapped = (own.unfit == DEGREES) & (widths > 180) & np.isfinite(self.places[0])
         self.is_located = np.isfinite(self.places[0]) & (is_believed | bool(own.unfit))
+        self.is_located &= ~self.is_wrapped
 
     def box(self) -> Box:
         return enclose([plan_of(core) for core in (self.cores * self.factor).tolist()])
@@ -232,13 +241,13 @@ def choose_frame(entries: Sequence[Entry], kept: Grids, common: Reference | None
     `common` is the input's CRS, where more files than these have decided it.
     """
     by_crs = group_by_crs(entries)
-    groups = {own: _Group(own, contents) for own, contents in by_crs.items() if own.crs}
+    groups = {own: _CrsGroup(own, contents) for own, contents in by_crs.items() if own.crs}
     hopeless = {own for own, group in groups.items() if own.unfit and not group.is_located.any()}
     kept = replace(kept, input=common.crs) if common else kept
     given = choose_input({own: by_crs[own] for own in by_crs.keys() - hopeless}, kept)
     frame = Frame(common if common and common.crs else given, given)
     if given in by_crs and given not in hopeless:
-        main = groups.setdefault(given, _Group(given, by_crs[given]))
+        main = groups.setdefault(given, _CrsGroup(given, by_crs[given]))
         for own in sorted(by_crs.keys() - groups.keys(), key=repr):
             if adopted := _adopt(frame, main, own, by_crs[own]):
                 groups[own] = adopted
@@ -254,8 +263,8 @@ def choose_frame(entries: Sequence[Entry], kept: Grids, common: Reference | None
 
 
 def _adopt(
-    frame: Frame, main: _Group, own: Reference, contents: Mapping[str, Content]
-) -> _Group | None:
+    frame: Frame, main: _CrsGroup, own: Reference, contents: Mapping[str, Content]
+) -> _CrsGroup | None:
     """Tiles without a CRS join the input's if they lie near its tiles."""
     unit = main.own.unit_m or (_METRES_A_DEGREE if main.own.crs else 1.0)
     factor, area, near = (own.unit_m or unit) / unit, main.box(), {}
@@ -271,10 +280,10 @@ def _adopt(
             f"no CRS is known for {name_some(near)}; that of the tiles around, "
             f"{main.own.title}, is assumed"
         )
-    return _Group(main.own, near, factor) if near else None
+    return _CrsGroup(main.own, near, factor) if near else None
 
 
-def _choose_working(main: _Group, groups: list[_Group], kept: Grids) -> Reference:
+def _choose_working(main: _CrsGroup, groups: list[_CrsGroup], kept: Grids) -> Reference:
     """The store's CRS while it serves most tiles; else the input's, unless a UTM zone fits more."""
     if not main.is_located.any():
         return main.own
@@ -298,7 +307,7 @@ def _choose_working(main: _Group, groups: list[_Group], kept: Grids) -> Referenc
     return main.own if share >= served(zone, TRUE_SCALE) else zone
 
 
-def _place(frame: Frame, group: _Group) -> None:
+def _place(frame: Frame, group: _CrsGroup) -> None:
     own, working = group.own, frame.working
     unit = own.unit_m or 1.0
     factor = unit / (working.unit_m or 1.0)
@@ -330,6 +339,9 @@ def _place(frame: Frame, group: _Group) -> None:
                 "run it apart from them, or give --crs if its label is wrong"
             )
             frame.refused[name] = reason, [] if is_lost[number] else [box]
+        elif group.is_wrapped[number]:
+            reason = "it spans over 180° of longitude; if it crosses 180°, give them from 0 to 360"
+            frame.refused[name] = reason, []
         else:
             reason = f"its coordinates lie outside the area of {own.title}; give its CRS with --crs"
             frame.refused[name] = reason, [plan_of(_extent(content))]
@@ -352,7 +364,7 @@ def _place(frame: Frame, group: _Group) -> None:
         )
 
 
-def _is_same_grid(group: _Group, working: Reference) -> bool:
+def _is_same_grid(group: _CrsGroup, working: Reference) -> bool:
     if not (group.own.crs and group.own.unit_m and working.crs and working.unit_m):
         return False
     corners = np.reshape(group.box(), (2, 2)).T
@@ -361,7 +373,7 @@ def _is_same_grid(group: _Group, working: Reference) -> bool:
 
 
 def _warn_of_wrong_labels(
-    frame: Frame, main: _Group | None, groups: Mapping[Reference, _Group]
+    frame: Frame, main: _CrsGroup | None, groups: Mapping[Reference, _CrsGroup]
 ) -> None:
     """A tile whose numbers lie among the others', and whose label takes it far from them."""
     if not main or not (boxes := [frame.placed[n][2] for n in main.names if n in frame.placed]):

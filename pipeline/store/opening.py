@@ -38,7 +38,7 @@ from pipeline.urls import redact
 from pipeline.wording import name_some
 
 if TYPE_CHECKING:
-    from pipeline.store.district import District
+    from pipeline.store.selection import AreaSelection
 
 MAX_WARNINGS = 20
 
@@ -79,18 +79,18 @@ def open_archive(
         with opened.removed_if_refused():
             found = previous_manifest(location)
             before = found or Manifest()
-            district = _district(area, before, listing.sources, crs)
-            outside = district.outside if district else frozenset()
+            selection = _selection(area, before, listing.sources, crs)
+            outside = selection.outside if selection else frozenset()
             options = IngestOptions(crs, columns, keep_others, nightly)
             update = prepare_update(opened, before, listing, outside, cluster, options)
-            survey = _survey(before, update.own, None, district)
-            archive = _require_points(listing, _assemble(location, survey, listing.sources))
-        grids = Grids(survey.frame.input.crs, survey.frame.working.crs)
+            used = _tiles_in_use(before, update.own, None, selection)
+            archive = _require_points(listing, _assemble(location, used, listing.sources))
+        grids = Grids(used.frame.input.crs, used.frame.working.crs)
         if len(update.after.entries) > len(update.own.entries):
             # A run on only some of a store's tiles leaves the store's CRSs as they are.
             kept = kept_grids(before, [labeled(entry) for entry in update.after.entries])
             grids = kept if kept.input else grids
-        opened.commit(_remembering(update.after, survey, grids), found)
+        opened.commit(_remembering(update.after, used, grids), found)
         cluster.require_paths([f"{location}/{MARKER_FILE}"])
         warnings = [*archive.warnings, *listing.warnings]
         yield replace(archive, changes=update.changes, warnings=warnings)
@@ -99,8 +99,8 @@ def open_archive(
 def read_archive(store: str, crs: str | None = None, area: Any = None) -> Archive:
     """A store as its last complete ingest left it."""
     manifest = finished_manifest(store)
-    district = _district(area, manifest, None, crs)
-    return _assemble(store, _survey(manifest, manifest, crs, district), {})
+    selection = _selection(area, manifest, None, crs)
+    return _assemble(store, _tiles_in_use(manifest, manifest, crs, selection), {})
 
 
 def finished_manifest(store: str) -> Manifest:
@@ -109,52 +109,54 @@ def finished_manifest(store: str) -> Manifest:
     return manifest
 
 
-def _district(
+def _selection(
     area: Any, manifest: Manifest, sources: Mapping[str, Source] | None, crs: str | None
-) -> District | None:
+) -> AreaSelection | None:
     if area is None:
         return None
-    from pipeline.store.district import choose_district
+    from pipeline.store.selection import select_by_area
 
-    return choose_district(area, manifest, sources, crs)
+    return select_by_area(area, manifest, sources, crs)
 
 
-class _Survey(NamedTuple):
+class _TilesInUse(NamedTuple):
     """The entries that a run uses, labelled and placed, and remarks on those that are copies."""
 
     entries: list[Entry]
     frame: Frame
     copies: list[str]
     missing: dict[str, str]
-    district: District | None
+    selection: AreaSelection | None
 
 
-def _survey(before: Manifest, own: Manifest, crs: str | None, district: District | None) -> _Survey:
+def _tiles_in_use(
+    before: Manifest, own: Manifest, crs: str | None, selection: AreaSelection | None
+) -> _TilesInUse:
     entries = [labeled(entry, crs) for entry in own.entries]
-    entries, copies = _without_copies(district.select(entries) if district else entries)
-    common = district.input if district and district.input.crs else None
+    entries, copies = _without_copies(selection.select(entries) if selection else entries)
+    common = selection.input if selection and selection.input.crs else None
     # PROJ takes longer to load than a night on which nothing has changed.
-    if before.frame_key == _frame_key(entries, before.grids, district):
+    if before.frame_key == _frame_key(entries, before.grids, selection):
         frame = msgspec.json.decode(before.frame, type=Frame)
     else:
         frame = choose_frame(entries, kept_grids(before, entries), common)
-    return _Survey(entries, frame, copies, own.missing, district)
+    return _TilesInUse(entries, frame, copies, own.missing, selection)
 
 
-def _frame_key(entries: list[Entry], grids: Grids, district: District | None) -> str:
+def _frame_key(entries: list[Entry], grids: Grids, selection: AreaSelection | None) -> str:
     contents = [(entry.name, entry.content) for entry in entries]
-    deciding = [mcda.__version__, grids, district and district.input, contents]
+    deciding = [mcda.__version__, grids, selection and selection.input, contents]
     return short_digest(msgspec.json.encode(deciding))
 
 
-def _remembering(manifest: Manifest, survey: _Survey, grids: Grids) -> Manifest:
-    frame = msgspec.Raw(msgspec.json.encode(survey.frame))
-    key = _frame_key(survey.entries, grids, survey.district)
+def _remembering(manifest: Manifest, used: _TilesInUse, grids: Grids) -> Manifest:
+    frame = msgspec.Raw(msgspec.json.encode(used.frame))
+    key = _frame_key(used.entries, grids, used.selection)
     return replace_fields(manifest, grids=grids, frame=frame, frame_key=key)
 
 
-def _assemble(store: str, survey: _Survey, sources: Mapping[str, Source]) -> Archive:
-    entries, frame, warnings, missing, district = survey
+def _assemble(store: str, used: _TilesInUse, sources: Mapping[str, Source]) -> Archive:
+    entries, frame, warnings, missing, selection = used
     tiles = [_tile(e, frame, sources.get(e.name)) for e in entries if e.name in frame.placed]
     gaps = [Gap(Skipped(name, reason)) for name, reason in missing.items()]
     gaps += filter(None, (_gap(entry, frame) for entry in entries))
@@ -171,7 +173,7 @@ def _assemble(store: str, survey: _Survey, sources: Mapping[str, Source]) -> Arc
         store=store,
         crs_name=frame.working.crs,
         input_crs=input_crs,
-        area=district.area.drawn_in(frame.working.crs, input_crs) if district else None,
+        area=selection.area.drawn_in(frame.working.crs, input_crs) if selection else None,
         unit_m=frame.working.unit_m or 1.0,
         tiles=tiles,
         gaps=sorted(gaps, key=lambda gap: gap.skipped.file),

@@ -78,9 +78,9 @@ def plan_update(
     listing = find_sources(inputs)
     outside: frozenset[str] = frozenset()
     if area is not None:
-        from pipeline.store.district import choose_district
+        from pipeline.store.selection import select_by_area
 
-        outside = choose_district(area, before, listing.sources, crs).outside
+        outside = select_by_area(area, before, listing.sources, crs).outside
     work = divide_work(listing, before, columns, outside)
     spare_emptied_folders(work, listing)
     plan = compare(before.entries, work.settled)

@@ -46,8 +46,8 @@ def moved(points, crs, source=DEGREES):
     return points
 
 
-def write_in(path, points, crs, is_labeled=True):
-    scale = (1e-8, 1e-8, 0.001) if pyproj.CRS(crs).is_geographic else 0.001
+def write_in(path, points, crs, is_labeled=True, step=1e-8):
+    scale = (step, step, 0.001) if pyproj.CRS(crs).is_geographic else 0.001
     return write_las(path, moved(points, crs), crs if is_labeled else None, 6, scale)
 
 
@@ -193,6 +193,14 @@ def test_coordinates_outside_their_crs_are_named(tmp_path):
     path = write_las(path, scatter(100), DEGREES)
     with pytest.raises(InputError, match="outside the area of EPSG:4326"), opened(path):
         pass
+
+
+def test_a_tile_across_the_180th_meridian(tmp_path):
+    points = about(180, -16.8)
+    assert "from 0 to 360" in problems(write_in(tmp_path / "a.laz", points, DEGREES, step=1e-6))
+    points["x"] %= 360
+    with opened(write_las(tmp_path / "a.laz", points, DEGREES, 6, (1e-8, 1e-8, 0.01))) as archive:
+        assert_true_to_the_ground(archive, points)
 
 
 def test_a_label_that_takes_a_tile_from_among_the_others_is_doubted(tmp_path):

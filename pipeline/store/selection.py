@@ -18,7 +18,7 @@ from pipeline.store.frame import choose_input, group_by_crs, kept_grids, labeled
 from pipeline.store.manifest import Content, Entry, Grids, Manifest, as_listed
 
 
-class District(NamedTuple):
+class AreaSelection(NamedTuple):
     """`outside` names the files known not to touch `area`. `input` is judged by all the files."""
 
     area: Area
@@ -38,9 +38,9 @@ class District(NamedTuple):
         return chosen
 
 
-def choose_district(
+def select_by_area(
     given: Any, manifest: Manifest, sources: Mapping[str, Source] | None, crs: str | None
-) -> District:
+) -> AreaSelection:
     """Of the `sources`, or if they are None of the stored tiles.
 
     A file that has changed counts both where it lay and where it now lies.
@@ -57,7 +57,7 @@ def choose_district(
     unknown = {entry.name for entry in current if not entry.content}
     known = {entry.name for entry in (*earlier, *current) if entry.content}
     under = _under(area, common, current) | _under(area, common, earlier)
-    return District(area, common, frozenset(known - under - unknown), _span(groups, common))
+    return AreaSelection(area, common, frozenset(known - under - unknown), _span(groups, common))
 
 
 def _span(groups: Mapping[Reference, Mapping[str, Content]], common: Reference) -> str:
