@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,15 +16,16 @@ from pipeline.analysis.staging import ATTRIBUTES, ColumnChoice, Staged, stage_ta
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
-from pipeline.inputs.crs import given_reference
+from pipeline.inputs.crs import given_reference, reference_of
 from pipeline.inputs.points import PART_POINTS, LidarPoints
 from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.readers.table import Matrix
+from pipeline.inputs.reprojection import locate, scale_error
 from pipeline.inputs.sources import Given, Listing, Source, find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive
-from pipeline.store.frame import Tile
+from pipeline.store.frame import TRUE_SCALE, Tile
 from pipeline.store.ingest import map_sources
 from pipeline.store.opening import nothing_readable, open_archive
 from pipeline.store.repair import map_tiles, run_on_intact
@@ -76,7 +77,10 @@ def open_cloud(
         if not listing.stores and all(s.kind != "las" for s in listing.sources.values()):
             folder = stack.enter_context(scratch_folder(scratch))
             tables = _stage(listing, cluster, folder, choice)
-            if not any(table.is_survey for table in tables):
+            is_lidar = any(table.is_survey for table in tables) or (
+                choice.attributes is not None and _needs_reprojection(tables, crs)
+            )
+            if not is_lidar:
                 yield _table_cloud(tables, listing, cluster, reference, choice)
                 return
         if choice.attributes is None:
@@ -106,6 +110,21 @@ def _in_order_of_parts(source: Source) -> str:
     return re.sub(r"(?<=part[.-])\d+|\d+(?=\.part)", lambda n: n[0].zfill(12), source.name)
 
 
+def _needs_reprojection(tables: list[Staged], crs: str | None) -> bool:
+    """Whether these are x, y and z in several CRSs, or in one that distorts angles or lengths."""
+    tables = [table for table in tables if table.pieces]
+    stated = {reference_of(text) for table in tables if (text := crs or table.crs)}
+    references = [reference for reference in stated if reference.crs]
+    if not references or any(table.width != 3 for table in tables):
+        return False
+    if len(references) > 1 or references[0].unfit:
+        return True
+    name, first = references[0].crs or "", tables[0].pieces[0]
+    rows = np.asarray(first.read(0, min(first.n_rows, 100)), np.float64)
+    errors = scale_error(name, references[0].unit_m or 1.0, *locate(name, rows[:, 0], rows[:, 1]))
+    return bool((errors > TRUE_SCALE).all())
+
+
 def _table_cloud(
     tables: list[Staged],
     listing: Listing,
@@ -128,8 +147,7 @@ def _table_cloud(
     remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
     remarks += listing.warnings
     if not reference.crs and len(stated := {table.crs for table in tables}) == 1:
-        with suppress(UsageError):
-            reference = given_reference(stated.pop())
+        reference = reference_of(stated.pop() or "")
     headings = next((table.headings for table in tables if table.headings), None)
     return OpenedCloud(
         cloud, cloud.n_points, skipped, reference.crs, reference.unit_m, remarks, headings

@@ -23,7 +23,7 @@ _CONTINUED = -1
 T = TypeVar("T")
 
 
-class Node(NamedTuple):
+class EntwineNode(NamedTuple):
     location: str
     kind: Kind
     n_points: int
@@ -53,7 +53,7 @@ class _Dataset(msgspec.Struct, rename="camel"):
     srs: _Srs | None = None
 
 
-def list_nodes(location: str) -> Iterator[Node]:
+def list_nodes(location: str) -> Iterator[EntwineNode]:
     """Every node with points of the data set that `location`, its `ept.json`, describes."""
     dataset = _decode(location, _Dataset)
     srs = dataset.srs or _Srs()
@@ -76,7 +76,7 @@ def list_nodes(location: str) -> Iterator[Node]:
                 pages.append(key)
             elif n_points > 0:
                 data = files.join(location, f"../ept-data/{key}.{_SUFFIXES[dataset.data_type]}")
-                yield Node(data, kind, n_points, box, crs)
+                yield EntwineNode(data, kind, n_points, box, crs)
 
 
 def node_as_npy(location: str) -> bytes:

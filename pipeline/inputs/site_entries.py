@@ -24,7 +24,8 @@ from pipeline.inputs.delimited import (
 )
 from pipeline.inputs.fetching import read_start, readable
 from pipeline.inputs.headings import find_places, metres_in, position_in, split_heading
-from pipeline.inputs.vectors import LONGITUDE_LATITUDE, is_vector_file, read_features
+from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
+from pipeline.inputs.vectors import is_vector_file, read_features
 
 MAX_TABLE_CHARACTERS = 256 << 20
 MAX_LINES_ABOVE_HEADER = 100

@@ -14,8 +14,8 @@ from msgspec import Struct
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, UsageError, cause_of
 from pipeline.inputs.boxes import Box
+from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
 from pipeline.inputs.site_entries import Entries, SiteEntry, read_site_file, read_site_frame
-from pipeline.inputs.vectors import LONGITUDE_LATITUDE
 from pipeline.urls import redact
 
 if TYPE_CHECKING:
@@ -84,15 +84,11 @@ class SiteList:
                 f"{self.path} has a CRS and the cloud has none, so its sites cannot be placed; "
                 "give the cloud's with --crs."
             )
-        from pyproj.exceptions import ProjError
+        from pipeline.inputs.crs import reference_of
 
-        try:
-            return _transform(x, y, source, crs)
-        except ProjError:
-            raise InputError(
-                f"{self.path}: its CRS is unknown, or cannot be converted to the cloud's; "
-                "save the sites in the cloud's CRS."
-            ) from None
+        if not (known := reference_of(source).crs):
+            raise InputError(f"{self.path}: its CRS is unknown; save the sites in the cloud's CRS.")
+        return _transform(x, y, known, crs)
 
     def _refuse_misread(
         self, x: Coordinates, y: Coordinates, project: Projection, crs: CRS | None, bounds: Box
@@ -201,10 +197,10 @@ def _are_in_another_unit(x: Coordinates, y: Coordinates, project: Projection, bo
 def _transform(
     x: Coordinates, y: Coordinates, source: str, target: CRS
 ) -> tuple[Coordinates, Coordinates]:
-    from pyproj import CRS, Transformer
+    from pipeline.inputs.reprojection import reproject
 
-    plane = CRS(source).to_2d(), target.to_2d()
-    return Transformer.from_crs(*plane, always_xy=True).transform(x, y)
+    east, north = reproject(source, target.to_2d().to_string(), x, y).tolist()
+    return east, north
 
 
 def _count_inside(x: Coordinates, y: Coordinates, bounds: Box) -> int:

@@ -36,6 +36,7 @@ MAX_DEPTH = 64
 _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
 _ZARR_CHUNKS = re.compile(r"c|(c\.)?\d+(\.\d+)*")
 _RESULT_MARKERS = {"spokes.gpkg", "result.json"}
+_RESULTS = re.compile(r"arms\.csv|spokes\.(gpkg|geojson|graphml)")
 _CHAINED = re.compile(r"\w+://[^\[]*::")
 _IN_A_STORE = "it lies in a store; move it out"
 _REQUESTS_AT_ONCE = 8
@@ -375,7 +376,7 @@ def _is_nested(location: str) -> bool:
 
 
 def _is_passed_over(name: str, members: Members) -> bool:
-    is_our_result = name == "arms.csv" and not _RESULT_MARKERS.isdisjoint(members)
+    is_our_result = bool(_RESULTS.fullmatch(name)) and not _RESULT_MARKERS.isdisjoint(members)
     is_entwines = name.startswith("ept-") and ENTWINE_FILE in members
     is_hidden = name.startswith((".", "~$")) or name in ("lost+found", "__MACOSX")
     return is_our_result or is_entwines or is_hidden

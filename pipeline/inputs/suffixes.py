@@ -30,7 +30,8 @@ UNREAD = {
 _COMPANIONS = (
     ".prj .wkt .qpj .lax .lasx .wdp .wdz .xml .json .yaml .yml .toml .ini .cfg .md .rst .log .pdf "
     ".doc .docx .rtf .odt .htm .html .css .js .png .jpg .jpeg .gif .svg .tif .tiff .tfw .jgw .ovr "
-    ".aux .dbf .shx .cpg .sbn .sbx .qix .qml .qgs .qgz .md5 .sha1 .sha256 .crc .lock .py .sh .bat"
+    ".aux .dbf .shx .cpg .sbn .sbx .qix .qml .qgs .qgz .md5 .sha1 .sha256 .crc .lock .py .sh .bat "
+    ".jsonl"
 )
 _NOTES = ("readme", "license", "licence", "thumbs.db", "_metadata", "_common_metadata", "_success")
 

@@ -28,6 +28,7 @@ from pipeline.inputs.packed import (
     unpacked_blocks,
     zip_members,
 )
+from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
 from pipeline.inputs.suffixes import suffix_of
 from pipeline.scratch import scratch_folder
 from pipeline.urls import redact, split_url
@@ -37,7 +38,6 @@ Shape = Literal["point", "line", "polygon"]
 
 MAX_JSON_BYTES = 256 << 20
 MAX_ZIPPED_LAYERS = 100
-LONGITUDE_LATITUDE = "OGC:CRS84"
 _OPENING_BYTES = 1 << 16
 # GDAL goes by the suffix for these, and people's files are not always named so.
 _SIGNATURES = {b"SQLite format 3\0": ".gpkg", b"PK\3\4": ".zip", b"PAR1": ".parquet", b"{": ".json"}

@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyproj
 import pytest
 import xarray as xr
 
@@ -160,6 +161,18 @@ def test_a_zarr_group_as_lidar(tmp_path):
     (tmp_path / "a.zarr/y/c/1").unlink()
     with pytest.raises(McdaError, match="missing"):
         load(tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
+def test_a_table_in_degrees_or_a_distorting_grid_is_reprojected(tmp_path, crs):
+    x, y = pyproj.Transformer.from_crs(CRS, crs, always_xy=True).transform(
+        XYZ[:, 0] + 500_000, XYZ[:, 1] + 6_000_000
+    )
+    FRAME.assign(x=x, y=y).to_csv(tmp_path / "a.csv", index=False)
+    given = load(tmp_path, crs=crs)[0]
+    (tmp_path / "a.prj").write_text(pyproj.CRS(crs).to_wkt("WKT1_ESRI"))
+    for rows in (given, load(tmp_path)[0]):
+        np.testing.assert_allclose(rows.std(axis=0), XYZ.std(axis=0), rtol=0.01)
 
 
 def test_a_stated_crs_comes_with_a_table(tmp_path):
