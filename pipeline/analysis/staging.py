@@ -20,6 +20,7 @@ from pipeline.inputs.readers.table_points import coarseness
 from pipeline.inputs.sources import Source
 from pipeline.store.layout import checksum
 from pipeline.store.writing import save
+from pipeline.urls import redact
 from pipeline.wording import name_some
 
 ATTRIBUTES = [name for name in COLUMNS if name not in ("x", "y", "z")]
@@ -73,7 +74,7 @@ class _SavedRows:
     def __call__(self, start: int, stop: int) -> Floats:
         data = files.read(self.location)
         if checksum(data) != self.crc32c:
-            raise InputError(f"The temporary file {self.location} was damaged; run again.")
+            raise InputError(f"The temporary file {redact(self.location)} was damaged; run again.")
         return np.frombuffer(data).reshape(-1, self.width)[start:stop]
 
 

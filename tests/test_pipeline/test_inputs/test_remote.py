@@ -13,7 +13,17 @@ from pipeline import files, web
 from pipeline.errors import InputError
 from pipeline.urls import redact
 from tests.commands import run
-from tests.lidar_files import assert_same_points, load, opened, read_all, scatter, write_las
+from tests.lidar_files import (
+    EAST,
+    NORTH,
+    assert_same_points,
+    junction,
+    load,
+    opened,
+    read_all,
+    scatter,
+    write_las,
+)
 from tests.packing import served, zipped
 from tests.s3 import s3_bucket
 
@@ -72,6 +82,22 @@ def test_no_secret_is_shown_or_recorded(site, tmp_path, caplog, login, query):
     assert [outcome.exit_code for outcome in outcomes[:1] + outcomes[2:]] == [3] + [1] * 8
     assert "HUSH" not in "".join(outcome.output for outcome in outcomes) + caplog.text
     assert not any(b"HUSH" in path.read_bytes() for path in out.rglob("*") if path.is_file())
+
+
+def test_a_night_records_no_secret(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    write_las(tmp_path / "site" / "Area 1" / "t.laz", junction())
+    (tmp_path / "site" / "Area 1" / "bad.laz").write_bytes(b"LASF")
+    (tmp_path / "site" / "sites.csv").write_text(f"id,x,y\na,{EAST},{NORTH}\n")
+    with served(tmp_path / "site") as (url, _):
+        url = url.replace("//", "//me:so HUSH@")
+        (tmp_path / "night.toml").write_text(
+            f'inputs = "{url}/Area 1?HUSH"\nsites = "{url}/sites.csv#HUSH"\n'
+            'store = "out/store"\nout = "out/results"\n'
+        )
+        outcome = run("nightly", tmp_path / "night.toml")
+    assert outcome.exit_code == 3 and "HUSH" not in outcome.output + caplog.text
+    assert not any(b"HUSH" in p.read_bytes() for p in (tmp_path / "out").rglob("*") if p.is_file())
 
 
 def test_the_login_and_the_query_reach_every_file_unchanged(site):
