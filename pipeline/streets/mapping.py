@@ -179,7 +179,7 @@ def _by_survey(tiles: Sequence[Tile]) -> list[list[Tile]]:
 
 
 def _year(tile: Tile) -> str:
-    return f"{tile.date:%Y-%m}"
+    return f"{tile.date:%Y-%m}" if tile.date else "no date"
 
 
 def _closed(occupied: Mask) -> Mask:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.streets.belief import confidence_of
 from pipeline.streets.graph import Graph, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.levels import separate_levels
@@ -17,7 +18,7 @@ P = dict(
     gap=24,
     cone=0.8,
     deficit=14,
-    keep=0.3,
+    keep=0.5,
     keepd=0.45,
     stub=16,
     iso=50,
@@ -144,21 +145,10 @@ def _bridge_gaps(graph: Graph, layers: Layers) -> None:
     _drop_spurs(graph, layers)
 
 
-def _margin(edge, layers):
-    if not layers.of_streets:
-        return edge.length - 6 if edge.loose_ends else 1
-    loose = [end for end in edge.loose_ends if not layers.is_open(end)]
-    s = layers.strength(edge)
-    if len(edge.loose_ends) == 2:
-        return min(s - P["keepd"], edge.length / (P["iso"] * len(loose) / 2 + 10) - 1)
-    if loose:
-        return min(s - P["keepd"], edge.length / P["stub"] - 1)
-    return s - P["keep"]
-
-
 def _prune(graph: Graph, layers: Layers) -> None:
-    while doubted := [(m, i, e) for i, e in enumerate(graph) if (m := _margin(e, layers)) < 0]:
-        for _, _, edge in sorted(doubted):
+    """Drop the edges that are not believed, least likely first. The rest join, and are judged anew."""
+    while doubted := [edge for edge in graph if confidence_of(edge, layers) < P["keep"]]:
+        for edge in sorted(doubted, key=lambda edge: confidence_of(edge, layers)):
             if edge in graph.edges:
                 graph.drop(edge)
 
