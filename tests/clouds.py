@@ -24,14 +24,14 @@ def isotropic(kind, n_features, seed, n_points):
     return points
 
 
-def rare_spoke(n_points, n_features, stretch, seed, share=0.002):
+def rare_spoke(n_points, n_features, stretch, seed, share=0.002, spread=0.02):
     """Gaussian noise, of which `share` is turned into a narrow cone and stretched."""
     rng = np.random.default_rng(seed)
     points = rng.standard_normal((n_points, n_features))
     direction = unit(rng.standard_normal((1, n_features)))
     rows = rng.choice(n_points, round(share * n_points), replace=False)
     radii = np.linalg.norm(points[rows], axis=1, keepdims=True)
-    points[rows] = stretch * radii * unit(direction + 0.02 * points[rows])
+    points[rows] = stretch * radii * unit(direction + spread * points[rows])
     return points, direction
 
 

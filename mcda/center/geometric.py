@@ -1,6 +1,5 @@
 """The geometric median: the point with the least sum of Euclidean distances to the others."""
 
-from collections.abc import Callable
 from functools import partial
 from operator import and_
 from typing import Any
@@ -19,8 +18,15 @@ from mcda.center.entries import (
 )
 from mcda.center.pull import Pull, RowFilter, add_pulls, measure_pull
 from mcda.center.sums import COINCIDENT, EMPTY, HEAVIEST, INCOMPLETE, INFINITE_ROW, WEIGHT
-from mcda.clouds import Block, Cloud, MemoryCloud, as_cloud, draw_block, without_weightless
-from mcda.clouds.cloud import T
+from mcda.clouds import (
+    Block,
+    Cloud,
+    MemoryCloud,
+    Reduction,
+    as_cloud,
+    draw_block,
+    without_weightless,
+)
 from mcda.clouds.sample import by_weight
 from mcda.errors import ParameterError
 
@@ -104,29 +110,19 @@ class MedianSearch:
         self.done = False
         self.passes = self.n_incomplete = self.n_empty = 0
 
-    def step(self) -> None:
-        """Make one pass."""
-        self._advance(self._cloud.reduce(self._kernel(), add_pulls))
-
-    def step_with(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        """Make one pass that also reduces `kernel`, over every row, and give its result."""
-        if self.done:
-            return self._cloud.reduce(kernel, merge)
-        both = partial(_measure_both, self._kernel(), kernel)
-        pull, result = self._cloud.reduce(both, partial(_merge_both, merge))
-        self._advance(pull)
-        return result
-
     def finish(self) -> Floats:
         """Make the remaining passes, and give the median."""
         while not self.done:
-            self.step()
+            self.advance(self._cloud.reduce(*self.reduction()))
         return self.center
 
-    def _kernel(self) -> Callable[[Block], Pull]:
-        return partial(measure_pull, self.center, self._blur, self._axis, self.scale, self._keep)
+    def reduction(self) -> Reduction:
+        """The next pass, which other jobs may share."""
+        kernel = partial(measure_pull, self.center, self._blur, self._axis, self.scale, self._keep)
+        return Reduction(kernel, add_pulls)
 
-    def _advance(self, pull: Pull) -> None:
+    def advance(self, pull: Pull) -> None:
+        """Move on from the result of that pass."""
         self.passes += 1
         pull = pull.normalized()
         if self.passes == 1:
@@ -226,15 +222,3 @@ def _lies_along(point: Floats, axis: Floats, block: Block) -> bool:
     along = np.einsum("ij,j", offsets, axis)
     offsets -= np.outer(along, axis)
     return not np.any(np.abs(offsets).max(axis=1) > 1e-9 * np.abs(along))
-
-
-def _measure_both(
-    first: Callable[[Block], Pull], second: Callable[[Block], T], block: Block
-) -> tuple[Pull, T]:
-    return first(block), second(block)
-
-
-def _merge_both(
-    merge: Callable[[T, T], T], left: tuple[Pull, T], right: tuple[Pull, T]
-) -> tuple[Pull, T]:
-    return add_pulls(left[0], right[0]), merge(left[1], right[1])

@@ -1,6 +1,6 @@
 """Points in memory or in chunks, behind one interface, so that each algorithm is written once."""
 
-from mcda.clouds.cloud import Block, Cloud, join_blocks
+from mcda.clouds.cloud import Block, Cloud, Reduction, join_blocks, reduce_together
 from mcda.clouds.mapped import MappedCloud
 from mcda.clouds.memory import MemoryCloud
 from mcda.clouds.sample import draw_block, draw_sample
@@ -12,12 +12,14 @@ __all__ = [
     "Cloud",
     "MappedCloud",
     "MemoryCloud",
+    "Reduction",
     "as_cloud",
     "draw_block",
     "draw_sample",
     "is_chunked",
     "join_blocks",
     "label_numbers",
+    "reduce_together",
     "split_columns",
     "without_weightless",
 ]

@@ -1,6 +1,7 @@
 """The interface that every algorithm is written against."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -78,6 +79,26 @@ class Cloud(Protocol):
         time, in one pass each time, so memory does not grow with the cloud.
         """
         ...
+
+
+class Reduction(NamedTuple):
+    """The arguments of `Cloud.reduce`."""
+
+    kernel: Callable[[Block], Any]
+    merge: Callable[[Any, Any], Any]
+
+
+def reduce_together(cloud: Cloud, jobs: Sequence[Reduction | None]) -> list[Any]:
+    """The result of each job, or None for none, from one pass."""
+    return cloud.reduce(partial(_each_kernel, jobs), partial(_each_merge, jobs))
+
+
+def _each_kernel(jobs: Sequence[Reduction | None], block: Block) -> list[Any]:
+    return [job and job.kernel(block) for job in jobs]
+
+
+def _each_merge(jobs: Sequence[Reduction | None], left: list[Any], right: list[Any]) -> list[Any]:
+    return [job and job.merge(*pair) for job, *pair in zip(jobs, left, right, strict=True)]
 
 
 def rounds(count: int, cores: int) -> list[range]:

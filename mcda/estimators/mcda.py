@@ -3,15 +3,19 @@
 import warnings
 from functools import partial
 from numbers import Integral
+from operator import add
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mcda.arrays import Floats
-from mcda.errors import FitWarning
+from mcda.center.entries import refuse_infinity
+from mcda.clouds import Block, without_weightless
+from mcda.errors import DataError, FitWarning
 from mcda.estimators.display import draw_star, spoke_frame
 from mcda.estimators.validation import by_column_name, map_points, validate_cloud
 from mcda.norms import Norm
@@ -185,6 +189,24 @@ class MCDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return map_points(self, X, self._star.classifier.label, allow_nan=True)
 
+    def predict_proba(self, X: Any) -> Any:
+        """Give (N, k + 1) probabilities: of a row's being in each spoke and, last, in none."""
+        check_is_fitted(self)
+        return map_points(self, X, self._star.classifier.probabilities, allow_nan=True)
+
+    @available_if(lambda self: self.method == "auto")
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Give the mean log density of the rows of `X`. Greater is better. `y` is ignored.
+
+        The published methods have no density, and so no score.
+        """
+        check_is_fitted(self)
+        cloud = validate_cloud(self, X, sample_weight, reset=False)
+        total, weight = cloud.reduce(partial(_sum_log_density, self._star.classifier), add)
+        if not weight:
+            raise DataError("No row has both a value and a weight; give at least one point.")
+        return float(total / weight)
+
     def fit_predict(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
@@ -230,3 +252,12 @@ def _along(classifier: Classifier, origin: Floats, directions: Floats, points: F
     along = (classifier.complete(points) - origin) @ directions.T
     along[np.isnan(points).all(axis=1)] = np.nan
     return along
+
+
+def _sum_log_density(classifier: Any, block: Block) -> Floats:
+    """The weighted sum over the rows that have a value, and their weight."""
+    refuse_infinity(block)
+    points, _, weights, _ = without_weightless(block)
+    logs = classifier.log_density(points) if len(points) else np.empty(0)
+    weights, is_known = np.ones(len(logs)) if weights is None else weights, ~np.isnan(logs)
+    return np.array([np.sum(weights * logs, where=is_known), weights.sum(where=is_known)])

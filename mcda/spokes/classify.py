@@ -1,5 +1,6 @@
 """Assign points to the spokes that were found, and complete the rows that lack values."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,21 +16,26 @@ PRODUCTS_AT_ONCE, DENSITIES_AT_ONCE = 1 << 20, 1 << 15
 
 
 class LikeliestSpoke(NamedTuple):
-    """The default method's rule. `order` lists the mixture's spokes as they are reported."""
+    """The default method's rule. `order` lists the spokes as they are reported.
+
+    The mixture's come first, then those whose (r, N) probabilities `rare` gives. These hold too few
+    of the points to matter to the density.
+    """
 
     model: Model
     order: Indices
     law: RadialLaw
     subspace: Subspace | None = None
+    rare: Callable[[Floats], Floats] | None = None
 
     def label(self, points: Floats) -> Indices:
         """Give each point's spoke, or -1 if it is clutter or is likelier to be background."""
-        shares = shares_of(self.model, self._inside(points))[self.order]
+        shares = self._shares(points)
         return np.vstack([1 - shares.sum(axis=0), shares]).argmax(axis=0) - 1
 
     def probabilities(self, points: Floats) -> Floats:
         """Give each point's probability of being in each spoke and, last, in none."""
-        shares = shares_of(self.model, self._inside(points))[self.order]
+        shares = self._shares(points)
         return np.column_stack([shares.T, np.maximum(1 - shares.sum(axis=0), 0)])
 
     def log_density(self, points: Floats) -> Floats:
@@ -59,6 +65,13 @@ class LikeliestSpoke(NamedTuple):
             points[rows] = np.where(np.isnan(points[rows]), guesses, points[rows])
         return points
 
+    def _shares(self, points: Floats) -> Floats:
+        shares = shares_of(self.model, inside := self._inside(points))
+        if self.rare:
+            rare = self.rare(inside)
+            shares = np.vstack([shares * (1 - rare.sum(axis=0)), rare])
+        return shares[self.order]
+
     def _inside(self, points: Floats) -> Floats:
         points = np.ascontiguousarray(points, np.float64)
         return points if self.subspace is None else self.subspace.project(points)
@@ -76,6 +89,10 @@ class NearestSpoke(NamedTuple):
         parts = np.array_split(points, 1 + len(points) * axes.shape[1] // PRODUCTS_AT_ONCE)
         labels = [((self.complete(part) - self.center) @ axes).argmax(axis=1) for part in parts]
         return np.concatenate(labels) - 1
+
+    def probabilities(self, points: Floats) -> Floats:
+        """Certainty for the spoke that `label` gives, or in the last column for none."""
+        return np.eye(len(self.directions) + 1)[self.label(points)]
 
     def is_clutter(self, points: Floats) -> Mask:
         return np.zeros(len(points), bool)

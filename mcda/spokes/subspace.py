@@ -8,11 +8,10 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from mcda.center.entries import refuse_infinity
-from mcda.clouds import Block, Cloud, MemoryCloud, draw_sample
+from mcda.clouds import Block, Cloud, MemoryCloud, draw_block
 from mcda.norms import lengths
 from mcda.threads import thread_map
 
@@ -51,12 +50,12 @@ class Subspace(NamedTuple):
 
 def find_subspace(cloud: Cloud, origin: Floats, seed: int) -> Subspace:
     if isinstance(cloud, MemoryCloud):
-        rows = cloud.points[:: -(-cloud.n_points // MOST_ROWS)]
+        rows = cloud.block.take(slice(None, None, -(-cloud.n_points // MOST_ROWS)))
     else:
         size = min(max(SAMPLE_VALUES // cloud.n_features, FEWEST_ROWS), MOST_ROWS)
-        rows = draw_sample(cloud, size, seed)
+        rows = draw_block(cloud, size, seed)
     basis = _Strips(rows, origin).components(seed)
-    if len(rows) < cloud.n_points:
+    if len(rows.points) < cloud.n_points:
         basis = _orthonormal(cloud.reduce(partial(_pull, Subspace(origin, basis)), np.add))
     return Subspace(origin, basis)
 
@@ -64,13 +63,20 @@ def find_subspace(cloud: Cloud, origin: Floats, seed: int) -> Subspace:
 class _Strips:
     """The directions of `rows`, visited a few columns at a time so that they are never copied."""
 
-    def __init__(self, rows: NDArray[Any], origin: Floats) -> None:
+    def __init__(self, block: Block, origin: Floats) -> None:
+        rows, weights = block.points, block.weights
         self.rows, self.origin = rows, origin
         width = max(1, STRIP_VALUES // len(rows))
         self.strips = [slice(start, start + width) for start in range(0, len(origin), width)]
         radii = reduce(np.hypot, self._each(lengths))
         self.count = np.count_nonzero(radii)
         self.scales = np.divide(1, radii, where=radii > 0, out=np.zeros(len(rows)))[:, None]
+        if weights is not None and weights.any():
+            # So weighted, they count for Kish's number of rows, and their squares sum to it.
+            weights = weights / weights.max() * (radii > 0)
+            unit = weights.sum() / max(weights @ weights, 1e-300)
+            self.count = round(unit * weights.sum())
+            self.scales *= np.sqrt(unit * weights)[:, None]
 
     def components(self, seed: int) -> Floats:
         """Power iterations on the Gram matrix, which is small however wide the rows are."""
@@ -107,7 +113,8 @@ def _gram_product(vectors: Floats, offsets: Floats) -> Floats:
 def _pull(subspace: Subspace, block: Block) -> Floats:
     offsets = _known(block.points - subspace.origin)
     offsets /= np.maximum(lengths(offsets), 1e-300)[:, None]
-    return (offsets @ subspace.basis.T).T @ offsets
+    scores = (offsets @ subspace.basis.T).T
+    return (scores if block.weights is None else scores * block.weights) @ offsets
 
 
 def _known(offsets: Floats) -> Floats:

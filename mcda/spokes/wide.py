@@ -8,13 +8,15 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.center.geometric import find_median
-from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, draw_sample
+from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, draw_block
 from mcda.clouds.rowwise import map_rows
+from mcda.clouds.sample import unweighted
 from mcda.norms import lengths
 from mcda.spokes.classify import Classifier, LikeliestSpoke
 from mcda.spokes.default import analyze_cloud
 from mcda.spokes.detect.findings import locate
 from mcda.spokes.fit.tally import count_cloud_gaps
+from mcda.spokes.sampling import require_weight
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke, Star, kept_rows
 from mcda.spokes.subspace import Subspace, find_subspace
@@ -28,8 +30,9 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
     """
     kind, center = settings.center_kind, locate(cloud, settings)
     median = center if kind in ("auto", "vertex", "geometric") else find_median(cloud).center
-    subspace = find_subspace(cloud, center, settings.random_state)
-    sample = draw_sample(cloud, kept_rows(cloud.n_features), settings.random_state)
+    size, seed = kept_rows(cloud.n_features), settings.random_state
+    subspace = find_subspace(cloud, center, seed)
+    sample = unweighted(require_weight(draw_block(cloud, size, seed)), size, seed)
     sample = sample[~np.isnan(sample).all(axis=1)]
     noise = float(np.median(map_rows(MemoryCloud(sample), subspace.distances)))
     star, classifier = _analyze_within(cloud, subspace, settings, noise)
@@ -40,6 +43,7 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
         center = locate(rest, settings)
 
     origin, basis = subspace
+    named = kind if kind in ("given", "coordinate") else "geometric"
     vertex = origin + star.center @ basis
     n_incomplete, n_empty = count_cloud_gaps(cloud).tolist()
     return replace(
@@ -47,16 +51,13 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
         center=vertex if is_vertex else center,
         origin=center if kind in ("auto", "vertex") and not is_vertex else vertex,
         median=median,
-        center_kind="vertex"
-        if is_vertex
-        else kind
-        if kind in ("given", "coordinate")
-        else "geometric",
+        center_kind="vertex" if is_vertex else named,
         spokes=[_lift(star, k, basis, noise) for k in range(len(star.spokes))],
         clutter=[group._replace(direction=group.direction @ basis) for group in star.clutter],
         n_incomplete=n_incomplete,
         n_empty=n_empty,
         sample=classifier.complete(sample),
+        rare_points=None if star.rare_points is None else origin + star.rare_points @ basis,
         classifier=classifier,
         steps=settings.paper,
     )

@@ -24,20 +24,34 @@ if TYPE_CHECKING:
     multiple=True,
     help="Also give the median radius in this direction, as in 1,0,0. May be repeated.",
 )
+@click.option("--weights", metavar="COLUMN", help="The column that holds each point's weight.")
+@click.option(
+    "--groups",
+    metavar="COLUMN",
+    help="A column of labels, such as a track's name. Rows with one label depend on each other.",
+)
 @options.cloud_job
-def command(job: options.Job, settings: Settings, radius_at: tuple[tuple[float, ...], ...]) -> None:
+def command(
+    job: options.Job,
+    settings: Settings,
+    radius_at: tuple[tuple[float, ...], ...],
+    weights: str | None,
+    groups: str | None,
+) -> None:
     """Find the spokes of one cloud about one centre.
 
     INPUT is lidar, or a table or array in any dimension with a point a row: a file, folder, glob,
     .vpc or Zarr store, local or a URL. It may be larger than memory. To try one of the paper's
     clouds, give paper:axes=4,tails=student,clutter=0.1,n_features=10.
     """
-    with open_job_cloud(job) as (folder, cluster, opened):
+    with open_job_cloud(job, weights, groups) as (folder, cluster, opened):
         from pipeline.analysis.whole_cloud import analyze_cloud
         from pipeline.outputs.cloud_report import render_cloud_files
 
         result, star = analyze_cloud(opened, cluster, settings, job.point_filter, radius_at)
-        files = render_cloud_files(result, star)
+        columns = {"weights": weights, "groups": groups}
+        result.settings |= {option: name for option, name in columns.items() if name is not None}
+        files = render_cloud_files(result, star, job.inputs)
     folder.publish(files)
     _print_result(result)
     say(f"Report: {folder.locate('report.html')}")
@@ -45,7 +59,12 @@ def command(job: options.Job, settings: Settings, radius_at: tuple[tuple[float, 
 
 
 def _print_result(result: CloudResult) -> None:
-    from pipeline.outputs.cloud_tables import direction_table, spoke_table, summarize
+    from pipeline.outputs.cloud_tables import (
+        describe_coverage,
+        direction_table,
+        spoke_table,
+        summarize,
+    )
 
     spokes, others = spoke_table(result), direction_table(result)
     print_table(*spokes)
@@ -53,3 +72,5 @@ def _print_result(result: CloudResult) -> None:
         click.echo()
     print_table(*others)
     say(summarize(result))
+    if result.n_sampled < result.n_used:
+        say(describe_coverage(result))

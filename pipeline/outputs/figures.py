@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from mcda.arrays import Floats, Indices
-from mcda.views import IN_PLANE, Plane, color_of, coordinate_planes, plane_through, span  # noqa: F401
+from mcda.views import IN_PLANE, Plane, color_of, span
 from pipeline.outputs.page import render_page
 
 MAX_DOTS = 4000

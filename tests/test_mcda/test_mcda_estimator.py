@@ -6,8 +6,10 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from matplotlib import pyplot
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -141,3 +143,41 @@ def test_the_plot_draws_every_spoke_to_its_radius(n_features):
     figure, ax = pyplot.subplots()
     assert model.plot(ax=ax) is figure and ax.collections
     pyplot.close(figure)
+
+
+@pytest.mark.parametrize("method", ["auto", "paper"])
+def test_probabilities_sum_to_one_and_agree_with_the_labels(method):
+    model = MCDA(method=method).fit(DATA.points)
+    found, count = model.predict_proba(DATA.points), len(model.directions_)
+    assert found.shape == (2000, count + 1) and found.min() >= 0
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    np.testing.assert_array_equal(found.argmax(axis=1), model.predict(DATA.points) % (count + 1))
+    np.testing.assert_allclose(model.predict_proba(da.from_array(DATA.points, 300)), found)
+
+
+def test_the_score_prefers_the_true_centre_and_takes_weights():
+    points = make_star(3, 2, n_points=3000, seed=1).points
+    search = GridSearchCV(MCDA(), {"center": ["coordinate", (1e3, 0), "vertex"]}, cv=2).fit(points)
+    assert search.best_params_ == {"center": "vertex"}
+    model, weights = search.best_estimator_, np.arange(3000) % 3
+    weighted = model.score(da.from_array(points, 700), sample_weight=weights)
+    assert weighted == pytest.approx(model.score(np.repeat(points, weights, axis=0)))
+    assert not hasattr(MCDA(method="paper"), "score")
+
+
+@pytest.mark.parametrize("n_features", [3, 300])
+def test_rows_of_no_weight_are_absent_from_any_container(n_features):
+    rng = np.random.default_rng(0)
+    arms = np.eye(n_features)[np.arange(1800) % 3] * rng.uniform(0, 60, (1800, 1))
+    points = arms + rng.normal(0, 0.3, arms.shape)
+    weights, groups = 1e6 * (np.arange(1800) % 3 > 0), np.arange(1800) // 2
+    model = MCDA().fit(points, sample_weight=weights, groups=groups)
+    assert angles_to(np.eye(n_features)[1:3], model.directions_).max() < 0.02
+    assert len(model.directions_) == 2 and model.counts_.sum() <= 1200
+    stored = [
+        zarr.create_array({}, data=each, chunks=(500, *each.shape[1:]))
+        for each in (points, weights / 1e9, groups)
+    ]
+    again = MCDA().fit(stored[0], None, *stored[1:])
+    np.testing.assert_allclose(again.directions_, model.directions_, atol=1e-4)
+    np.testing.assert_allclose(again.standard_errors_, model.standard_errors_, rtol=0.01)

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mcda import geometric_median
 from mcda.center import MedianSearch, descent, find_median, locate_center, sample_median
 from mcda.center.pull import measure_pull
-from mcda.clouds import Block, as_cloud, draw_sample
+from mcda.clouds import Block, Reduction, as_cloud, draw_sample, reduce_together
 from mcda.datasets import make_paper
 from mcda.errors import DataError
 from mcda.threads import limit_threads
@@ -162,7 +162,10 @@ def test_a_sample_start_needs_two_passes_which_others_can_share():
     sample = draw_sample(cloud, 300_000, seed=0)
     search = MedianSearch(cloud, *sample_median(sample[np.abs(sample).max(axis=1) < 100]), is_near)
     for _ in range(2):
-        assert search.step_with(lambda block: len(block.points), add) == len(X)
+        counting = Reduction(lambda block: len(block.points), add)
+        pull, count = reduce_together(cloud, [search.reduction(), counting])
+        search.advance(pull)
+        assert count == len(X)
     assert search.done
     assert error(X[np.abs(X).max(axis=1) < 100], search.center) < 1e-7
 

@@ -3,6 +3,7 @@ import math
 
 import laspy
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 
@@ -183,3 +184,18 @@ def test_mistakes_leave_nothing_behind(tile_in_feet, tmp_path):
         (["paper:axis=4"], 2, "axis"),
     ]:
         assert_refused("analyze", *arguments, out=tmp_path / "out", status=status, cause=cause)
+
+
+def test_weights_and_text_groups_come_from_columns(tmp_path):
+    points = make_star(3, 2, n_points=3000, seed=2).points
+    weights = np.where(points[:, 0] > 0, 3.0, 1.0)
+    tracks = [f"track {row // 3}" for row in range(len(points))]
+    table = pd.DataFrame({"track": tracks, "a": points[:, 0], "mass": weights, "b": points[:, 1]})
+    table.to_parquet(path := tmp_path / "cloud.parquet")
+    options = ("--weights", "mass", "--groups", "track", "--center", "auto")
+    result = run_for_result("analyze", path, *options, out=tmp_path / "out")
+    model = mcda.MCDA().fit(points, sample_weight=weights, groups=tracks)
+    assert (result["columns"], result["settings"]["weights"]) == (["a", "b"], "mass")
+    assert (result["center_kind"], result["n_searched"]) == (model.center_kind_, 3000)
+    assert result["median"] == pytest.approx(mcda.geometric_median(points, weights), abs=1e-6)
+    assert column(result, "direction") == pytest.approx(model.directions_)
