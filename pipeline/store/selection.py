@@ -66,7 +66,7 @@ def _span(groups: Mapping[Reference, Mapping[str, Content]], common: Reference) 
     box = enclose([plan_of(c.extent) for c in groups[common].values() if c.extent])
     return (
         f"; the tiles span {','.join(f'{edge:.10g}' for edge in box)} in "
-        f"{common.title or 'their own coordinates'}, as must an area that states no CRS"
+        f"{common.title or 'their own coordinates'}, the CRS of an area that states none"
     )
 
 
