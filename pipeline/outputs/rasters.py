@@ -18,6 +18,7 @@ from pipeline.inputs.boxes import Box
 from pipeline.streets.street_map import (
     BLOCK_SIZE,
     BUILDING,
+    CHOSEN,
     COVER,
     NOTHING,
     PICTURE_CELL,
@@ -145,8 +146,9 @@ def _shrink(codes: NDArray[np.uint8], stride: int) -> NDArray[np.uint8]:
     is_ground = codes >= SHADES
     most = total(is_ground)
     shrunk = total(codes * is_ground) // np.maximum(most, 1)
-    for code in (BUILDING, COVER, NOTHING):
-        count = total(codes == code)
+    # A fence is one pixel wide, and must not be outvoted.
+    for code, weight in ((BUILDING, 1), (COVER, 1), (NOTHING, 1), (CHOSEN, stride)):
+        count = weight * total(codes == code)
         shrunk, most = np.where(count > most, code, shrunk), np.maximum(most, count)
     return shrunk.astype(np.uint8)
 

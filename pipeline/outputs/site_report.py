@@ -18,7 +18,7 @@ from pipeline.outputs.page import render_page
 from pipeline.outputs.rasters import pack_map, pictured_box
 from pipeline.outputs.styles import CHANGE_COLORS, LOW_CONFIDENCE
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
-from pipeline.streets.street_map import BUILDING, COVER, SHADES
+from pipeline.streets.street_map import BUILDING, CHOSEN, COVER, SHADES
 
 if TYPE_CHECKING:
     from pipeline.outputs.changes import ChangeReport
@@ -61,8 +61,8 @@ def render_site_report(
         "unit": unit_m,
         "lowConfidence": LOW_CONFIDENCE,
         "pictureReach": _PICTURE_REACH,
-        "onGround": _is_on_ground(result.settings),
-        "codes": {"building": BUILDING, "cover": COVER, "shades": SHADES},
+        "seeksStreets": _seeks_streets(result.settings),
+        "codes": {"building": BUILDING, "cover": COVER, "chosen": CHOSEN, "shades": SHADES},
         "changeColors": CHANGE_COLORS,
         # Listed sites are framed by themselves.
         "survey": pictured_box(street_map) if result.links or not sites else None,
@@ -86,8 +86,8 @@ def render_site_report(
     )
 
 
-def _is_on_ground(settings: dict[str, str]) -> bool:
-    """Whether the pictures shade the ground, rather than a structure that the filters chose."""
+def _seeks_streets(settings: dict[str, str]) -> bool:
+    """Whether the links are streets, rather than structures that the filters chose."""
     return PointFilter.parse(settings.get("classes"), height=settings.get("height")).seeks_streets
 
 

@@ -18,6 +18,7 @@ from pipeline.streets.rasters import HAS_TONE, RELIEF, STOREY, TONE, Rasters, dr
 from pipeline.streets.street_map import (
     BLOCK_SIZE,
     BUILDING,
+    CHOSEN,
     COVER,
     HIDDEN,
     NOTHING,
@@ -41,6 +42,8 @@ _WATER, _WATER_REACH = 9, 24
 _FILTER_REACH = 2.5
 _BUILDING = 6
 _SHADE_STEP = 8
+# A blur of this many metres calms the noise of single returns, and keeps a kerb's edge.
+_SPECKLE = 0.65
 NO_BRIGHTNESS = (
     "Some points have neither intensity nor colour. Streets show there only by their relief and "
     "by what stands beside them, so those in open country may be missing."
@@ -71,6 +74,7 @@ def map_block(
     if toned[core][occupied[core]].mean() < 0.98:
         remarks = [*remarks, NO_BRIGHTNESS]
 
+    picture = _picture(rasters, survey.roofs)
     if point_filter.seeks_streets:
         cell, margin = MAP_CELL, round(MARGIN / MAP_CELL)
         street, junction, width = predict(rasters.channels, weights)
@@ -85,6 +89,7 @@ def map_block(
             chosen = choose_by_height(archive, survey.cells, point_filter)
         assert chosen is not None
         street, junction, width = draw_structures(chosen, occupied)
+        picture[chosen > 0] = CHOSEN
     in_view = dilate(_mean((rasters.bottom < STOREY) & (rasters.void < 0.5), cell), 1) > 0
     layers: dict[Layer, Raster] = {
         "street": street,
@@ -96,9 +101,7 @@ def map_block(
         "seen": np.where(_mean(surveyed, cell) < 0.5, UNSURVEYED, np.where(in_view, SEEN, HIDDEN)),
     }
     layers = {name: values[margin:-margin, margin:-margin] for name, values in layers.items()}
-    return MapBlock.pack(
-        block, cell, layers | {"picture": _picture(rasters, survey.roofs)[core]}, remarks
-    )
+    return MapBlock.pack(block, cell, layers | {"picture": picture[core]}, remarks)
 
 
 class _Survey:
@@ -197,7 +200,7 @@ def _picture(rasters: Rasters, roofs: Raster) -> Floats:
         rasters.channels[..., TONE]
         + (1 - rasters.channels[..., HAS_TONE]) * rasters.channels[..., RELIEF]
     )
-    codes = SHADES + _SHADE_STEP * np.rint(15 * (tone.clip(-1, 1) + 1))
+    codes = SHADES + _SHADE_STEP * np.rint(15 * (blur(tone, _SPECKLE).clip(-1, 1) + 1))
     if roofs.any():
         is_roof = dilate(roofs, 1) > 0
     else:

@@ -13,11 +13,10 @@ function readPatch(line) {
 const mapPatches = $("patches").textContent.split("\n").filter(Boolean).map(readPatch);
 
 function colorOf(code) {
-  const { building, cover, shades } = data.codes;
+  const { building, cover, chosen, shades } = data.codes;
   const part = (code - shades) / (255 - shades);
   if (code >= shades) return [62 + 174 * part, 66 + 168 * part, 75 + 153 * part, 255];
-  if (!data.onGround && (code === building || code === cover)) return [230, 214, 180, 255];
-  return { [building]: [189, 143, 126, 255], [cover]: [143, 171, 132, 255] }[code] ?? [0, 0, 0, 0];
+  return { [building]: [189, 143, 126, 255], [cover]: [143, 171, 132, 255], [chosen]: [150, 80, 170, 255] }[code] ?? [0, 0, 0, 0];
 }
 
 const PALETTE = new Uint32Array(Uint8ClampedArray.from(Array.from({ length: 256 }, (_, code) => colorOf(code)).flat()).buffer);

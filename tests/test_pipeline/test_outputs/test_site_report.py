@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import pipeline
 from pipeline.outputs.changes import ChangeReport, NotCompared
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import Change, Skipped
+from pipeline.town import write_town
 from tests.pages import (
     BLUE,
     BUILDING_RED,
@@ -109,12 +111,13 @@ def test_a_site_shows_its_ground_arms_and_profile(town):
     assert color_at(town.locator("#gallery canvas").last, 0.1, 0.1) == BUILDING_RED
 
 
-@pytest.mark.parametrize("settings", [{"classes": "6"}, {"classes": "all", "height": "0.5:2"}])
-def test_a_structure_is_not_called_ground(view, settings):
-    street_map = make_map((0, 0, 99, 99), [(0, 0, 99, 99)])
-    page = view(make_report([make_site("a", 50, 50)], [], street_map, settings=settings))
+@pytest.mark.parametrize("options", [{"classes": "6"}, {"height": "2:30"}])
+def test_the_points_of_a_structure_are_marked(view, tmp_path, options):
+    write_town(tmp_path, seed=1, size=120, density=3)
+    page = view(pipeline.discover(tmp_path, **options).render()["report.html"])
     expect(page.locator(".legend")).to_contain_text("chosen points")
-    assert color_at(page.locator("#plan"), 0.1, 0.1) not in (BUILDING_RED, (0, 0, 0))
+    page.uncheck("#show-network")
+    assert extent_of(page.locator("#map"), (150, 80, 170))
 
 
 def test_a_lone_arm_is_doubted_unless_it_ends_a_street_of_the_network(view):
