@@ -23,8 +23,8 @@ from pipeline.streets.grids import sample
 
 BLOCK_SIZE = 320.0
 PICTURE_CELL = 1.0
-# Codes of a picture's pixels. From SHADES upward: ground, from dark to pale. CHOSEN marks the points
-# of the structures sought, when those are not streets.
+# Codes of a picture's pixels. From SHADES upward: ground, from dark to pale. CHOSEN marks the
+# points of the structures sought, when those are not streets.
 NOTHING, BUILDING, COVER, CHOSEN, SHADES = 0, 1, 2, 3, 8
 # Values of the layer `seen`: no survey, surveyed but no ground in view, and ground in view.
 UNSURVEYED, HIDDEN, SEEN = 0, 1, 2
