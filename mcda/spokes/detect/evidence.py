@@ -22,7 +22,7 @@ COARSE = 1 / 500
 # times the copies of the usual row.
 FEWEST_COPIES, LEAST_SHARE, UNUSUAL = 7, 0.002, 10
 # Near copies are sought about these many points, among these many of their neighbours.
-PROBES, NEIGHBORS = 48, 128
+PROBES, NEIGHBORS, MOST_INSPECTED = 48, 128, 1 << 15
 # The distance to the k-th neighbour grows as k^(1/d), which is 0.5 in a plane and 1 on a line.
 LEAST_GROWTH = 0.55
 # So many of the greatest weights may be outliers.
@@ -136,7 +136,7 @@ def _copy_distance(points: Floats) -> float:
     ranks = 2 ** np.arange(int(np.log2(max(min(NEIGHBORS, len(points) // 4), 1))) + 1)
     if len(ranks) < 4 or not (unit := lengths(points[None, len(points) // 2])[0]):
         return 0.0
-    window = min(len(points), int(np.clip(len(points) // 16, 1024, 1 << 15)))
+    window = min(len(points), MOST_INSPECTED)
     squares = np.partition(_probe(points, 1 / unit, window), ranks[-1], axis=1)
     squares = np.sort(squares[:, : ranks[-1] + 1], axis=1)[:, ranks]
     logs = 0.5 * np.log(np.clip(squares, 1e-28, 1e28)).mean(axis=0)
