@@ -1,4 +1,4 @@
-"""The default method, with no hint, on noise, stars, rare spokes, wide and incomplete clouds."""
+"""The default method, with no hint, on generated clouds that are not the paper's."""
 
 import itertools
 import tracemalloc
@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.measure import parser, report, timed
 from mcda import MCDA
 from mcda.datasets import make_paper, make_star
-from tests.clouds import NOISES, angles_to, isotropic, rare_spoke, wide_spokes
+from tests.clouds import NOISES, angles_to, isotropic, near_copies, random_walks, rare_spoke, wide_spokes
 
 
 def noise(samples: int, first_seed: int, is_quick: bool) -> None:
@@ -23,25 +23,43 @@ def noise(samples: int, first_seed: int, is_quick: bool) -> None:
 
 
 def stars(samples: int, first_seed: int, is_quick: bool) -> None:
-    for n, shape in itertools.product((2, 3, 10), ("cone", "tube", "strip")):
-        exact, misses, covered = [], [], []
+    for n, shape in itertools.product((2, 3, 10, 50), ("cone", "tube", "strip")):
+        exact, covered = [], []
         for seed in range(first_seed, first_seed + samples):
             backdrop = ("ball", "blob", "box")[seed % 3]
             star = make_star(2 + seed % 11, n, shape, backdrop=backdrop, seed=seed)
-            model = MCDA(center="vertex").fit(star.points)
-            exact.append(len(model.radii_) == len(star.radii))
-            misses.append(np.linalg.norm(model.center_ - star.center) / star.lengths.min())
-            if exact[-1]:
-                covered += list(
-                    angles_to(model.directions_, star.directions) < model.confidence_angles_
-                )
-        near = np.mean(np.less(misses, 0.02))
-        found = (
-            f"exact {np.mean(exact):.0%}; centre within 2% {near:.0%} (median"
-            f" {np.median(misses):.2%}); covered {np.mean(covered):.0%}"
-        )
-        is_met = min(np.mean(exact), near) >= 0.95
-        report(f"Stars of 2 to 12 {shape}s, n = {n}", found, "≥ 95%; ≥ 95%", is_met)
+            model = MCDA().fit(star.points)
+            is_near = angles_to(star.directions, model.directions_).max() < np.radians(1.5)
+            exact.append(len(model.radii_) == len(star.radii) and is_near)
+            covered += list(angles_to(model.directions_, star.directions) < model.confidence_angles_)
+        found = f"exact within 1.5° {np.mean(exact):.0%}; covered {np.mean(covered):.0%}"
+        is_met = np.mean(exact) >= 0.95 and 0.9 <= np.mean(covered) <= 0.99
+        report(f"Stars of 2 to 12 {shape}s, n = {n}", found, "≥ 95%; 90–99%", is_met)
+
+
+def dependent(samples: int, first_seed: int, is_quick: bool) -> None:
+    seeds = range(first_seed, first_seed + samples)
+    for blur in (0.001, 0.01, 0.05):
+        cases = itertools.product((2, 3, 10), seeds)
+        found = [len(MCDA().fit(near_copies(n, blur, seed)).radii_) > 0 for n, seed in cases]
+        what = f"Noise with 4 to 30 copies of each point, within {blur}"
+        report(what, f"a spoke in {np.mean(found):.1%}", "≤ 2%", np.mean(found) <= 0.02)
+    walks = (random_walks(n, seed) for n, seed in itertools.product((2, 3, 10), seeds))
+    share = np.mean([len(MCDA().fit(X, groups=groups).radii_) > 0 for X, groups in walks])
+    report("60 random walks, with groups", f"a spoke in {share:.1%}", "≤ 2%", share <= 0.02)
+
+
+def rounded(samples: int, first_seed: int, is_quick: bool) -> None:
+    for step, n, tails in itertools.product((0.1, 0.25), (3, 10), ("gaussian", "student")):
+        radii, counts = [], []
+        for seed in range(first_seed, first_seed + max(2, samples // 10)):
+            points = make_paper(n, 4, tails, seed=seed).points
+            plain, coarse = MCDA().fit(points), MCDA().fit(step * np.round(points / step))
+            same = (plain.directions_[:4] @ coarse.directions_.T).argmax(axis=1)
+            radii += list(np.abs(coarse.radii_[same] / plain.radii_[:4] - 1))
+            counts += list(np.abs(coarse.counts_[same] / plain.counts_[:4] - 1))
+        found = f"the four longest: radii within {max(radii):.0%}, counts within {max(counts):.0%}"
+        report(f"Rounded to {step}, n = {n}, {tails}", found, "radii ≤ 10%", max(radii) <= 0.1)
 
 
 def rare(samples: int, first_seed: int, is_quick: bool) -> None:
@@ -63,7 +81,7 @@ def rare(samples: int, first_seed: int, is_quick: bool) -> None:
 
 def wide(samples: int, first_seed: int, is_quick: bool) -> None:
     shapes = [(1000, 10**4)] if is_quick else [(3000, 10**4), (300, 10**6)]
-    for (size, n), center in itertools.product(shapes, ("geometric", "vertex")):
+    for (size, n), center in itertools.product(shapes, ("auto", "geometric")):
         points, directions = wide_spokes(size, n, first_seed)
         tracemalloc.start()
         seconds, model = timed(lambda: MCDA(center=center).fit(points))  # noqa: B023
@@ -94,7 +112,7 @@ def missing(samples: int, first_seed: int, is_quick: bool) -> None:
 
 
 PARTS: dict[str, Callable[[int, int, bool], None]] = {
-    part.__name__: part for part in (noise, stars, rare, wide, missing)
+    part.__name__: part for part in (noise, stars, dependent, rounded, rare, wide, missing)
 }
 
 

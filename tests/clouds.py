@@ -43,3 +43,18 @@ def wide_spokes(n_points, n_features, seed):
     for row, point in enumerate(points):
         point += rng.uniform(0, 10 * np.sqrt(n_features)) * directions[row % 3]
     return points, directions
+
+
+def near_copies(n_features, blur, seed):
+    """Gaussian noise in which each point recurs 4 to 30 times, within about `blur`."""
+    rng = np.random.default_rng([seed, n_features])
+    points = rng.standard_normal((rng.integers(200, 800), n_features))
+    copies = rng.integers(4, 31, len(points) if seed % 2 else None)
+    points = np.repeat(points, copies, axis=0)
+    return points + blur * rng.standard_normal(points.shape)
+
+
+def random_walks(n_features, seed, n_walks=60, n_steps=200):
+    """The steps of walks from the origin, and the walk that each is in."""
+    steps = np.random.default_rng([seed, n_features]).standard_normal((n_walks, n_steps, n_features))
+    return steps.cumsum(axis=1).reshape(-1, n_features), np.repeat(np.arange(n_walks), n_steps)

@@ -17,8 +17,9 @@ from mcda.spokes.fit.density import RadialLaw, fit_radial_law
 from mcda.spokes.fit.measure import Extent, Members, gather_members, measure_extent
 from mcda.spokes.fit.missing import completed
 from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT
+from mcda.spokes.fit.modes import towards_modes
 from mcda.spokes.fit.precision import Doubt, coverage_factor, estimate
-from mcda.spokes.fit.refine import Leash, band_floors, converge, start_mixture, thinned
+from mcda.spokes.fit.refine import Leash, band_floors, best_taper, converge, start_mixture, thinned
 from mcda.spokes.fit.tally import Model, Tally
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Spoke
@@ -102,6 +103,8 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
         combined.excess + slips,
     )
     estimates = estimate(mixture, fit.members, doubt, directions, fit.settings.symmetric)
+    copies = found.copies * (1 + fit.settings.symmetric)
+    estimates = towards_modes(estimates, found.peaks, fit.members, mixture.dimension, copies)
     totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     # The rows of a grid fill a core as spread points do not.
     corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2
@@ -154,6 +157,7 @@ def _fit_mixtures(
     is_needed &= sums.totals[:, MEMBERS].sum(axis=0) > 0
     if not is_needed.all():
         return _fit_mixtures(list(compress(peaks, is_needed)), sample, found, seed)
+    mixture = best_taper(mixture, leash, filled, rarest)
     ellipses = replace(ellipses, directions=mixture.directions)
     return peaks, Model(mixture, ellipses, found.clumps), leash, filled
 

@@ -24,7 +24,8 @@ FEWEST_COPIES, LEAST_SHARE, UNUSUAL = 7, 0.002, 10
 # Near copies are sought about these many points, among these many of their neighbours.
 PROBES, NEIGHBORS, MOST_INSPECTED = 48, 128, 1 << 15
 # The distance to the k-th neighbour grows as k^(1/d), which is 0.5 in a plane and 1 on a line.
-LEAST_GROWTH = 0.55
+# A jump is growth faster than that at greater k, or than any line gives.
+LEAST_GROWTH, MOST_GROWTH = 0.55, 1.5
 # So many of the greatest weights may be outliers.
 HEAVIEST = 16
 
@@ -142,7 +143,7 @@ def _copy_distance(points: Floats) -> float:
     logs = 0.5 * np.log(np.clip(squares, 1e-28, 1e28)).mean(axis=0)
     growth = np.diff(logs) / np.diff(digamma(ranks))
     later = np.minimum.accumulate(growth[::-1])[::-1]
-    usual = np.clip(1.1 * later, LEAST_GROWTH, 1) * (1 + 3 / np.sqrt(PROBES * ranks[:-1]))
+    usual = np.clip(1.1 * later, LEAST_GROWTH, MOST_GROWTH) * (1 + 3 / np.sqrt(PROBES * ranks[:-1]))
     jump = int(np.argmax(growth / usual))
     return unit * np.exp(logs[jump : jump + 2].mean()) if growth[jump] > usual[jump] else 0.0
 

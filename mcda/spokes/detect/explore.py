@@ -89,7 +89,7 @@ def survey(points: Block, center: Floats, scope: Scope) -> tuple[Ranked, list[La
 def _far_proposals(ranked: Ranked, landscapes: list[Landscape]) -> list[tuple[Proposal, Ranked]]:
     """The leading proposals that lie well outside the body of the cloud, with their pools."""
     return [
-        (proposal, ranked.take(slice(None, None, shard.step)))
+        (proposal, next(shard.pools(ranked)))
         for shard, proposals in landscapes
         for proposal in proposals[:PATIENCE]
         if proposal.radius > 2 * ranked.median_radius

@@ -29,7 +29,7 @@ THINNEST, TOLERANCE = 1e-4, 1e-4
 class Vertex(NamedTuple):
     """`covariance` is that of `point`. `is_fixed` is false if the rays all lie on one line.
 
-    `fit` is the mean log density of the points, less a charge for each ray.
+    `fit` is the mean log density of the points, less Schwarz's charge for each ray.
     """
 
     point: Floats
@@ -53,7 +53,8 @@ def fit_rays(
         before = rays.fit
         if rays.step(moves) < TOLERANCE and abs(rays.fit - before) * len(points) < 0.5:
             break
-    fit = rays.fit - dimension * np.log(rays.unit) - len(peaks) * (dimension + BANDS) / len(points)
+    charge = len(peaks) * (dimension + BANDS) * np.log(len(points)) / (2 * len(points))
+    fit = rays.fit - dimension * np.log(rays.unit) - charge
     point, covariance = (
         start + rays.unit * rays.vertex,
         HIDDEN_DOUBT * rays.unit**2 * rays.covariance,

@@ -57,23 +57,19 @@ class Shard(NamedTuple):
     def points(self, ranked: Ranked) -> Ranked:
         return ranked.take(slice(0, self.stop, self.stride))
 
-    def extent(self, ranked: Ranked) -> float:
-        """The share of the ranks that its pools span: its own, and those of the next shard in."""
-        return min(OUTER_SHARE * self.stop / len(ranked.radii), 1.0)
-
     def pools(self, ranked: Ranked) -> Iterator[Ranked]:
-        """Ever more points to judge a proposal on."""
-        step = self.step
-        while step > 1:
-            yield ranked.take(slice(0, OUTER_SHARE * self.stop, step))
-            step = step // POOL_GROWTH | 1
-        yield ranked.take(slice(OUTER_SHARE * self.stop))
-
-    @property
-    def step(self) -> int:
-        """That of the first pool. Odd steps keep the halves alternating."""
+        """Ever more points to judge a proposal on. Odd steps keep the halves alternating."""
         step = self.stride / POOL_PER_SHARD_POINT
-        return int(max(step, min(4 * step, self.stop / AMPLE_POOL))) | 1
+        step = int(max(step, min(4 * step, self.stop / AMPLE_POOL))) | 1
+        while step > 1:
+            yield ranked.take(slice(None, None, step))
+            step = step // POOL_GROWTH | 1
+        yield ranked
+
+    def surroundings(self, ranked: Ranked) -> Ranked:
+        """The part of the first pool in the shard's own ranks and those of the next shard in."""
+        pool = next(self.pools(ranked))
+        return pool.take(slice(OUTER_SHARE * self.stop * len(pool.radii) // len(ranked.radii)))
 
 
 def rank_points(centered: Floats, seed: int, groups: Indices | None = None) -> Ranked:

@@ -229,7 +229,8 @@ def _choose(
                     high = highs[slab, level, peak] - (highs[slab, top, peak] if is_low else 0)
                     if high * edges[peak] < LEAST_ANGLE_TIMES_COUNT or 4 * high <= best[0] ** 2:
                         break
-                    if peak and highs[slab, level, peak] == highs[slab, level, peak - 1]:
+                    is_repeat = peak and highs[slab, level, peak] == highs[slab, level, peak - 1]
+                    if is_repeat and high * edges[peak - 1] >= LEAST_ANGLE_TIMES_COUNT:
                         continue
                     for start in range(peak, len(edges)):
                         below[start] = (

@@ -26,6 +26,8 @@ LEAST_SCORE, TESTED_SCORE, LIKELY_SCORE = 1.0, 2.0, 4.0
 LEAST_MARGIN = 2.5
 # Mean shift takes this many steps with each window, and narrows it down to this many points.
 SHIFTS, FEWEST_IN_WINDOW = 4, 32
+# The whitened frame serves where the cloud's ellipse has this share of an even density, or more.
+LEAST_DENSITY = 2 / 3
 MEMBERS = 64
 NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
@@ -168,7 +170,7 @@ class _Verifier:
         return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
 
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
-        proposal = _sharpened(proposal, next(shard.pools(self._view.ranked)))
+        proposal = _sharpened(proposal, shard.surroundings(self._view.ranked))
         if (self._directions() @ proposal.direction > np.cos(_blur(proposal))).any():
             return False
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
@@ -208,6 +210,9 @@ def _judge(trial: _Trial, others: Floats) -> _Verdict | None:
 def _whitened_verdict(trial: _Trial, others: Floats) -> _Verdict | None:
     white = trial.view.whitened
     proposal, stretch = white.proposal(trial.proposal)
+    # Across the cloud, whitening would stretch an even background into a spoke.
+    if stretch > LEAST_DENSITY ** (-1 / len(white.matrix)):
+        return None
     verdict = _verdict(proposal, trial.shard, white.ranked, white.directions(others))
     if verdict is None:
         return None
@@ -219,18 +224,19 @@ def _whitened_verdict(trial: _Trial, others: Floats) -> _Verdict | None:
 
 def _verdict(proposal: Proposal, shard: Shard, ranked: Ranked, others: Floats) -> _Verdict | None:
     """Judge on ever more points, until the choosing half is clear or finds a side flat."""
-    for pool in shard.pools(ranked):
+    pools, near = list(shard.pools(ranked)), shard.surroundings(ranked)
+    # Most outer proposals fail among their surroundings, which are far fewer points.
+    for pool in [near, *pools] if 4 * len(near.radii) < len(pools[0].radii) else pools:
         valleys = []
         for valley in _all_sides(proposal, shard.points(ranked), pool, others):
             if valley.score < LEAST_SCORE:
                 return None
             valleys.append(valley)
         scores, margins, p_values, half_widths, starts, shares, floors = zip(*valleys, strict=True)
-        if min(scores) >= CLEAR_SCORE:
+        if min(scores) >= CLEAR_SCORE and pool is not near:
             break
-    extent, half_width = shard.extent(ranked), sorted(half_widths)[(len(valleys) - 1) // 2]
-    floor = max(*floors, pool.radii[-1] if extent < 1 else 0.0)
-    peak = Peak(proposal, max(p_values), half_width, min(starts), min(shares) * extent, floor)
+    half_width = sorted(half_widths)[(len(valleys) - 1) // 2]
+    peak = Peak(proposal, max(p_values), half_width, min(starts), min(shares), max(floors))
     return _Verdict(peak, min(scores), min(margins))
 
 

@@ -18,7 +18,7 @@ MOST_STRETCH = 30.0
 
 
 class Whitened(NamedTuple):
-    """Points after multiplication by `matrix`, in their old order."""
+    """Points after multiplication by `matrix`, which keeps volumes, in their old order."""
 
     matrix: Floats
     ranked: Ranked
@@ -42,6 +42,7 @@ def whiten(ranked: Ranked) -> Whitened:
         scaled = few / _mapped(few, matrix)[1][:, None]
         values, vectors = np.linalg.eigh(scaled.T @ scaled)
         matrix = vectors / np.sqrt(np.maximum(values / values[-1], MOST_STRETCH**-2))
+    matrix /= np.exp(np.linalg.slogdet(matrix)[1] / len(matrix))
     directions, stretches = _mapped(ranked.directions, matrix)
     return Whitened(matrix, Ranked(directions, ranked.radii * stretches, ranked.groups))
 

@@ -11,7 +11,7 @@ from scipy.special import gammaln, logsumexp
 from mcda.arrays import Floats
 from mcda.norms import lengths
 from mcda.spokes.fit.measure import quantiles
-from mcda.spokes.fit.mixture import Mixture, tapered_mass
+from mcda.spokes.fit.mixture import Mixture
 
 KERNELS, QUANTILE_POINTS = 32, 4096
 # Kernels have Student's tails with this many degrees of freedom, so no outlier decides a score.
@@ -46,14 +46,19 @@ def log_density(mixture: Mixture, law: RadialLaw, points: Floats) -> Floats:
     offsets, n = points - mixture.center, points.shape[1]
     # The centre itself has no direction, and is taken to be as likely as the nearest points.
     radii = np.where((radii := lengths(offsets)) == 0, np.exp(law.middles[0]), radii)
-    bands = np.searchsorted(mixture.floors[1:] * mixture.unit, radii)
-    cosines = offsets / radii[:, None] @ mixture.directions.T
-    gains = np.log(2 / mixture.ratios / tapered_mass(mixture.ratios, n, mixture.taper))
-    spokes = gains[bands] - (n / 2 + mixture.taper) * np.log1p(
-        -mixture.sharpness[bands] * np.minimum(cosines**2, 1)
-    )
-    parts = np.pad(np.where(cosines > 0, spokes, -np.inf), ((0, 0), (0, 1)))
-    with np.errstate(divide="ignore"):
-        angular = logsumexp(parts + np.log(mixture.weights)[bands], axis=1)
+    angular = angular_log_density(mixture, offsets / radii[:, None], radii, n)
     sphere = np.log(2) + n / 2 * np.log(np.pi) - gammaln(n / 2)
     return angular - sphere + law.log_density(np.log(radii)) - n * np.log(radii)
+
+
+def angular_log_density(mixture: Mixture, directions: Floats, radii: Floats, n: int) -> Floats:
+    """The log density of each direction at its radius, over an even one in `n` dimensions."""
+    bands = np.searchsorted(mixture.floors[1:] * mixture.unit, radii)
+    cosines = mixture.directions @ directions.T
+    with np.errstate(divide="ignore"):
+        gains = np.log(mixture.gains(n)).T.take(bands, axis=1)
+    sharpness = mixture.sharpness.T.take(bands, axis=1)
+    falls = (n / 2 + mixture.taper) * np.log(1 - sharpness * np.minimum(cosines**2, 1))
+    gains[:-1] -= np.where(cosines > 0, falls, np.inf)
+    top = gains.max(axis=0)
+    return top + np.log(np.exp(gains - top).sum(axis=0))

@@ -2,8 +2,8 @@
 
 A spoke with axis ratio C has a density in proportion to q^(-n/2 - m) at an angle φ from its
 direction, where q = sin²φ + cos²φ/C², and none behind it. With m = 0 that is the law of the
-directions of any elliptical cloud, whatever its tails, over all radii. Within a band of radius a
-spoke's flanks fall faster, which the taper m gives. Each band has its own ratios and weights, so
+directions of any elliptical cloud, whatever its tails, over all radii. A taper m > 0
+gives the steeper flanks of a tube or a strip. Each band has its own ratios and weights, so
 tubes, cones and spokes that are clear only far out all fit.
 """
 
@@ -62,6 +62,12 @@ class Mixture:
         """q = 1 - sharpness · cos²φ."""
         return 1 - self.ratios**-2.0
 
+    def gains(self, n: int) -> Floats:
+        """The weights, each divided by the mean of its q^(-n/2 - m) over all directions."""
+        gains = self.weights.copy()
+        gains[:, :-1] *= 2 / self.ratios / hyp2f1(-self.taper, 0.5, n / 2, 1 - self.ratios**2)
+        return gains
+
 
 class Sums(NamedTuple):
     """What one step of the fit needs, summed in each band over points by their weights and shares.
@@ -99,11 +105,6 @@ class Sums(NamedTuple):
         return along, across / (mixture.dimension - 1)
 
 
-def tapered_mass(ratios: Floats, dimension: int, taper: int) -> Floats:
-    """The mean of q^(-m) over an ellipse's directions, by which a tapered density is divided."""
-    return hyp2f1(-taper, 0.5, dimension / 2, 1 - ratios**2)
-
-
 def elongations(mixture: Mixture) -> Floats:
     """The expected ratio of the two `Sums.moments`, over C². It is 1 with no taper."""
     shape = (mixture.dimension / 2 + 1, 1 - mixture.ratios**2)
@@ -123,9 +124,7 @@ def weigh(
     points' shares in the spokes.
     """
     sums, count = Sums.zeros(mixture), len(mixture.directions)
-    gains = mixture.weights.copy()
-    gains[:, :-1] *= 2 / mixture.ratios
-    gains[:, :-1] /= tapered_mass(mixture.ratios, mixture.dimension, mixture.taper)
+    gains = mixture.gains(mixture.dimension)
     odd = _weigh(
         (_frozen(block.points), _frozen(_NO_WEIGHTS if block.weights is None else block.weights)),
         _NO_SKIP if skip is None else skip,

@@ -10,6 +10,8 @@ from mcda.arrays import Floats
 from mcda.clouds import Block, MemoryCloud, draw_block
 from mcda.spokes.detect.verify import Peak
 from mcda.spokes.fit.bands import combine_bands
+from mcda.spokes.steps.polar import to_polar
+from mcda.spokes.fit.density import angular_log_density
 from mcda.spokes.fit.missing import Incomplete
 from mcda.spokes.fit.mixture import Mixture, Sums, elongations, weigh
 
@@ -27,8 +29,8 @@ BEYOND = 4.0
 BORROWED = 8.0
 # Where no background was seen, a point far from every spoke is still taken for it.
 LEAST_BACKGROUND, LEAST_WEIGHT = 0.005, 1e-9
-TAPER = 1
-TIGHT = 0.3
+# The taper that is tried against none, on this many points.
+TAPER, COMPARED_POINTS = 2, 2000
 
 
 class Leash(NamedTuple):
@@ -67,31 +69,30 @@ def band_floors(radii: Floats) -> Floats:
 def start_mixture(
     peaks: list[Peak], center: Floats, dimension: int, n_points: int, floors: Floats | None = None
 ) -> tuple[Mixture, Leash]:
-    """A first mixture for the peaks: tapered in the bands from `floors`, or else of ellipses."""
+    """A first mixture for the peaks: in the bands from `floors`, or else of ellipses, in one band."""
     anchors = np.reshape([peak.proposal.direction for peak in peaks], (-1, len(center)))
-    radii, shares, starts, half_widths, angles = np.reshape(
+    radii, shares, starts, half_widths, reaches, spreads = np.reshape(
         [
-            (p.proposal.radius, p.share, p.floor, p.half_width, max(p.reach, p.proposal.spread))
+            (p.proposal.radius, p.share, p.floor, p.half_width, p.reach, p.proposal.spread)
             for p in peaks
         ],
-        (-1, 5),
+        (-1, 6),
     ).T
+    angles = np.maximum(reaches, spreads)
     unit = float(np.median(radii)) if peaks else 1.0
-    taper, floors = (0, np.zeros(1)) if floors is None else (TAPER, floors)
+    floors = np.zeros(1) if floors is None else floors
     tops = np.append(floors[1:], np.inf)[:, None]
     # Nearer to the centre than its peak, a spoke may widen as a tube does.
-    nearness = np.minimum(tops / np.sqrt(2) / radii, 1) / np.sqrt(1 + 2 * taper)
-    least = np.maximum(
-        (TIGHT if len(floors) > 1 else 0.3) * nearness / np.tan(np.minimum(angles, 1)), LEAST_RATIO
-    )
+    nearness = np.minimum(tops / np.sqrt(2) / radii, 1)
+    least = np.maximum(0.3 * nearness / np.tan(np.minimum(angles, 1)), LEAST_RATIO)
     # Sharper than the spacing of its points, a spoke would fit a few of them alone.
     most = np.clip(4 * shares * n_points, 2 * least, 1e5)
-    leash = Leash(anchors, angles, least, most, 1.0 * (tops > starts))
+    leash = Leash(anchors, np.minimum(angles, np.maximum(half_widths, spreads)), least, most, 1.0 * (tops > starts))
     weights = np.maximum(leash.shows, 0.1) * shares / max(1, 1.1 * shares.sum())
     weights[-1] *= len(floors) == 1
     weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
     ratios = leash.ratios(1.5 * nearness / np.tan(half_widths))
-    return Mixture(center, unit, dimension, taper, anchors, floors / unit, ratios, weights), leash
+    return Mixture(center, unit, dimension, 0, anchors, floors / unit, ratios, weights), leash
 
 
 def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tuple[Mixture, Sums]:
@@ -107,6 +108,24 @@ def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tu
     return mixture, sums
 
 
+def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> Mixture:
+    """Refit a mixture with steeper flanks, and give the likelier of the two."""
+    # A taper narrows a spoke by about this factor, which its ratios make up for.
+    factor = np.sqrt(1 + 2 * TAPER) ** 1.5
+    leash = leash._replace(least=np.maximum(leash.least / factor, LEAST_RATIO))
+    tapered = replace(mixture, taper=TAPER, ratios=leash.ratios(mixture.ratios / factor))
+    tapered = converge(tapered, leash, sample, rarest)[0]
+    few = thinned(sample, max(COMPARED_POINTS, 100 / rarest))
+    directions, radii, rows = to_polar(few.points - mixture.center)
+    weights = None if few.weights is None else few.weights[rows]
+
+    def likelihood(each: Mixture) -> float:
+        logs = angular_log_density(each, directions, radii, each.dimension)
+        return np.average(logs, weights=weights)
+
+    return max(mixture, tapered, key=likelihood)
+
+
 def thinned(sample: Block, size: float) -> Block:
     """A seeded choice of about `size` rows, or up to twice as many."""
     if 2 * size > len(sample.points):
@@ -116,7 +135,7 @@ def thinned(sample: Block, size: float) -> Block:
 
 def _sums(mixture: Mixture, block: Block) -> Sums:
     sums, n_odd = weigh(mixture, block)
-    if n_odd and not mixture.taper:
+    if n_odd and len(mixture.floors) == 1:
         rows = block.take(np.isnan(block.points).any(axis=1))
         return sums.plus(Incomplete(mixture, rows.points).sums(rows.weights))
     return sums

@@ -1,0 +1,115 @@
+"""Check the fitted directions against the modes of the points' directions.
+
+A fit uses all of a spoke's points, and is the best estimate if the spoke is symmetric. A lopsided
+flank, or a neighbour's, draws it aside. The mode feels that far less, but is noisier. So a
+direction moves towards its mode only as far as the two differ beyond chance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from mcda.arrays import Floats
+from mcda.spokes.detect.verify import Peak
+from mcda.spokes.fit.measure import Members
+from mcda.spokes.fit.precision import Estimate
+
+# The kernel's angle, as a share of the peak's half width, and its reach, in those angles.
+NARROW, REACH = 0.5, 12
+# The chance of moving the directions of a cloud whose spokes are symmetric.
+LEVEL = 0.01
+STEPS = 30
+
+
+class _Slope(NamedTuple):
+    """The kernel density at a direction: its height, gradient, that one's variance, and curvature.
+
+    `shifted` is the direction after one step of mean shift.
+    """
+
+    height: float
+    gradient: Floats
+    variance: float
+    curvature: float
+    shifted: Floats
+
+
+class _Kernel(NamedTuple):
+    """The weighted directions about one spoke, and the angle over which they are smoothed."""
+
+    directions: Floats
+    weights: Floats
+    angle: float
+
+    def at(self, direction: Floats, dimension: int) -> _Slope:
+        cosines = self.directions @ direction
+        squares = np.maximum(1 - cosines**2, 0)
+        nearness = 1 / (1 + squares / self.angle**2)
+        pulls = self.weights * nearness**2
+        total = pulls @ self.directions + 1e-30 * direction
+        slack = 4 * (1 - nearness) / (dimension - 1)
+        return _Slope(
+            self.weights @ nearness,
+            total - (total @ direction) * direction,
+            pulls**2 @ squares + 1e-300,
+            max(pulls @ (1 - slack), 0.02 * pulls.sum(), 1e-100),
+            total / np.linalg.norm(total),
+        )
+
+    def climb(self, direction: Floats, dimension: int) -> _Slope:
+        for _ in range(STEPS):
+            direction = (slope := self.at(direction, dimension)).shifted
+            if slope.gradient @ slope.gradient < 1e-3 * slope.variance:
+                break
+        return slope
+
+
+def towards_modes(
+    estimates: list[Estimate], peaks: list[Peak], members: Members, dimension: int, copies: float
+) -> list[Estimate]:
+    """Give the estimates as they are, unless the density slopes significantly beneath them."""
+    lines = [k for k, estimate in enumerate(estimates) if estimate.partner >= k]
+    kernels = [_kernel(members, peaks, k, estimates[k].partner) for k in lines]
+    slopes = [each.at(estimates[k].direction, dimension) for k, each in zip(lines, kernels, strict=True)]
+    scores = np.array([slope.gradient @ slope.gradient / slope.variance for slope in slopes]) / copies
+    # A spoke may spread in only one direction, so each counts as one degree of freedom.
+    if chdtrc(len(lines), scores.sum()) > LEVEL:
+        return estimates
+
+    modes = []
+    for k, kernel in zip(lines, kernels, strict=True):
+        direction, _, partner = estimates[k]
+        starts = [direction, peaks[k].proposal.direction]
+        starts += [-peaks[partner].proposal.direction] * (partner != k)
+        found = [kernel.climb(start, dimension) for start in starts]
+        near = [f for f in found if f.shifted @ starts[1] > np.cos(peaks[k].reach)] or found[:1]
+        modes.append(max(near, key=lambda slope: slope.height))
+    gaps = np.array([mode.shifted - estimates[k].direction for k, mode in zip(lines, modes, strict=True)])
+    variances = copies * np.array([mode.variance / mode.curvature**2 for mode in modes])
+    # Where some spokes are lopsided, so are the others likely to be, in proportion to their widths.
+    widths = np.array([kernel.angle for kernel in kernels]) ** 2
+    surplus = np.maximum((gaps**2).sum(axis=1) - variances, 0)
+    biases = np.maximum(surplus, widths * np.mean(surplus / widths))
+    moved = list(estimates)
+    for k, gap, variance, bias, own in zip(lines, gaps, variances, biases, surplus, strict=True):
+        direction, error, partner = estimates[k]
+        part = bias / (bias + variance)
+        direction = direction + part * gap
+        direction /= np.linalg.norm(direction)
+        error = np.sqrt(error**2 + part * variance + LEFT**2 * own)
+        moved[partner] = Estimate(-direction, error, k)
+        moved[k] = Estimate(direction, error, partner)
+    return moved
+
+LEFT = 0.2
+
+
+def _kernel(members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
+    """A pooled pair shares one kernel, in which the partner's points are mirrored."""
+    angle = NARROW * min(peaks[spoke].half_width, peaks[partner].half_width)
+    cosines, least = members.cosines[spoke], np.cos(min(REACH * angle, 1.0))
+    is_near = (np.abs(cosines) if partner != spoke else cosines) > least
+    rows = np.flatnonzero(is_near & (members.polar.radii > peaks[spoke].floor))
+    directions = members.polar.directions.take(rows, axis=0) * np.sign(cosines[rows, None])
+    return _Kernel(directions, members.weights[rows], angle)
