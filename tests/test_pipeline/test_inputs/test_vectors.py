@@ -30,7 +30,8 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    "suffix", ["shp", "gpkg", "fgb", "geojson", "geojsonl", "kml", "gml", "gpx", "tab", "gdb", "parquet"]
+    "suffix",
+    ["shp", "gpkg", "fgb", "geojson", "geojsonl", "kml", "gml", "gpx", "tab", "gdb", "parquet"],
 )
 def test_sites_in_any_format_and_place(tmp_path, suffix):
     path, layer = tmp_path / f"sites.{suffix}", SITES.to_crs(4326)
