@@ -30,11 +30,12 @@ def real_examples(name: str, per_root_km: float) -> tuple[np.ndarray, np.ndarray
     scene = load_scene(name)
     rng = np.random.default_rng(list(name.encode()))
     streets = shapely.MultiLineString([line for line, _ in scene.streets])
-    count = round(per_root_km * (streets.length / 1000) ** 0.5)
+    count = round(per_root_km * (streets.length / 1000) ** 0.5) or 4
+    streets = scene.area.boundary if streets.is_empty else streets
     examples = []
     while len(examples) < count:
         middle = shapely.get_coordinates(streets.interpolate(rng.random(), normalized=True))[0]
-        middle = middle + rng.normal(0, 40, 2)
+        middle = middle + rng.normal(0, min(40, scene.area.area**0.5 / 4), 2)
         if rng.random() < 0.15:
             middle = rng.uniform(*np.reshape(scene.area.bounds, (2, 2)))
         if shapely.contains_xy(scene.area, *middle) and (window := _turned(rng, scene, middle)):
@@ -69,12 +70,12 @@ def _turned(rng, scene, middle):
     reach = SIDE * 0.71 / abs(turn)
     start, stop = np.searchsorted(scene.x, [middle[0] - reach, middle[0] + reach])
     rows = start + np.flatnonzero(abs(scene.y[start:stop] - middle[1]) < reach)
-    native = len(scene.x) / scene.area.envelope.area
+    native = len(scene.x) / (np.ptp(scene.x[[0, -1]]) * np.ptp(scene.y[::100]))
     density = min(native, MOST_DENSITY)
     if rng.random() < 0.45 and density > LEAST_DENSITY:
         density = np.exp(rng.uniform(np.log(LEAST_DENSITY), np.log(density)))
     rows = rows[rng.random(len(rows)) < density / native * rng.uniform(0.8, 1.1)]
-    if len(rows) < 2000:
+    if len(rows) < 500:
         return None
 
     def move(places):
@@ -139,7 +140,7 @@ def _example(rng, scene):
         cut = shapely.box(*(center - half), *(center + half))
         cut = shapely.affinity.rotate(cut, rng.choice([0, rng.uniform(0, 90)]))
         inside = shapely.contains_xy(cut, scene.x, scene.y)
-        if inside.sum() > 500:
+        if inside.sum() > 500 and area.intersects(cut.buffer(-15)):
             usable, area = inside, area & cut
     brightness, keep_sign, kind = scene.brightness, False, rng.random()
     if kind < 0.09:

@@ -24,7 +24,7 @@ PLACES = {
     "country": (0, 0.15, 0.03, 0.55, 0.25, 0.02),
     "bare": (0, 0, 0, 0, 0, 1),
 }
-SHARES = (0.17, 0.2, 0.27, 0.1, 0.18, 0.08)
+SHARES = (0.14, 0.2, 0.27, 0.1, 0.17, 0.12)
 
 
 class Canvas:
@@ -89,15 +89,20 @@ def make_landscape(seed: int) -> Scene:
     layout = lay_out(rng, SIZE, place)
     asphalt = rng.choice([rng.uniform(0.15, 0.55), rng.uniform(0.55, 0.9)], p=(0.8, 0.2))
     asphalt = min(asphalt, 0.6) if place in ("bare", "country") else asphalt
+    if rng.random() < 0.08:
+        asphalt = rng.uniform(1.3, 2)
     paving = asphalt * rng.uniform(0.9, 1.5) + rng.uniform(0, 0.3)
     sidewalk = rng.uniform(1, 4) if place in ("city", "canals") else rng.choice([0.2, 1.5, 2.5])
+    if place == "city" and rng.random() < 0.4:
+        sidewalk = rng.choice([0.1, rng.uniform(4, 8)])
     sidewalk *= place != "bare"
+    corners = _corners(rng, layout, place)
     corridors = [(line, width + 2 * sidewalk) for line, width in layout.streets]
     corridors += [(line, width) for _, line, width in layout.barriers]
     reserved = [
         (line, width + 3 * abs(rise)) for line, width, rise in filter(None, [layout.earthwork])
     ]
-    public = mask_of(corridors + reserved)
+    public = mask_of(corridors + reserved + [(at, wide + 2 * sidewalk) for at, wide in corners])
     corridors = corridors[: len(layout.streets)]
     blocks, count = ndimage.label(~public)
     uses = rng.choice(len(USES), count + 1, p=PLACES[place])
@@ -113,13 +118,29 @@ def make_landscape(seed: int) -> Scene:
         for name, values in canvas.arrays().items():
             layers[name] = np.where(crowns if name == "canopy" else inside, values, layers[name])
     canvas = Canvas()
-    paths = _pave(rng, canvas, layout, asphalt, paving, sidewalk, place)
+    paths = _pave(rng, canvas, layout, corners, asphalt, paving, sidewalk, place)
     for name, values in canvas.arrays().items():
         layers[name] = np.where(values != 0, values, layers[name])
     area = shapely.box(0, 0, SIZE, SIZE)
     terrain = _shape_land(rng, layers, layout, public, place)
     streets = layout.streets + layout.highway
     return Scene(*_survey(rng, layers, terrain, public, place), area, streets, paths)
+
+
+def _corners(rng, layout, place):
+    """Strips that widen the pavement: turning circles at dead ends, and rounded kerbs."""
+    lines = [line for line, _ in layout.streets]
+    flare, turning = rng.choice([0, 0, 1.5, 3]) * (place != "canals"), rng.random() < 0.5
+    strips = []
+    for line, width in layout.streets:
+        for end in shapely.points(shapely.get_coordinates(line)[[0, -1]]):
+            dot = shapely.LineString([(end.x, end.y), (end.x + 0.1, end.y)])
+            met = [layout.streets[i][1] for i in np.flatnonzero(shapely.dwithin(lines, end, 1))]
+            if len(met) > 1 and flare:
+                strips.append((dot, np.hypot(*sorted(met)[-2:]) + 2 * flare))
+            elif len(met) == 1 and turning and place in ("suburb", "works"):
+                strips.append((dot, width + rng.uniform(6, 20)))
+    return strips
 
 
 def _shape_land(rng, layers, layout, public, place):
@@ -161,7 +182,7 @@ def _frontages(corridors, spacing):
 def _terrace(rng, canvas, corridors, asphalt, paving, layout):
     heading, storeys = layout.heading, rng.uniform(7, 24)
     for place in _scatter(rng, rng.uniform(30, 120)):
-        canvas.box(place, heading, *rng.uniform(4, 18, 2), light=rng.uniform(asphalt, 1.2))
+        canvas.box(place, heading, *rng.uniform(4, 18, 2), light=rng.uniform(min(asphalt, 0.6), 1.2))
     for place in _scatter(rng, rng.uniform(5, 70)):
         values = {"height": rng.uniform(2.5, 0.8 * storeys), "roof": rng.uniform(0.2, 1.3)}
         canvas.box(place, heading, *rng.uniform(3, 15, 2), **values)
@@ -255,14 +276,14 @@ def _lawn(rng, canvas, corridors, asphalt, paving, layout):
 _FILLERS = dict(zip(USES, (_terrace, _houses, _works, _field, _wood, _lawn), strict=True))
 
 
-def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
+def _pave(rng, canvas, layout: Layout, corners, asphalt, paving, sidewalk, place):
     """Gives the footpaths. Paints no exact zero, which stands for no paint."""
     kerb = rng.choice([1e-3, 0.08, 0.15], p=(0.7, 0.2, 0.1) if place == "bare" else None)
     verge = place not in ("city", "canals") and rng.random() < 0.5
     paths = []
     for start in _scatter(rng, 0.25 * (place in ("suburb", "country"))):
         paths.append(wander(rng, start, np.exp(7j * rng.random()), rng.uniform(60, 250), 2.5))
-        canvas.strip(paths[-1], rng.uniform(0.8, 2.2), light=rng.uniform(asphalt, 1.3))
+        canvas.strip(paths[-1], rng.uniform(0.8, 2.2), light=rng.uniform(min(asphalt, 0.6), 1.3))
     for line, width in layout.streets:
         if place == "country" and rng.random() < 0.4:
             canvas.strip(line, width + 6, relief=-0.6)
@@ -288,7 +309,7 @@ def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
                     canvas.strip(beside(line, offset + rail), 0.3, light=0.2, height=0.2, roof=0.2)
     for line, width in layout.streets:
         canvas.strip(line, width + min(sidewalk, 1.5), water=-1, relief=1e-3, height=1e-3)
-    for line, width in layout.streets:
+    for line, width in corners + layout.streets:
         light = asphalt * rng.uniform(0.8, 1.3)
         canvas.strip(line, width, light=light, relief=-kerb)
         if rng.random() < 0.25 and width > 6:
@@ -297,13 +318,13 @@ def _pave(rng, canvas, layout: Layout, asphalt, paving, sidewalk, place):
         return paths
     crossings = shapely.union_all([line for line, _ in layout.streets]) if layout.streets else None
     ends = shapely.boundary(shapely.get_parts(crossings)) if crossings else []
-    corners = shapely.get_coordinates(ends) @ (1, 1j)
+    forks = shapely.get_coordinates(ends) @ (1, 1j)
     for line, width in layout.streets:
         parked = rng.choice([0.02, 0.2, 0.8]) if place != "country" and width > 4.5 else 0.01
         avenue, crown = rng.random() < 0.3, rng.uniform(2, 7)
         for at, heading in stations(line, 5.5):
             for out in (1j * heading, -1j * heading):
-                if abs(corners - at).min(initial=99) > 8 and rng.random() < parked:
+                if abs(forks - at).min(initial=99) > 8 and rng.random() < parked:
                     car = at + out * (width / 2 + (sidewalk > 2.2) * 1.5 - 0.8)
                     canvas.box(car, heading, 4.3, 1.8, height=1.5, roof=rng.uniform(0.1, 1))
                 if avenue and rng.random() < 0.55:

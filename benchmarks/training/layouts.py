@@ -38,7 +38,9 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
     least, most, tries = SPACING[place]
     spacing, winding = rng.uniform(least, most), rng.choice([0, 0.3, 1, 2], p=(0.3, 0.3, 0.3, 0.1))
     narrow = place in ("canals", "country") or (place == "city" and rng.random() < 0.4)
-    widths = (3, 6.5) if narrow else (4.5, 11)
+    widths = (2.5, 6.5) if narrow else (4.5, 11)
+    if place in ("bare", "city") and rng.random() < 0.25:
+        widths = 3, 20
 
     def through(across: float) -> shapely.LineString:
         start = size * (0.5 + 0.5j) + layout.heading * size * complex(-0.8, across)
@@ -63,7 +65,7 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
         _add_barrier(rng, layout, second)
     for _ in range(tries if layout.streets else 0):
         _branch(rng, layout, size, spacing, winding, rng.uniform(*widths))
-    if place != "canals" and rng.random() < 0.2:
+    if place != "canals" and rng.random() < 0.3:
         _add_roundabout(rng, layout, size)
     return layout
 
@@ -104,7 +106,7 @@ def _branch(rng, layout, size, spacing, winding, width):
     skew = rng.uniform(-1, 1) if rng.random() < 0.18 else rng.normal(0, 0.02 + 0.1 * winding)
     out = (ahead - start) * rng.choice([1j, -1j]) * np.exp(1j * skew)
     for heading in (out, -out)[: 1 + (rng.random() < 0.45)]:
-        length = rng.uniform(35, 110) if rng.random() < 0.25 else size
+        length = rng.uniform(20, 100) if rng.random() < 0.25 else size
         line = wander(rng, start, heading, length, winding)
         others = shapely.MultiLineString([street for street, _ in layout.streets])
         obstacles = shapely.MultiLineString([barrier for _, barrier, _ in layout.barriers])

@@ -19,6 +19,7 @@ FOLDS = {
     "c": ("georgetown", "delft", "ams1", "ams2", "ams3", "barcelona", "autzen", "forest"),
 }
 NETWORKS = sorted(path.stem for path in (LIDAR / "networks").glob("*.geojson"))
+FEET = {"georgetown": 1200 / 3937, "autzen": 0.3048}
 USUAL_WIDTH = 6.0
 
 
@@ -40,15 +41,35 @@ def fold_of(name: str) -> str:
     return next(fold for fold, names in FOLDS.items() if name in names)
 
 
+def site_labels() -> dict[str, list[dict]]:
+    """The labels of sites.json and more_sites.json, by scene."""
+    scenes = {}
+    for name in ("sites.json", "more_sites.json"):
+        for label in json.loads((LIDAR / name).read_text()):
+            scenes.setdefault(label["scene"], []).append(label)
+    return scenes
+
+
 def load_scene(name: str) -> Scene:
-    """The points come ordered by x."""
-    network = json.loads((LIDAR / "networks" / f"{name}.geojson").read_text())
-    unit = network.get("unit_m", 1.0)
+    """The points come ordered by x. A scene without a network is labelled about its sites."""
+    unit = FEET.get(name, 1.0)
     roles = {role: [] for role in ("bounds", "street", "optional", "rail", "ignore")}
-    for feature in network["features"]:
-        shape = shapely.transform(shapely.geometry.shape(feature["geometry"]), lambda p: p * unit)
-        roles[feature["properties"]["role"]].append((shape, feature["properties"].get("width")))
+    if name in NETWORKS:
+        for feature in json.loads((LIDAR / "networks" / f"{name}.geojson").read_text())["features"]:
+            shape = shapely.transform(
+                shapely.geometry.shape(feature["geometry"]), lambda p: p * unit
+            )
+            roles[feature["properties"]["role"]].append((shape, feature["properties"].get("width")))
     ignored = shapely.union_all([shapely.make_valid(shape) for shape, _ in roles["ignore"]])
+    drawn = shapely.MultiLineString([line for line, _ in roles["street"]])
+    for label in site_labels().get(name, []):
+        middle, radius = np.array([label["x"], label["y"]]) * unit, label["radius"]
+        roles["bounds"].append((shapely.Point(middle).buffer(radius), None))
+        rays = [("street", arm["bearing"], arm.get("width")) for arm in label["arms"]]
+        for role, bearing, width in rays + [("optional", b, None) for b in label["optional"]]:
+            step = radius * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
+            if not drawn.dwithin(shapely.Point(middle + 0.7 * step), 6):
+                roles[role].append((shapely.LineString([middle, middle + step]), width))
     columns = []
     for path in sorted((LIDAR / "scenes" / name).glob("*.la?")):
         tile = laspy.read(path)
@@ -62,7 +83,7 @@ def load_scene(name: str) -> Scene:
     order = np.argsort(joined[0])
     return Scene(
         *(column[order] for column in joined),
-        area=roles["bounds"][0][0].difference(ignored),
+        area=shapely.union_all([shape for shape, _ in roles["bounds"]]).difference(ignored),
         streets=[(shape, width or USUAL_WIDTH) for shape, width in roles["street"]],
         optional=[shape for shape, _ in roles["optional"]],
     )

@@ -15,8 +15,8 @@ WIDTHS, DOWN, UP = (16, 32, 64, 64), (1, 2, 2, 3), (1, 2, 1)
 STEM = 32
 N_OUTPUTS = 6
 CROP, BATCH = 128, 12
-GENERATED_SHARE = 0.36
-INVERTED_SHARE = 0.25
+GENERATED_SHARE = 0.33
+INVERTED_SHARE = 0.14
 
 
 class Layer(nn.Sequential):
@@ -86,7 +86,7 @@ def draw_batch(rng, real, generated):
         channels, target = pool[rng.integers(len(pool))]
         row, column = rng.integers(0, target.shape[1] - CROP // 2 + 1, 2)
         target = target[:, row:, column:][:, : CROP // 2, : CROP // 2].astype(np.float32)
-        if target[-1].mean() < 0.6 * rng.random():
+        if target[-1].mean() < 0.4 * rng.random() ** 2 + 0.005:
             continue
         channels = channels[:, 2 * row :, 2 * column :][:, :CROP, :CROP]
         for axis in (1, 2):
