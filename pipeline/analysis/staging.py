@@ -115,7 +115,7 @@ def _stage(name: str, table: Table, folder: str, choice: ColumnChoice, is_in_pla
     left_out = sorted(set(range(table.width)) - {*dimensions, *extras})
     if choice.names is None and left_out:
         headings = table.headings or [""] * table.width
-        listed = name_some([headings[column] or str(column + 1) for column in left_out])
+        listed = name_some([headings[column] or str(column + 1) for column in left_out], 12)
         staged.remarks.append(f"left out as labels or text: column {listed}")
     if table.single.intersection(dimensions[:2]) and len(dimensions) <= 3:
         for batch in islice(table.batches(dimensions[:2]), 1):

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import signal
+import sys
 import threading
 import traceback
 from importlib import import_module
@@ -16,6 +17,7 @@ from mcda.errors import ParameterError
 from pipeline.cli.lean_imports import hide_frames_from_pyogrio
 from pipeline.cli.messages import FAILED, WRONG_USAGE, explain, warn
 from pipeline.errors import UsageError
+from pipeline.urls import redact_within
 
 COMMANDS = ("demo", "analyze", "sites", "discover", "compare", "ingest", "check", "nightly")
 
@@ -44,7 +46,7 @@ class _Commands(click.Group):
             raise
         except (Exception, KeyboardInterrupt) as error:
             if os.environ.get("MCDA_DEBUG"):
-                for line in traceback.format_exc().splitlines():
+                for line in redact_within(traceback.format_exc(), sys.argv).splitlines():
                     warn(line)
             warn(f"Error: {explain(error)}")
             is_usage = isinstance(error, click.UsageError | UsageError | ParameterError)

@@ -82,7 +82,7 @@ class Listing:
 
     @property
     def warnings(self) -> list[str]:
-        names = name_some(self.unknown) if self.unknown else None
+        names = name_some(self.unknown, 12) if self.unknown else None
         return [f"passed over, as not tiles of a known type: {names}"] if names else []
 
     def require_inputs(self, excused: Iterable[str] = ()) -> None:

@@ -257,7 +257,7 @@ def _choose_layer(paths: list[str], shape: Shape, preferred: str | None) -> tupl
         layers = [layer for layer in filled if layer[1] == preferred] or filled or layers[:1]
     if len(layers) > 1:
         remedy = f"name one of them {preferred}" if preferred else "save one of them on its own"
-        names = name_some([name for _, name in layers])
+        names = name_some([name for _, name in layers], 12)
         raise UnreadableFile(f"it has several {shape} layers ({names}); {remedy}")
     if not layers:
         raise UnreadableFile(f"it has no layer of {shape}s")

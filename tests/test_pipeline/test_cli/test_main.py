@@ -72,6 +72,7 @@ def test_any_failure_is_one_line_even_when_quiet(monkeypatch, error, status, lin
         raise error
 
     monkeypatch.setattr(sites.command, "callback", fail)
+    monkeypatch.setattr(sys, "argv", ["mcda", "sites", "https://me:secret@host/a.laz"])
     monkeypatch.delenv("MCDA_DEBUG", raising=False)
     outcome = run(*SITES, "--quiet")
     assert outcome.exit_code == status
