@@ -17,7 +17,7 @@ _MAX_NAME = 20
 _NONE = "-"
 
 
-class Table(NamedTuple):
+class PrintedTable(NamedTuple):
     headings: list[str]
     rows: list[tuple[str, ...]]
 
@@ -52,7 +52,7 @@ def describe_coverage(result: CloudResult) -> str:
     return f"{searched} {missed}."
 
 
-def spoke_table(result: CloudResult) -> Table:
+def spoke_table(result: CloudResult) -> PrintedTable:
     """A row for each spoke, numbered as in `result.json`."""
     spokes = result.spokes
     on_map = spokes if result.unit_m else []
@@ -72,7 +72,7 @@ def spoke_table(result: CloudResult) -> Table:
     )
 
 
-def direction_table(result: CloudResult) -> Table:
+def direction_table(result: CloudResult) -> PrintedTable:
     """A row for each clutter group, and for each direction that the user asked about."""
     clutter, asked = result.clutter, result.radius_at
     return _table(
@@ -118,10 +118,10 @@ def _directions(found: Sequence[Reach], result: CloudResult) -> dict[str, list[s
     return {f"direction{listed}": [format_direction(each.direction, names) for each in found]}
 
 
-def _table(columns: dict[str, list[str]]) -> Table:
+def _table(columns: dict[str, list[str]]) -> PrintedTable:
     """Leaves out a column with no figure in it."""
     kept = {name: cells for name, cells in columns.items() if set(cells) - {_NONE}}
-    return Table(list(kept), list(zip(*kept.values(), strict=True)))
+    return PrintedTable(list(kept), list(zip(*kept.values(), strict=True)))
 
 
 def _number(value: float, form: str, unit: str = "") -> str:

@@ -13,11 +13,18 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.norms import Norm, lengths
 from mcda.spokes.fit.measure import CORE_SHARE, FEWEST_IN_CORE
-from mcda.spokes.rare.cones import FEWEST_POINTS, Spray, cones_beside, independent_count
+from mcda.spokes.rare.cones import (
+    FEWEST_POINTS,
+    LEAST_MARGIN,
+    Spray,
+    cones_beside,
+    independent_count,
+)
 from mcda.spokes.rare.regions import Region, Viewpoint
 from mcda.spokes.rare.seek import Verified
 
-MOST_BANDS, CENTERING_STEPS = 16, 5
+# From the outside in, each band ends at this many times the rank of the last.
+BAND_GROWTH, CENTERING_STEPS = 1.6, 5
 # A spoke ends at this many times the radius of its farthest point.
 OVERREACH = 1.5
 
@@ -100,13 +107,17 @@ def fit_ray(verified: Verified, view: Viewpoint, norm: Norm) -> tuple[Ray, Measu
 def _banded(points: Spray, cone: Region, direction: Floats) -> tuple[Ray, Spray]:
     is_inside = points.directions @ direction >= np.cos(cone.angle)
     inside, ring = points.take(is_inside), points.take(~is_inside)
-    size = max(FEWEST_POINTS, len(inside.radii) // MOST_BANDS)
-    floors = inside.radii[size - 1 : -size : size][::-1]
+    count = max(int(np.log(len(inside.radii) / FEWEST_POINTS) / np.log(BAND_GROWTH)), 0) + 1
+    ranks = np.geomspace(FEWEST_POINTS, len(inside.radii), count)
+    floors = inside.radii[ranks[:-1].astype(int) - 1][::-1]
     edges = np.concatenate([inside.radii[-1:], floors, OVERREACH * inside.radii[:1]])
     masses = np.histogram(inside.radii, edges, weights=_masses(inside))[0]
     beside = cones_beside(ring.directions, direction, cone.angle) * _masses(ring)
     rivals = np.histogram(ring.radii, edges, weights=beside[beside.sum(axis=1).argmax()])[0]
-    shares = np.maximum(masses - rivals, 0) / (masses + 1e-300)
+    excess, unit = masses - rivals, np.average(_masses(inside), weights=_masses(inside))
+    # A chance excess in a crowded band would bring all its background into the direction.
+    is_clear = (excess > LEAST_MARGIN * np.sqrt(unit * (masses + rivals))) | (excess > rivals)
+    shares = np.where(is_clear, excess, 0) / (masses + 1e-300)
     return Ray(cone, direction, edges, np.pad(shares, 1)), inside
 
 

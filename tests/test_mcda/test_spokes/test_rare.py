@@ -113,7 +113,7 @@ NO_SPOKE = {
 def test_nothing_rare_is_found_where_there_is_no_spoke(name):
     rng = np.random.default_rng(0)
     points = NO_SPOKE[name](rng.standard_normal((SIZE // 2, 3)), rng)
-    assert len(MCDA([0, 0, 0], search="all").fit(points).directions_) == 0
+    assert MCDA([0, 0, 0], search="all").fit(points)._star.rare_points is None
 
 
 @pytest.mark.parametrize("n", [2, 3, 20])
