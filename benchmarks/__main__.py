@@ -26,6 +26,7 @@ NAMES = (
     "nightly",
     "crashes",
     "analyze_zarr",
+    "whole_cloud",
     "scaling",
 )
 

@@ -96,7 +96,8 @@ def analyze_cloud(
     seconds = cloud.n_points * cloud.n_features * _SECONDS_A_VALUE[settings.search]
     with (
         cluster.computing("Finding spokes", seconds),
-        dask.config.set(num_workers=cluster.cores),
+        # A shuffle makes as many parts at once as the cores have room for.
+        dask.config.set({"num_workers": cluster.cores} if settings.search == "all" else {}),
         warnings.catch_warnings(record=True) as raised,
     ):
         warnings.simplefilter("always", UserWarning)
