@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
     Attributes
     ----------
     sample : Block
-        Every row, moved anywhere within its cell if the data `is_rounded`.
+        Every row by radius, moved anywhere within its cell if the data `is_rounded`.
     independent : Block
         The rows to test on, with no weights.
     copies : float
@@ -63,6 +63,7 @@ def gather_evidence(sample: Block, median: Floats, seed: int) -> Evidence:
         sample = sample._replace(points=sample.points + offsets)
         centered += offsets
         rows, repeats = _by_radius(centered)
+    sample, centered, rows = sample.take(rows), centered.take(rows, axis=0), np.arange(len(rows))
     if sample.weights is not None:
         rows = rows[_drawn_by_weight(sample.weights[rows], rng)]
         order, repeats = _by_radius(centered[rows])

@@ -11,6 +11,7 @@ from mcda.spokes.detect.clutter import Clump, clump_labels, find_clump, find_isl
 from mcda.spokes.detect.evidence import Evidence
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Landscape, Mapper, Proposal, climb_shards
+from mcda.spokes.detect.shape import without_blobs
 from mcda.spokes.detect.shards import Ranked, mirror, rank_points
 from mcda.spokes.detect.verify import PATIENCE, Peak, verify
 from mcda.spokes.settings import Settings
@@ -65,6 +66,7 @@ def explore(evidence: Evidence, locate: Callable[[list[Clump]], Floats], scope: 
                 break
         clumps = clumps + found
     peaks = [peak for peak in peaks if not _is_within(peak.proposal, center, found)]
+    peaks = without_blobs(ranked, peaks, scope.unseen)
     # These have neighbours, so the centre is not sought again without them.
     islands = [
         find_island(p.proposal, p.half_width, ranked.thinned(PEAK_POINTS, p.share), center)

@@ -7,7 +7,7 @@ from mcda.arrays import Floats
 from mcda.center import locate_center, sample_median
 from mcda.clouds import Block, Cloud, MemoryCloud
 from mcda.spokes.detect.clutter import Clump, without
-from mcda.spokes.detect.dimension import spread_dimension
+from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.evidence import gather_evidence
 from mcda.spokes.detect.explore import Scope, explore
 from mcda.spokes.detect.shards import largest_shard

@@ -11,10 +11,9 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from mcda.arrays import Floats
-from mcda.center import sample_median
 from mcda.clouds import Block
 from mcda.norms import lengths
-from mcda.spokes.detect.dimension import spread_dimension
+from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.explore import Scope, survey
 from mcda.spokes.detect.propose import FEWEST_POINTS
 from mcda.spokes.detect.rays import Vertex, fit_rays
@@ -30,7 +29,7 @@ BALANCE_BANDS = np.array([0, 1 / 32, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1])
 # The chance of seeking a vertex for nothing, and of leaving a median that was right.
 LEVEL = 1e-3
 STARTS, TRIAL_STEPS, FINAL_STEPS = 3, 15, 40
-NEIGHBORS = 6
+NEIGHBORS, CORE_STEPS = 6, 12
 # As shares of the median radius.
 APART, SAME_PLACE = 0.4, 0.05
 ENOUGH_COMPLETE = 256
@@ -113,9 +112,10 @@ def _apart(places: Iterable[Floats], distance: float) -> list[Floats]:
 def _core(points: Floats) -> Floats:
     """The median of the nearest half of the points: the middle of a body that arms leave."""
     place = np.zeros(points.shape[1])
-    for _ in range(4):
+    for _ in range(CORE_STEPS):
         distances = lengths(points - place)
-        place = sample_median(points[distances <= np.median(distances)], 1e-3)[0]
+        nearness = (distances <= np.median(distances)) / np.maximum(distances, 1e-3)
+        place = nearness @ points / nearness.sum()
     return place
 
 

@@ -13,8 +13,8 @@ from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
 
 POINTS, STEPS = 2048, 6
-# The frame of a flat cloud would otherwise be mostly rounding error.
-MOST_STRETCH = 30.0
+# Stretched further, a thin strip or tile would be a block with corners.
+MOST_STRETCH = 4.0
 
 
 class Whitened(NamedTuple):

@@ -31,6 +31,8 @@ BORROWED = 8.0
 LEAST_BACKGROUND, LEAST_WEIGHT = 0.005, 1e-9
 # The taper that is tried against none, on this many points.
 TAPER, COMPARED_POINTS = 2, 2000
+# A taper hands a spoke's fringe to the background, so it must gain this much a point.
+TAPER_GAIN = 0.03
 
 
 class Leash(NamedTuple):
@@ -87,7 +89,7 @@ def start_mixture(
     least = np.maximum(0.3 * nearness / np.tan(np.minimum(angles, 1)), LEAST_RATIO)
     # Sharper than the spacing of its points, a spoke would fit a few of them alone.
     most = np.clip(4 * shares * n_points, 2 * least, 1e5)
-    leash = Leash(anchors, np.minimum(angles, np.maximum(half_widths, spreads)), least, most, 1.0 * (tops > starts))
+    leash = Leash(anchors, np.minimum(angles, np.maximum(2 * half_widths, spreads)), least, most, 1.0 * (tops > starts))
     weights = np.maximum(leash.shows, 0.1) * shares / max(1, 1.1 * shares.sum())
     weights[-1] *= len(floors) == 1
     weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
@@ -109,7 +111,7 @@ def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tu
 
 
 def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> Mixture:
-    """Refit a mixture with steeper flanks, and give the likelier of the two."""
+    """Refit a mixture with steeper flanks, and give that one if it is clearly likelier."""
     # A taper narrows a spoke by about this factor, which its ratios make up for.
     factor = np.sqrt(1 + 2 * TAPER) ** 1.5
     leash = leash._replace(least=np.maximum(leash.least / factor, LEAST_RATIO))
@@ -123,7 +125,7 @@ def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> 
         logs = angular_log_density(each, directions, radii, each.dimension)
         return np.average(logs, weights=weights)
 
-    return max(mixture, tapered, key=likelihood)
+    return tapered if likelihood(tapered) > likelihood(mixture) + TAPER_GAIN else mixture
 
 
 def thinned(sample: Block, size: float) -> Block:
