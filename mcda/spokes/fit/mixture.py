@@ -18,8 +18,9 @@ from scipy.special import hyp2f1
 from mcda.arrays import Floats, Indices, Mask
 from mcda.clouds import Block
 
-# Points are sorted into bands a run at a time, and weighed a tile at a time.
-RUN, TILE = 1 << 14, 256
+# Points are sorted into bands a run at a time, and weighed a tile at a time. The last tile
+# of a band is cut to a multiple of what one turn of a vector loop takes.
+RUN, TILE, LANES = 1 << 14, 512, 64
 # Rows of `Sums.totals`. With τ = (n + 2m)/q: Σ τ; the curvature that reweighting takes away; the
 # squares of the sideways pulls; the number of points that it is likeliest for; the weight of those
 # of them in the core; and of those short of its radius.
@@ -167,9 +168,19 @@ def _weigh(
     (points, weights), (center, scale, floors) = block, frame
     (axes, sharpness, gains, power), (pulls, totals, counts) = spokes, sums
     count, n_features = axes.shape
-    units, cosines = np.zeros((n_features, TILE)), np.zeros((count, TILE))
-    closeness, shares = np.ones((count + 1, TILE)), np.zeros((count + 1, TILE))
-    radii, mass, first, second = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    # Columns are taken three at a time, which loads and stores a third as often.
+    units = np.zeros((-(-n_features // 3) * 3, TILE))
+    padded, pulled = np.zeros((count, len(units))), np.zeros((len(floors), count, len(units)))
+    for k in range(count):
+        for j in range(n_features):
+            padded[k, j] = axes[k, j]
+    cosines, roots, shares = (
+        np.zeros((count, TILE)),
+        np.ones((count, TILE)),
+        np.zeros((count + 1, TILE)),
+    )
+    radii, mass, spare = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    inverses, highest = np.zeros(TILE), np.zeros(TILE)
     run = max(min(RUN, 8 * RUN // n_features, len(points)), 1)
     squares, members = np.empty(run), np.empty((len(floors) + 1, run), np.uint32)
     odd = 0
@@ -180,28 +191,30 @@ def _weigh(
         for band in range(len(floors)):
             for tile in range(0, sizes[band], TILE):
                 rows = members[band, tile : min(tile + TILE, sizes[band])]
-                _to_polar(part, rows, center, scale, squares, units, radii, first)
-                for i in range(TILE):
+                size = -(-len(rows) // LANES) * LANES
+                _to_polar(part, rows, center, scale, squares, units, radii, spare)
+                for i in range(size):
                     mass[i] = i < len(rows)
                 for i in range(len(rows) if len(weights) else 0):
                     mass[i] = weights[start + rows[i]]
-                _project(units, axes, cosines)
-                _share_out(
-                    cosines, sharpness[band], gains[band], power, closeness, shares, first, second
+                _project(size, units, padded, cosines)
+                _set_roots(size, cosines, sharpness[band], roots, spare)
+                _set_densities(
+                    size, cosines, roots, gains[band], power, shares, spare, inverses, highest
                 )
-                _add_counts(shares, mass, counts[band])
-                _find_highest(shares, second)
+                _add_background(size, shares[count], inverses, mass, counts[band])
                 for k in range(count):
-                    own = totals[band, :, k]
-                    _add_weights(cosines[k], closeness[k], shares[k], mass, power, first, own)
-                    _add_members(cosines[k], shares[k], second, radii, mass, cores[:, k], own)
-                    for j in range(n_features):
-                        pull = 0.0
-                        for i in range(TILE):
-                            pull += first[i] * units[j, i]
-                        pulls[band, k, j] += pull
+                    spoke, each = (cosines, roots, shares), (inverses, highest, radii, mass)
+                    counts[band, k] += _add_spoke(
+                        size, k, spoke, each, power, cores, spare, totals[band]
+                    )
+                    _add_pulls(size, spare, units, pulled[band, k])
                     for i in range(len(rows) if all_shares.shape[1] else 0):
-                        all_shares[k, start + rows[i]] = shares[k, i]
+                        all_shares[k, start + rows[i]] = shares[k, i] * inverses[i]
+    for band in range(len(floors)):
+        for k in range(count):
+            for j in range(n_features):
+                pulls[band, k, j] = pulled[band, k, j]
     return odd
 
 
@@ -215,86 +228,36 @@ def _sort_into_bands(
 ) -> tuple[Indices, int]:
     """List each band's rows, and count those that are not finite. The last list is of the rest."""
     center, scale, floors = frame
-    size, odd = len(points), 0
-    for i in range(size):
-        squares[i] = 0.0
-    for j in range(len(center)):
-        middle = center[j]
+    odd, rest = 0, len(floors)
+    sizes, bands = np.zeros(rest + 1, np.int64), np.empty(TILE, np.int64)
+    # Floors are compared four at a time.
+    limits = np.full(-(-rest // 4) * 4 + 1, np.inf)
+    for band in range(1, rest):
+        limits[band - 1] = floors[band] ** 2
+    for start in range(0, len(points), TILE):
+        rows, own = points[start : start + TILE], squares[start : start + TILE]
+        size = len(rows)
         for i in range(size):
-            squares[i] += ((points[i, j] - middle) * scale) ** 2
-    bands = np.zeros(size, np.int64)
-    for band in range(1, len(floors)):
-        least = floors[band] ** 2
+            own[i], bands[i] = 0.0, 0
+        for j in range(len(center)):
+            middle = center[j]
+            for i in range(size):
+                own[i] += ((rows[i, j] - middle) * scale) ** 2
+        for band in range(0, rest - 1, 4):
+            a, b, c, d = limits[band], limits[band + 1], limits[band + 2], limits[band + 3]
+            for i in range(size):
+                bands[i] += (own[i] > a) + (own[i] > b) + (own[i] > c) + (own[i] > d)
         for i in range(size):
-            bands[i] += squares[i] > least
-    for i in range(size):
-        odd += not squares[i] < np.inf
-        bands[i] = bands[i] if (squares[i] > 0) & (squares[i] < np.inf) else len(floors)
-    for i in range(min(size, len(skip))):
-        bands[i] = len(floors) if skip[i] else bands[i]
-    sizes = np.zeros(len(floors) + 1, np.int64)
-    for i in range(size):
-        band = np.uint32(bands[i])
-        members[band, np.uint32(sizes[band])] = i
-        sizes[band] += 1
+            odd += not own[i] < np.inf
+            bands[i] = bands[i] if (own[i] > 0) & (own[i] < np.inf) else rest
+        skipped = skip[start:]
+        for i in range(min(size, len(skipped))):
+            bands[i] = rest if skipped[i] else bands[i]
+        for i in range(size):
+            band = np.uint32(bands[i])
+            members[band, np.uint32(sizes[band])] = start + i
+            sizes[band] += 1
     return sizes, odd
-
-
-@_kernel
-def _find_highest(table: Floats, highest: Floats) -> None:
-    """Set each column's highest value, but no less than a tiny positive one."""
-    for i in range(TILE):
-        highest[i] = 1e-300
-    for k in range(len(table)):
-        for i in range(TILE):
-            own, other = table[k, i], highest[i]
-            highest[i] = own if own > other else other
-
-
-@_kernel
-def _add_weights(
-    cosines: Floats,
-    closeness: Floats,
-    shares: Floats,
-    mass: Floats,
-    power: int,
-    pulls: Floats,
-    totals: Floats,
-) -> None:
-    weight = slack = scatter = 0.0
-    for i in range(len(shares)):
-        share, cosine, tau = shares[i], cosines[i], power * closeness[i]
-        pulls[i] = pull = mass[i] * share * tau * cosine
-        sideways = pull * (1 - cosine * cosine)
-        weight += mass[i] * share * tau
-        slack += sideways * tau * cosine * (2 / power + 1 - share)
-        scatter += sideways * pull
-    totals[WEIGHT] += weight
-    totals[SLACK] += slack
-    totals[SCATTER] += scatter
-
-
-@_kernel
-def _add_members(
-    cosines: Floats,
-    shares: Floats,
-    highest: Floats,
-    radii: Floats,
-    mass: Floats,
-    core: Floats,
-    totals: Floats,
-) -> None:
-    least, radius = core[0], core[1]
-    members, in_core, short = 0, 0.0, 0.0
-    for i in range(len(shares)):
-        is_member, own = shares[i] >= highest[i], mass[i]
-        weight = own if is_member & (cosines[i] >= least) else 0.0
-        members += is_member
-        in_core += weight
-        short += weight if radii[i] <= radius else 0.0
-    totals[MEMBERS] += members
-    totals[CORE] += in_core
-    totals[SHORT] += short
 
 
 @_kernel
@@ -323,73 +286,147 @@ def _to_polar(
 
 
 @_kernel
-def _project(units: Floats, axes: Floats, cosines: Floats) -> None:
+def _project(size: int, units: Floats, axes: Floats, cosines: Floats) -> None:
     for k in range(len(axes)):
-        for i in range(TILE):
-            cosines[k, i] = 0.0
-        for j in range(len(units)):
-            entry = axes[k, j]
-            for i in range(TILE):
-                cosines[k, i] += entry * units[j, i]
+        for j in range(0, len(units), 3):
+            a, b, c = axes[k, j], axes[k, j + 1], axes[k, j + 2]
+            x, y, z = units[j], units[j + 1], units[j + 2]
+            for i in range(size):
+                cosines[k, i] = (cosines[k, i] if j else 0.0) + a * x[i] + b * y[i] + c * z[i]
 
 
 @_kernel
-def _share_out(
+def _set_roots(size: int, cosines: Floats, sharpness: Floats, roots: Floats, least: Floats) -> None:
+    """Set `roots` to 1/√q, which is 1 behind a spoke, and `least` to each point's least √q."""
+    for i in range(size):
+        least[i] = 1.0
+    for k in range(len(cosines)):
+        sharp = sharpness[k]
+        for i in range(size):
+            cosine = cosines[k, i] if cosines[k, i] > 0 else 0.0
+            q = 1 - sharp * cosine * cosine
+            # A root in single precision and one Newton step take a quarter of the time.
+            root = np.float64(np.float32(1) / np.sqrt(np.float32(q)))
+            roots[k, i] = root = root * (1.5 - 0.5 * q * root * root)
+            own, other = q * root, least[i]
+            least[i] = own if own < other else other
+
+
+@_kernel
+def _set_densities(
+    size: int,
     cosines: Floats,
-    sharpness: Floats,
+    roots: Floats,
     gains: Floats,
     power: int,
-    closeness: Floats,
-    shares: Floats,
-    top: Floats,
-    base: Floats,
+    densities: Floats,
+    least: Floats,
+    inverses: Floats,
+    highest: Floats,
 ) -> None:
-    """Set each point's `shares`, and its `closeness`, 1/q."""
-    for k in range(len(cosines)):
-        sharp, gain = sharpness[k], gains[k]
-        for i in range(TILE):
-            cosine = cosines[k, i]
-            is_ahead = (cosine > 0) & (gain > 0)
-            shares[k, i] = gain * is_ahead
-            closeness[k, i] = 1 / (1 - sharp * cosine * cosine * is_ahead)
-    for i in range(TILE):
-        shares[len(cosines), i] = gains[len(cosines)]
-    _find_highest(closeness, top)
-    for i in range(TILE):
-        top[i] = 1 / top[i]
-    # Powers are taken by squaring, relative to the nearest spoke so that they cannot overflow.
-    for k in range(len(shares)):
-        for i in range(TILE):
-            base[i] = closeness[k, i] * top[i]
-        if power & 1:
-            for i in range(TILE):
-                shares[k, i] *= np.sqrt(base[i])
-        rest = power >> 1
-        while rest:
-            if rest & 1:
-                for i in range(TILE):
-                    shares[k, i] *= base[i]
-            rest >>= 1
-            for i in range(TILE if rest else 0):
-                base[i] = base[i] * base[i] if base[i] > 1e-20 else 0.0
-    for i in range(TILE):
-        base[i] = 1e-300
-    for k in range(len(shares)):
-        for i in range(TILE):
-            base[i] += shares[k, i]
-    for i in range(TILE):
-        base[i] = 1 / base[i]
-    for k in range(len(shares)):
-        for i in range(TILE):
-            shares[k, i] *= base[i]
+    """Set the densities, the inverse of their sum and the highest; the background's comes last.
+
+    They are relative to the nearest spoke's q, so that they cannot overflow.
+    """
+    count, is_high = len(cosines), power >= 16
+    for k in range(count + 1 if is_high else 0):
+        for i in range(size):
+            densities[k, i], highest[i] = 1.0, least[i] * (roots[k, i] if k < count else 1.0)
+        _raise_by_sixteens(size, densities[k], highest, power)
+    for i in range(size):
+        gain = gains[count] * (densities[count, i] if is_high else 1.0)
+        densities[count, i] = inverses[i] = highest[i] = gain * _low_power(least[i], power)
+    for k in range(count):
+        gain = gains[k]
+        for i in range(size):
+            density = _low_power(roots[k, i] * least[i], power) * (
+                densities[k, i] if is_high else 1.0
+            )
+            densities[k, i] = density = gain * density if cosines[k, i] > 0 else 0.0
+            inverses[i] += density
+            other = highest[i]
+            highest[i] = density if density > other else other
+    for i in range(size):
+        inverses[i], highest[i] = 1 / (inverses[i] + 1e-300), highest[i] + 1e-300
 
 
 @_kernel
-def _add_counts(shares: Floats, mass: Floats, counts: Floats) -> None:
-    for k in range(len(shares)):
-        total = squares = 0.0
-        for i in range(TILE):
-            total += mass[i] * shares[k, i]
-            squares += mass[i] * shares[k, i] * shares[k, i]
-        counts[k] += total
-    counts[len(shares)] += squares
+def _low_power(base: float, power: int) -> float:
+    """`base` to the `power` modulo 16, in straight code that a loop around it can vectorise."""
+    result = 1.0
+    for bit in range(4):
+        result *= base if power >> bit & 1 else 1.0
+        base *= base
+    return result
+
+
+@_kernel
+def _raise_by_sixteens(size: int, values: Floats, bases: Floats, power: int) -> None:
+    """Multiply by what `_low_power` leaves out. Tiny values become 0, as subnormals are slow."""
+    while power >= 16:
+        power = power // 16
+        floor = 1e-150 ** (1 / min(power, 16))
+        for i in range(size):
+            base = _low_power(bases[i], 8) ** 2
+            bases[i] = base = base if base > floor else 0.0
+            value = values[i] * _low_power(base, power)
+            values[i] = value if value > 1e-150 else 0.0
+
+
+@_kernel
+def _add_background(
+    size: int, densities: Floats, inverses: Floats, mass: Floats, counts: Floats
+) -> None:
+    total = squares = 0.0
+    for i in range(size):
+        share = densities[i] * inverses[i]
+        total += mass[i] * share
+        squares += mass[i] * share * share
+    counts[-2] += total
+    counts[-1] += squares
+
+
+@_kernel
+def _add_spoke(
+    size: int,
+    k: int,
+    spokes: tuple[Floats, Floats, Floats],
+    points: tuple[Floats, Floats, Floats, Floats],
+    power: int,
+    cores: Floats,
+    pulls: Floats,
+    totals: Floats,
+) -> float:
+    """Add to spoke `k`'s totals, set each point's pull on it, and give its share of the mass."""
+    (cosines, roots, densities), (inverses, highest, radii, mass) = spokes, points
+    least, radius, stiffness = cores[0, k], cores[1, k], 2 / power + 1
+    total = weight = slack = scatter = members = in_core = short = 0.0
+    for i in range(size):
+        cosine, density, own = cosines[k, i], densities[k, i], mass[i]
+        share, tau = density * inverses[i], power * roots[k, i] * roots[k, i]
+        pulls[i] = pull = own * share * tau * cosine
+        sideways = pull * (1 - cosine * cosine)
+        total += own * share
+        weight += own * share * tau
+        slack += sideways * tau * cosine * (stiffness - share)
+        scatter += sideways * pull
+        is_member = density >= highest[i]
+        core = own if is_member & (cosine >= least) else 0.0
+        members += 1.0 if is_member else 0.0
+        in_core += core
+        short += core if radii[i] <= radius else 0.0
+    for row, value in enumerate((weight, slack, scatter, members, in_core, short)):
+        totals[row, k] += value
+    return total
+
+
+@_kernel
+def _add_pulls(size: int, pulls: Floats, units: Floats, sums: Floats) -> None:
+    for j in range(0, len(units), 3):
+        x, y, z = units[j], units[j + 1], units[j + 2]
+        a = b = c = 0.0
+        for i in range(size):
+            a, b, c = a + pulls[i] * x[i], b + pulls[i] * y[i], c + pulls[i] * z[i]
+        sums[j] += a
+        sums[j + 1] += b
+        sums[j + 2] += c
