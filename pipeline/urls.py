@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# fsspec chains URLs, as in simplecache::s3://bucket/key.
-_SCHEME = re.compile(r"(?:\w+::)*([a-zA-Z][\w+.-]*)://")
+# Anything may come first: a blank, GDAL's /vsicurl/, or fsspec's chain, as in simplecache::s3://.
+# pathlib leaves a URL with one slash.
+_SCHEME = re.compile(r"(?s).*?\b([a-zA-Z][\w+.-]*(?=://)|https?)://?")
 _CHAIN = re.compile(r"(::)(?=\w+://)")
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:@]*)(:\d+)?")
 _WEB = ("http", "https")
@@ -38,7 +39,7 @@ def split_url(location: str) -> Url:
 
     A path on this machine is all `place`.
     """
-    if not (start := _SCHEME.match(location)):
+    if ":/" not in location or not (start := _SCHEME.match(location)):
         return Url("", "", location, "")
     scheme, rest = start[1].lower(), location[start.end() :]
     login = ""

@@ -1,6 +1,7 @@
 """From a command's inputs to one `Cloud`, for `analyze` and `compare`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from pipeline.store.opening import nothing_readable, open_archive
 from pipeline.store.repair import map_tiles, run_on_intact
 from pipeline.store.windows import map_part
 from pipeline.store.writing import save
+from pipeline.wording import name_some
 
 # A cloud of no more values than this is read once and kept in memory.
 MEMORY_VALUES = 1 << 23
@@ -144,7 +146,11 @@ def _table_cloud(
             "x, y and z; leave them out, or name those columns with --columns."
         )
     cloud = _join([p for table in tables for p in table.pieces], tables[0].width, cluster, choice)
-    remarks = [f"{table.name}: {remark}" for table in tables for remark in table.remarks]
+    subjects = defaultdict(list)
+    for table in tables:
+        for remark in table.remarks:
+            subjects[remark].append(table.name)
+    remarks = [f"{name_some(names)}: {remark}" for remark, names in subjects.items()]
     remarks += listing.warnings
     if not reference.crs and len(stated := {table.crs for table in tables}) == 1:
         reference = reference_of(stated.pop() or "")

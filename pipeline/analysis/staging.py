@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -18,12 +18,15 @@ from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.table import Matrix, Table
 from pipeline.inputs.readers.table_points import coarseness
 from pipeline.inputs.sources import Source
+from pipeline.inputs.suffixes import suffix_of
 from pipeline.store.layout import checksum
 from pipeline.store.writing import save
 from pipeline.urls import redact
 from pipeline.wording import name_some
 
 ATTRIBUTES = [name for name in COLUMNS if name not in ("x", "y", "z")]
+# In an XYZ file, a point's intensity, colour and normal may follow its coordinates.
+_XYZ_WIDTHS = (4, 6, 7, 9, 10)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def stage_tables(sources: list[Source], folder: str, choice: ColumnChoice) -> li
         try:
             with (
                 readable(source.location, source.kind) as path,
-                read_table(path, source.kind) as table,
+                read_table(path, source.kind, source.location) as table,
             ):
                 is_in_place = path == source.location
                 staged.append(_stage(source.name, table, folder, choice, is_in_place))
@@ -95,12 +98,16 @@ def stage_tables(sources: list[Source], folder: str, choice: ColumnChoice) -> li
 
 
 def _stage(name: str, table: Table, folder: str, choice: ColumnChoice, is_in_place: bool) -> Staged:
+    if suffix_of(name) == ".xyz" and table.headings is None and table.width in _XYZ_WIDTHS:
+        table = replace(table, aside=frozenset(range(3, table.width)))
     columns = Columns(table, choice.names)
     extras = [columns.find(extra) for extra in choice.extras]
     dimensions = [column for column in columns.coordinates() if column not in extras]
     is_survey = columns.is_survey or columns.is_degrees
-    # Only lidar can be filtered, so a filtered table of three columns counts as that.
-    is_lidar = is_survey or (choice.is_filtered and len(dimensions) == 3)
+    # Only lidar is filtered or brought to one unit, so three columns that need it count as that.
+    is_lidar = is_survey or (
+        len(dimensions) == 3 and (choice.is_filtered or columns.has_mixed_units)
+    )
     if is_lidar and choice.attributes is not None and table.text.isdisjoint(extras):
         return Staged(name, is_survey=True)
     if columns.is_degrees:

@@ -10,10 +10,17 @@ import numpy as np
 import shapely
 
 from pipeline.errors import InputError, UsageError
+from pipeline.inputs.crs import reference_of
 from pipeline.inputs.reprojection import reproject
 from pipeline.inputs.vectors import read_features
 
-_NUMBERS = re.compile(r"[-+\d.,;eE\s()\[\]]*")
+_NUMBERS = re.compile(r"[-+\d.,;:eE\s()\[\]]*")
+# Both give the two x first: ([1,2],[3,4]) and 1,2,3,4 [EPSG:2154].
+_PDAL_BOUNDS = re.compile(r"\s*\(\s*\[[^]]*\]\s*,\s*\[[^]]*\]\s*(,\s*\[[^]]*\]\s*)?\)\s*")
+_QGIS_EXTENT = re.compile(rf"({_NUMBERS.pattern})\[([A-Za-z]+:\w+)\]\s*")
+_WKT = re.compile(r"(?i)\s*(multi)?polygon\s*z?\s*\(")
+# A box this many times as wide as it would be with the two x first was given in that order.
+_MISORDERED = 100
 # A straight edge bends in another CRS, so it is cut into pieces of this part of the area's size.
 _PIECE = 0.01
 
@@ -44,19 +51,34 @@ class Area:
 
 
 def read_area(given: Any) -> Area:
-    """From four numbers, the same as text, a file of polygons, a geometry or a GeoDataFrame."""
+    """From four numbers, a box or WKT as text, a file of polygons, a geometry or a GeoDataFrame."""
     if isinstance(given, Area):
         return given
     if isinstance(given, shapely.Geometry):
         return _united([given], None, "The area")
     if hasattr(given, "geometry"):
         return _united(list(given.geometry), given.crs and given.crs.to_wkt(), "The area")
-    if isinstance(given, str) and _NUMBERS.fullmatch(given):
-        return _box(re.findall(r"[^,;\s()\[\]]+", given), given)
+    if isinstance(given, str) and (area := _typed(given)):
+        return area
     if isinstance(given, str | os.PathLike):
         features = read_features(os.fspath(given), shape="polygon")
         return _united(features.geometries, features.crs, features.name)
     return _box(given, given)
+
+
+def _typed(text: str) -> Area | None:
+    """A box or WKT, as people type them or copy them from other programs; None for a path."""
+    if _WKT.match(text):
+        return _united([shapely.from_wkt(text, on_invalid="ignore")], None, "--area")
+    extent = _QGIS_EXTENT.fullmatch(text)
+    if not extent and not _NUMBERS.fullmatch(text):
+        return None
+    numbers = re.findall(r"[^,;:\s()\[\]]+", extent[1] if extent else text)
+    if _PDAL_BOUNDS.fullmatch(text) or (extent and len(numbers) == 4):
+        numbers = numbers[0:4:2] + numbers[1:4:2]
+    if extent and not reference_of(extent[2]).crs:
+        raise UsageError(f"--area names {extent[2]}, which is not a known CRS; correct it.")
+    return Area(_box(numbers, text).geometry, reference_of(extent[2]).crs if extent else None)
 
 
 def _box(numbers: Any, given: Any) -> Area:
@@ -68,6 +90,12 @@ def _box(numbers: Any, given: Any) -> Area:
         raise UsageError(
             f"--area {given!r} is not a box; give XMIN,YMIN,XMAX,YMAX with decimal points and "
             "each minimum below its maximum, or a file of polygons."
+        )
+    sides = south - west, north - east
+    if min(sides) > 0 and _MISORDERED * max(sides) < east - west:
+        raise UsageError(
+            f"--area {given!r} seems to give both x first; give XMIN,YMIN,XMAX,YMAX, "
+            f"as in {west:.12g},{east:.12g},{south:.12g},{north:.12g}."
         )
     return Area(shapely.box(west, south, east, north))
 

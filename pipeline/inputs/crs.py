@@ -153,7 +153,10 @@ def _describe(crs: pyproj.CRS) -> Reference:
     z_unit_m = _standard_unit(heights[0]) if heights else None
     horizontal = _horizontal(crs).to_2d()
     authority = horizontal.to_authority("EPSG", min_confidence=70)
-    name = ":".join(authority) if authority else horizontal.to_wkt()
+    plan = crs.sub_crs_list[0] if crs.is_compound and not crs.is_bound else crs
+    # Without a code, only the CRS's own TOWGS84 says where its datum lies.
+    unlisted = plan.to_2d() if plan.is_bound else horizontal
+    name = ":".join(authority) if authority else unlisted.to_wkt()
     title = name if authority else horizontal.name
     if horizontal.is_geographic:
         return Reference(name, title, None, z_unit_m, DEGREES)

@@ -26,6 +26,8 @@ COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)+\s*")
 _CAPTION = re.compile(r"^[\w ]+:\s")  # as in "# Columns: x y z"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[ '’,.])\d{3}((?P=group)\d{3})*([.,]\d*)?")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# A true minus, and the byte of a no-break space in every code page of Windows.
+_SIGNS = str.maketrans("−\udca0", "- ")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -38,9 +40,9 @@ class Header(NamedTuple):
 
 
 @contextmanager
-def open_text_file(path: str) -> Iterator[TextIO]:
+def open_text_file(path: str, errors: str = "strict") -> Iterator[TextIO]:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", errors=errors) as file:
             yield file
     except UnicodeDecodeError:
         raise NotPoints(f"it is not UTF-8 text; {ENCODING_ADVICE}") from None
@@ -89,7 +91,9 @@ def find_header(lines: Sequence[str]) -> Header | None:
     """The line that names the coordinates. Of several with no numbers between them, the last."""
     header = None
     for number, line in enumerate(lines, 1):
-        if found := _as_header(line, number, "".join(lines[number : number + 1])):
+        # A count of the points may come between.
+        below = [other for other in lines[number : number + 2] if not other.strip().isdecimal()]
+        if found := _as_header(line, number, "".join(below[:1])):
             header = found
         elif header and re.search(r"\d", line) and not COMMENT.match(line):
             break
@@ -146,7 +150,7 @@ def parse_number(cell: str, mark: str | None) -> float:
 
 def _tidy(cell: str) -> str:
     # NFKC turns no-break and thin spaces into plain ones. An apostrophe marks a text cell.
-    return unicodedata.normalize("NFKC", cell).replace("−", "-").strip().removeprefix("'")
+    return unicodedata.normalize("NFKC", cell).translate(_SIGNS).strip().removeprefix("'")
 
 
 def _own_mark(text: str) -> str | None:

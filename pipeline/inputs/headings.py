@@ -12,8 +12,8 @@ _SPELLINGS = {
     "longitude": "longitude lon long lng",
     "latitude": "latitude lat",
     "geometry": "geometry wkt geom thegeom",
-    "intensity": "intensity",
-    "classification": "classification class",
+    "intensity": "intensity intensities reflectance reflectivity",
+    "classification": "classification class rawclassification",
     "withheld": "withheld",
     "return_number": "returnnumber",
     "number_of_returns": "numberofreturns",
@@ -27,13 +27,18 @@ _SPELLINGS = {
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
 _RANKS = {word: rank for rank, word in enumerate(_MEANINGS)}
-# The names that pandas and Dask give to an index that they save.
-_INDEX = re.compile(r"(indexlevel|unnamed)\d+|nulldaskindex")
+# An identifier, or the name that pandas or Dask gives to an index that it saves.
+_LABEL = re.compile(r".*_id|idx|(index_level|unnamed)(_\d+)+|null_dask_index")
+_ROW_NUMBER = re.compile(r"(point|pt|row|record)?(no|nr|num|number|index|idx)?|level\d")
 _METRES_IN = {
     **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
-    **dict.fromkeys(("ft", "feet"), 0.3048),
-    "ftus": 1200 / 3937,
+    **dict.fromkeys(("ft", "feet", "foot"), 0.3048),
+    **dict.fromkeys(("ftus", "usft", "footus", "ussurveyfoot", "ussurveyfeet"), 1200 / 3937),
+    **{"km": 1000.0, "cm": 0.01, "mm": 0.001},
 }
+_PARTITIONS = ("classification", "return_number", "number_of_returns", "point_source_id")
+POINT_ARRAYS = ("xyz", "points", "coordinates", "coords", "position", "positions", "vertices")
+"""The names of an array, or a column of lists, that holds all of a point's coordinates."""
 POSITIONS = (("x", "y"), ("longitude", "latitude"), ("geometry",))
 """The sets of columns that can give a place, in order of preference."""
 
@@ -42,7 +47,10 @@ def split_heading(heading: str) -> tuple[str, str]:
     """A column's name and unit in lower case: "Site ID" is "site_id", and "X [m]" is "x" in "m"."""
     text = unicodedata.normalize("NFKC", heading).lower()
     name, _, unit = text.replace("[", "(").partition("(")
-    return "_".join(re.findall(r"[^\W_]+", name)), unit.strip(" )]")
+    words = re.findall(r"[^\W_]+", name)
+    if words[1:] and words[-1] in _METRES_IN and _MEANINGS.get("".join(words[:-1])) in [*"xyz"]:
+        unit = words.pop()  # as in elevation_ft
+    return "_".join(words), unit.strip(" )]")
 
 
 def word_of(heading: str) -> str:
@@ -51,12 +59,17 @@ def word_of(heading: str) -> str:
 
 
 def meaning_of(heading: str) -> str | None:
-    word = word_of(heading)
-    return "label" if _INDEX.fullmatch(word) else _MEANINGS.get(word)
+    is_label = _LABEL.fullmatch(split_heading(heading)[0])
+    return _MEANINGS.get(word_of(heading), "label" if is_label else None)
+
+
+def numbers_rows(heading: str) -> bool:
+    """Whether a column beside x and y counts the points. Elsewhere, "row" or "NO" may measure."""
+    return bool(heading and _ROW_NUMBER.fullmatch(word_of(heading)))
 
 
 def metres_in(unit: str) -> float | None:
-    return _METRES_IN.get(unit)
+    return _METRES_IN.get(re.sub(r"[ _-]", "", unit))
 
 
 def find_places(headings: Iterable[str]) -> dict[str, int]:
@@ -64,10 +77,21 @@ def find_places(headings: Iterable[str]) -> dict[str, int]:
     words = [word_of(heading) for heading in headings]
     known = sorted((_RANKS[word], place) for place, word in enumerate(words) if word in _RANKS)
     places = {_MEANINGS[words[place]]: place for _, place in reversed(known)}
-    # Alone, r may be a radius and b anything.
-    if {"r", "g", "b"} <= set(words):
-        places = {color: words.index(color[0]) for color in ("red", "green", "blue")} | places
+    # Alone, r may be a radius and b anything. CloudCompare writes Rf for a fraction.
+    for initials in (("r", "g", "b"), ("rf", "gf", "bf")):
+        if set(initials) <= set(words):
+            colors = zip(("red", "green", "blue"), map(words.index, initials), strict=True)
+            places = dict(colors) | places
+    if "z" in places and words[places["z"] + 1 :][:1] == ["i"]:
+        places.setdefault("intensity", places["z"] + 1)
     return places
+
+
+def partition_values(location: str, kind: str) -> dict[str, float]:
+    """The lidar attributes that Parquet keeps in its folders' names, as in `classification=2/`."""
+    folders = re.findall(r"/(\w+)=(\d+\.?\d*)(?=/)", location) if kind == "parquet" else []
+    values = {meaning_of(name): float(value) for name, value in folders}
+    return {name: values[name] for name in _PARTITIONS if name in values}
 
 
 def position_in(places: Iterable[str]) -> tuple[str, ...] | None:

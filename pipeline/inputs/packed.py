@@ -54,15 +54,19 @@ def unpacked_blocks(location: str) -> Iterator[bytes]:
     return _gzip_blocks(location) if is_gzip(location) else files.blocks(location)
 
 
-def read_text(location: str, limit: int) -> str:
-    """A small file of UTF-8 text, such as a `.prj` or a catalog."""
+def read_whole(location: str, limit: int) -> bytearray:
+    """A small file, such as a `.prj` or a catalog."""
     data = bytearray()
     for block in unpacked_blocks(location):
         data += block
         if len(data) > limit:
             raise OSError(f"it is over the limit of {limit >> 20} MiB")
+    return data
+
+
+def read_text(location: str, limit: int) -> str:
     try:
-        return data.decode("utf-8-sig")
+        return read_whole(location, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise OSError("it is not UTF-8 text; save it as UTF-8") from None
 

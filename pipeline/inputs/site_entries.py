@@ -30,8 +30,8 @@ from pipeline.inputs.vectors import is_vector_file, read_features
 MAX_TABLE_CHARACTERS = 256 << 20
 MAX_LINES_ABOVE_HEADER = 100
 # In order of preference. Any heading that ends in id comes next.
-_ID_HEADINGS = ("id", "site_id", "site", "name", "site_name", "junction", "label", "fid")
-_OTHER_ID = re.compile(r"(.*_|osm|object|node|point|site|uu|[gou])id")
+_ID_HEADINGS = ("id", "site_id", "site", "name", "site_name", "osmid", "junction", "label", "fid")
+_OTHER_ID = re.compile(r"(.*_|object|node|point|site|uu|[gou])id")
 _RADIUS_HEADINGS = ("radius", "radius_m")
 
 
@@ -75,6 +75,8 @@ def read_site_frame(frame: Any) -> Entries:
         if not has_geometry or name != frame.active_geometry_name
     }
     index = frame.index
+    levels = [name for name in index.names if isinstance(name, str) and _id_columns([name])]
+    columns = {name: index.get_level_values(name).tolist() for name in levels} | columns
     is_own_index = index.name or index.dtype.kind not in "iu"
     if is_own_index and index.is_unique and not _id_columns([*columns]):
         columns["id"] = index.tolist()
@@ -181,6 +183,9 @@ def _entries(
     axes = [places[axis] for axis in position]
     radius = _radius_column(headings)
     ids = _id_columns(headings) or _naming_column(rows, set(range(len(names))) - {*axes, *radius})
+    # Places may share a name, and then the layer's own ids tell them apart.
+    while ids[1:] and not names[ids[0]].endswith("id") and _has_repeats(rows, ids[0]):
+        ids = ids[1:]
     for place in (*axes, *radius, *ids[:1]):
         if names.count(names[place]) > 1 and names[place]:
             raise UnreadableFile(f"two columns are headed {names[place]!r}; rename one")
@@ -206,7 +211,13 @@ def _entries(
 def _id_columns(headings: Sequence[str]) -> list[int]:
     names = [split_heading(heading)[0] for heading in headings]
     known = [names.index(name) for name in _ID_HEADINGS if name in names]
-    return known or [place for place, name in enumerate(names) if _OTHER_ID.fullmatch(name)][:1]
+    others = [place for place, name in enumerate(names) if _OTHER_ID.fullmatch(name)]
+    return known + [place for place in others if place not in known][:1]
+
+
+def _has_repeats(rows: list[_Row], place: int) -> bool:
+    cells = [row.cells[place] for row in rows if row.cells[place]]
+    return len(set(cells)) < len(cells)
 
 
 def _naming_column(rows: list[_Row], spare: set[int]) -> list[int]:

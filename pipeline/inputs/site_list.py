@@ -61,7 +61,13 @@ class SiteList:
         x, y = [site.x for site in self.sites], [site.y for site in self.sites]
         project = partial(self._project, source=self.crs or input_crs, crs=crs)
         if bounds and not _count_inside(*project(x, y), bounds):
-            self._refuse_misread(x, y, project, crs, bounds)
+            # OSMnx heads longitude and latitude x and y.
+            as_degrees = partial(self._project, source=LONGITUDE_LATITUDE, crs=crs)
+            is_open = crs is not None and self.crs is None and max(map(abs, [*x, *y])) <= 180
+            if is_open and _count_inside(*as_degrees(x, y), bounds):
+                project = as_degrees
+            else:
+                self._refuse_misread(x, y, project, crs, bounds)
         placed = [
             SiteRequest(site.id, east, north, site.radius)
             for site, east, north in zip(self.sites, *project(x, y), strict=True)
@@ -178,10 +184,7 @@ def _are_degrees(x: Coordinates, y: Coordinates, crs: CRS | None, bounds: Box) -
     if crs is None:
         is_far_from_origin = min(map(abs, bounds)) > 1000
         return is_far_from_origin and all(value % 1 for value in [*x, *y])
-    return any(
-        _count_inside(*_transform(first, second, LONGITUDE_LATITUDE, crs), bounds)
-        for first, second in ((x, y), (y, x))
-    )
+    return bool(_count_inside(*_transform(y, x, LONGITUDE_LATITUDE, crs), bounds))
 
 
 def _are_in_another_unit(x: Coordinates, y: Coordinates, project: Projection, bounds: Box) -> bool:

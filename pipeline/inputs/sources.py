@@ -14,7 +14,7 @@ from pipeline.errors import InputError, cause_of
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.entwine import ENTWINE_FILE, list_nodes
 from pipeline.inputs.folders import UNSEEN, Folders, Members, folders_under, look, matches_of
-from pipeline.inputs.packed import NESTED, read_text, split_zip
+from pipeline.inputs.packed import NESTED, read_whole, split_zip
 from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, is_store
 from pipeline.inputs.suffixes import (
     KINDS,
@@ -37,6 +37,7 @@ _ZARR_MARKERS = {"zarr.json", ".zarray", ".zgroup"}
 _ZARR_CHUNKS = re.compile(r"c|(c\.)?\d+(\.\d+)*")
 _RESULT_MARKERS = {"spokes.gpkg", "result.json"}
 _RESULTS = re.compile(r"arms\.csv|spokes\.(gpkg|geojson|graphml)")
+_NOTES = re.compile(r"(?i)(read_?me|licen[cs]e|metadata)\.txt")
 _CHAINED = re.compile(r"\w+://[^\[]*::")
 _IN_A_STORE = "it lies in a store; move it out"
 _REQUESTS_AT_ONCE = 8
@@ -323,7 +324,7 @@ class _Search:
                 raise status
         elif _is_nested(location) and not holds_no_points(name):
             raise OSError(NESTED)
-        elif suffix in KINDS:
+        elif suffix in KINDS and not _NOTES.fullmatch(name):
             yield Source(_name(location), location, self.origin, KINDS[suffix], status)
         elif suffix == ".zip":
             yield from self._walk(location, folders_under(location), virtual, 0)
@@ -349,7 +350,9 @@ class _Search:
                 source = replace(source, status=files.status(source.location))
             for location in self._prj_files.get(source.location, ()):
                 try:
-                    return replace(source, prj=read_text(location, MAX_PRJ_BYTES).strip() or None)
+                    # Only the names in a CRS can be other than ASCII, and they decide nothing.
+                    text = read_whole(location, MAX_PRJ_BYTES).decode("utf-8-sig", "replace")
+                    return replace(source, prj=text.strip() or None)
                 except OSError as error:
                     if not _is_absent(error, location):
                         raise OSError(f"its .prj cannot be read: {cause_of(error)}") from None
@@ -437,10 +440,8 @@ def _mark_incidental(found: list[Source]) -> list[Source]:
 
 
 def _name(location: str) -> str:
-    if files.is_remote(location):
-        return redact(location)
     # A name that is not UTF-8 could be written to no manifest or result.
-    return os.fsencode(location).decode(errors="backslashreplace")
+    return os.fsencode(redact(location)).decode(errors="backslashreplace")
 
 
 def _last_name(location: str) -> str:

@@ -11,14 +11,14 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys((".las", ".laz"), "las"),
     **dict.fromkeys((".csv", ".tsv", ".txt", ".xyz", ".asc"), "text"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    ".pts": "pts",
+    **dict.fromkeys((".pts", ".xyzi", ".xyzrgb"), "pts"),
     ".ply": "ply",
     ".npy": "npy",
 }
 _ARCHIVES = ".tar .tgz .tbz2 .txz .7z .rar .bz2 .xz .zst .lz4 .z .gz .zipx .z01 .001 .vpz"
 _CLOUDS = (
     ".e57 .pcd .zlas .lasd .slpk .ptx .ptg .bpf .rcp .rcs .fls .fws .rxp .rdbx .zfs .pod .pnts "
-    ".copc .qi .sbf .drc .3dp .xyzi .xyzn .xyzrgb"
+    ".copc .qi .sbf .drc .3dp .xyzn"
 )
 _ARRAYS = ".npz .h5 .hdf5 .nc .feather .arrow"
 UNREAD = {

@@ -38,7 +38,7 @@ def rebuild_tile(store: str, tile: Tile, damage: DamagedTile) -> str | None:
     try:
         before = status_of(location, kind)
         with fetched(location, kind) as (path, digest):
-            if content_key(digest, kind, tile.columns) not in (key, upgraded_key(key)):
+            if content_key(digest, kind, tile.columns, location) not in (key, upgraded_key(key)):
                 raise UnreadableFile("it has changed since it was stored")
             _store(store, key, path, kind, tile.columns, (location, before))
     except (OSError, InputError, OutputError) as error:
@@ -56,7 +56,7 @@ def _convert(source: Source, store: str, columns: Sequence[str] | None) -> Entry
         before = status_of(location, kind)
         entry = replace(entry, size=before.size, stamp=before.stamp)
         with fetched(location, kind) as (path, digest):
-            key = content_key(digest, kind, columns)
+            key = content_key(digest, kind, columns, location)
             return replace(
                 entry, content=_store(store, key, path, kind, columns, (location, before))
             )
@@ -80,10 +80,10 @@ def _store(
     # A killed run, a copy of the file or another worker may have done the work already.
     with suppress(DamagedTile):
         return verify_tile(folder).index.content
-    with read_points(path, kind, columns) as reading:
+    location, before = original
+    with read_points(path, kind, columns, location) as reading:
         make_tile_folder(store, key)
         content, index = write_tile(folder, key, reading)
-    location, before = original
     if path == location and status_of(location, kind) != before:
         raise OSError("it changed while it was being read")
     save(folder, {INDEX_FILE: (index,)})

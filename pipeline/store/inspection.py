@@ -106,7 +106,7 @@ def _read_all(sources: list[Source], columns: Sequence[str] | None) -> list[Entr
 def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
     with readable(source.location, source.kind) as path:
         try:
-            with read_points(path, source.kind, columns) as reading:
+            with read_points(path, source.kind, columns, source.location) as reading:
                 census = Census(reading)
                 for part in reading.parts():
                     census.add(part)
@@ -115,7 +115,7 @@ def _summarize(source: Source, columns: Sequence[str] | None) -> Content:
             if source.is_incidental:
                 raise
             remark = f"only analyze and compare can use it, since {error}"
-        with read_table(path, source.kind) as table:
+        with read_table(path, source.kind, source.location) as table:
             count = sum(map(len, table.batches(Columns(table, columns).coordinates())))
     return Content(key="", count=count, reference=Reference(), problems=(remark,))
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pipeline.inputs.boxes import Box, Extent
 from pipeline.inputs.crs import reference_of
 from pipeline.inputs.fetching import short_digest
+from pipeline.inputs.headings import partition_values
 from pipeline.inputs.readers.reading import DateSource, Reference
 from pipeline.inputs.sources import Source
 
@@ -124,9 +125,10 @@ def names_for(kind: str, columns: Sequence[str] | None) -> tuple[str, ...] | Non
     return None if kind == "las" or columns is None else tuple(columns)
 
 
-def content_key(digest: str, kind: str, columns: Sequence[str] | None) -> str:
-    """A stored tile is named after its file's content, wherever that file lies."""
-    return upgraded_key(short_digest(digest, kind, names_for(kind, columns)))
+def content_key(digest: str, kind: str, columns: Sequence[str] | None, location: str) -> str:
+    """A stored tile is named after its file's content, and any that its folders' names add."""
+    added = partition_values(location, kind).items()
+    return upgraded_key(short_digest(digest, kind, names_for(kind, columns), *added))
 
 
 def upgraded_key(key: str) -> str:

@@ -204,7 +204,9 @@ def _if_only_touched(source: Source, entry: Entry) -> Entry | None:
     if entry.content and is_worth_hashing and (entry.failure or entry.size == source.status.size):
         with suppress(OSError):
             size, stamp = status_of(source.location, source.kind)
-            key = content_key(digest_of(source.location), source.kind, entry.columns)
+            key = content_key(
+                digest_of(source.location), source.kind, entry.columns, source.location
+            )
             if key == entry.content.key:
                 return replace(
                     as_listed(entry, source),

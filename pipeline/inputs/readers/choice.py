@@ -6,8 +6,9 @@ from importlib import import_module
 
 from mcda.errors import DataError, McdaError
 from pipeline.errors import UnreadableFile, cause_of
+from pipeline.inputs.headings import find_places, partition_values
 from pipeline.inputs.readers.reading import Reading
-from pipeline.inputs.readers.table import MAX_COLUMNS, Table
+from pipeline.inputs.readers.table import MAX_COLUMNS, Table, with_constants
 from pipeline.inputs.readers.table_points import TablePoints
 
 _TABLE_READERS = {
@@ -22,10 +23,15 @@ _TABLE_READERS = {
 
 
 @contextmanager
-def read_points(path: str, kind: str, columns: Sequence[str] | None) -> Iterator[Reading]:
-    """Open a file as lidar points. Any fault of its content becomes an `UnreadableFile`."""
+def read_points(
+    path: str, kind: str, columns: Sequence[str] | None, location: str
+) -> Iterator[Reading]:
+    """Open `path`, the file at `location` or a copy of it, as lidar points.
+
+    Any fault of its content becomes an `UnreadableFile`.
+    """
     if kind != "las":
-        with read_table(path, kind) as table:
+        with read_table(path, kind, location) as table:
             yield TablePoints(table, columns)
         return
     from pipeline.inputs.readers.las import LasPoints
@@ -35,14 +41,16 @@ def read_points(path: str, kind: str, columns: Sequence[str] | None) -> Iterator
 
 
 @contextmanager
-def read_table(path: str, kind: str) -> Iterator[Table]:
+def read_table(path: str, kind: str, location: str) -> Iterator[Table]:
     module, function = _TABLE_READERS[kind]
     opener = getattr(import_module(f"{__package__}.{module}"), function)
     with _explained(path, kind):
         table = opener(path)
         if table.width > MAX_COLUMNS:
             raise UnreadableFile(f"it has {table.width:,} columns; the limit is {MAX_COLUMNS:,}")
-        yield table
+        held = find_places(table.headings or ())
+        stated = partition_values(location, kind)
+        yield with_constants(table, {name: stated[name] for name in stated if name not in held})
 
 
 @contextmanager

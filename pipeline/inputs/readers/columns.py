@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from pipeline.errors import NotPoints, UnreadableFile
-from pipeline.inputs.headings import find_places, meaning_of, metres_in, split_heading, word_of
+from pipeline.inputs.headings import (
+    find_places,
+    meaning_of,
+    metres_in,
+    numbers_rows,
+    split_heading,
+    word_of,
+)
 from pipeline.inputs.readers.table import Table
 
 _AXES = ("x", "y", "z")
@@ -13,7 +20,8 @@ _ANGLES = {"x": "longitude", "y": "latitude"}
 class Columns:
     """The columns of `table`, under the `names` that the user gave or else its own headings.
 
-    `places` gives the number of the column that has each meaning.
+    `places` gives the number of the column that has each meaning, but for the `worded`
+    attributes, whose columns hold no numbers.
     """
 
     def __init__(self, table: Table, names: Sequence[str] | None) -> None:
@@ -33,9 +41,18 @@ class Columns:
         places = {axis: places[name] for axis, name in _ANGLES.items() if name in places} | places
         others = ("label", "geometry", *_ANGLES.values())
         self.places = {meaning: p for meaning, p in places.items() if meaning not in others}
+        # A flag may be written as true or false, and any other attribute only as a number.
+        numeric = self.places.keys() - {*_AXES, "withheld"}
+        self.worded = sorted(meaning for meaning in numeric if self.places[meaning] in table.text)
+        self.places = {m: place for m, place in self.places.items() if m not in self.worded}
         self._unused = set(table.text)
         self._unused.update(p for p, name in enumerate(headings) if meaning_of(name) == "label")
         if names is None:
+            if "x" in places and "y" in places:
+                # The same place in degrees is no further dimension.
+                angles = {places[name] for name in _ANGLES.values() if name in places}
+                self._unused.update(angles - {places["x"], places["y"]})
+                self._unused.update(p for p, name in enumerate(headings) if numbers_rows(name))
             self._unused.update(table.aside - {places.get(axis) for axis in _AXES})
             # A table's index is saved without a heading.
             self._unused.update([0] if words[:1] == [""] else [])
@@ -48,6 +65,10 @@ class Columns:
     def is_survey(self) -> bool:
         """Whether these are lidar points with attributes, rather than a cloud of any width."""
         return self.places.keys() > set(_AXES)
+
+    @property
+    def has_mixed_units(self) -> bool:
+        return len({self.unit_m(axis) for axis in _AXES} - {None}) > 1
 
     @property
     def is_unnamed(self) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints
-from pipeline.inputs.headings import find_places
+from pipeline.inputs.headings import POINT_ARRAYS, find_places, word_of
 from pipeline.inputs.readers.table import Table, batch_rows, stack_columns
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
@@ -21,6 +22,7 @@ def open_parquet(path: str) -> Table:
     with _open(path) as file:
         schema = file.schema_arrow
         geometry, crs = geometry_column(schema)
+        geometry = geometry or next((f.name for f in schema if _holds_points(f)), None)
         axes = _axes_of(file, geometry) if geometry else ""
     names = [*schema.names, *axes]
 
@@ -69,10 +71,14 @@ def _open(path: str) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=1 << 20, page_checksum_verification=True)
 
 
+def _holds_points(field: pa.Field) -> bool:
+    return pa.types.is_nested(field.type) and word_of(field.name) in (*POINT_ARRAYS, "point")
+
+
 def _axes_of(file: pq.ParquetFile, geometry: str) -> str:
     """The coordinates that the geometries add to those that have columns of their own."""
     places = find_places(file.schema_arrow.names)
-    if "x" in places or not pa.types.is_binary(file.schema_arrow.field(geometry).type):
+    if "x" in places:
         return ""
     for batch in file.iter_batches(1000, columns=[geometry]):
         return "xy" if "z" in places or np.isnan(_coordinates(batch[0])[:, 2]).all() else "xyz"
@@ -80,8 +86,24 @@ def _axes_of(file: pq.ParquetFile, geometry: str) -> str:
 
 
 def _coordinates(column: pa.Array) -> Floats:
+    """x, y and z from WKB, from records as GeoArrow has them, or from lists."""
     import shapely
 
+    column = getattr(column, "storage", column)
+    if pa.types.is_nested(column.type):
+        rows = np.full((len(column), 3), np.nan)
+        if pa.types.is_struct(column.type):
+            axes = {f.name.lower(): a for f, a in zip(column.type, column.flatten(), strict=True)}
+            parts = [axes[axis] for axis in "xyz" if axis in axes]
+        else:
+            lengths = pc.unique(pc.list_value_length(column).drop_null()).to_pylist()
+            count = lengths[0] if lengths in ([2], [3]) else 0
+            parts = [pc.list_element(column, axis) for axis in range(count)]
+        if len(parts) < 2 or any(pa.types.is_nested(part.type) for part in parts):
+            raise NotPoints("its geometries are not all single points")
+        for axis, part in enumerate(parts):
+            rows[:, axis] = part.to_numpy(zero_copy_only=False)
+        return rows
     points = shapely.from_wkb(column.to_numpy(zero_copy_only=False))
     if (shapely.get_type_id(points) > shapely.GeometryType.POINT).any():
         raise NotPoints("its geometries are not all single points")

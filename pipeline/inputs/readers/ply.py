@@ -1,7 +1,7 @@
 """The vertices of a PLY file, ASCII or binary."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints, UnreadableFile, miscounted
 from pipeline.inputs.readers.arrays import record_table
-from pipeline.inputs.readers.table import Table, batch_rows, stack_columns
+from pipeline.inputs.readers.table import Table, batch_rows, positions_alone, stack_columns
 
 _SHORT_TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2"},
@@ -46,7 +46,7 @@ def open_ply(path: str) -> Table:
     dtype = vertices.dtype(encoding)
     if encoding == "ascii":
         skip = sum(element.count for element in earlier)
-        return _positions_alone(_ascii_table(path, start, skip, vertices.count, dtype))
+        return positions_alone(_ascii_table(path, start, skip, vertices.count, dtype))
     start += sum(element.count * element.dtype(encoding).itemsize for element in earlier)
     if (held := max(size - start, 0) // dtype.itemsize) < vertices.count:
         raise miscounted(vertices.count, held)
@@ -54,15 +54,7 @@ def open_ply(path: str) -> Table:
     def read(first: int, stop: int) -> NDArray[Any]:
         return np.fromfile(path, dtype, stop - first, offset=start + first * dtype.itemsize)
 
-    return _positions_alone(record_table(read, vertices.count, dtype))
-
-
-def _positions_alone(table: Table) -> Table:
-    """A vertex lies at its x, y and z. Its other properties describe it."""
-    names = table.headings or ()
-    if not {"x", "y", "z"} <= set(names):
-        return table
-    return replace(table, aside=frozenset(range(table.width)))
+    return positions_alone(record_table(read, vertices.count, dtype))
 
 
 def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:

@@ -1,7 +1,7 @@
 """What the reader of every format but LAS gives."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -53,6 +53,32 @@ class Table:
     matrix: Callable[[list[int]], Matrix] | None = None
     crs: str | None = None
     remarks: tuple[str, ...] = ()
+
+
+def positions_alone(table: Table) -> Table:
+    """For a format whose points lie at their x, y and z, and whose other columns describe them."""
+    if not {"x", "y", "z"} <= {heading.lower() for heading in table.headings or ()}:
+        return table
+    return replace(table, aside=frozenset(range(table.width)))
+
+
+def with_constants(table: Table, constants: Mapping[str, float]) -> Table:
+    """The table with a further column for each of these values."""
+    if not constants or table.headings is None:
+        return table
+    values = dict(enumerate(constants.values(), table.width))
+
+    def batches(columns: list[int], label: int | None = None) -> Iterator[Floats]:
+        own = [column for column in columns if column not in values]
+        chosen = columns if label is None else [*columns, label]
+        for batch in table.batches(own, None if label in values else label):
+            read = iter(batch.T)
+            yield np.column_stack(
+                [np.full(len(batch), values[c]) if c in values else next(read) for c in chosen]
+            )
+
+    headings = (*table.headings, *constants)
+    return replace(table, width=len(headings), headings=headings, batches=batches, matrix=None)
 
 
 def stack_columns(

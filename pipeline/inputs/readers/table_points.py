@@ -46,6 +46,7 @@ class TablePoints:
         if table.crs and (stated := reference_of(table.crs)).crs:
             self.reference = replace(stated, z_unit_m=columns.unit_m("z") or stated.z_unit_m)
         self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
+        self._worded = columns.worded
         self._incomplete = 0
         self._altered: set[str] = set()
 
@@ -66,6 +67,9 @@ class TablePoints:
         problems = [
             f"its {name} was rounded to whole numbers from 0 to {_LIMITS[name]}"
             for name in sorted(self._altered)
+        ]
+        problems += [
+            f"its {name} is not given in numbers, and is not used" for name in self._worded
         ]
         problems += self._table.remarks
         if self._unnamed:

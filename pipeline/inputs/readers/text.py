@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -22,7 +23,7 @@ from pipeline.inputs.delimited import (
     split_line,
     split_rows,
 )
-from pipeline.inputs.readers.table import Table
+from pipeline.inputs.readers.table import Table, positions_alone
 from pipeline.inputs.readers.text_layout import TextLayout, find_layout
 
 MAX_LINE_CHARACTERS = 64_000_000
@@ -30,7 +31,6 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_SAMPLE_LINES = 400, 1 << 18, 4
 _BATCH_CHARACTERS = 1 << 23
 _MAY_COMMENT = re.compile(r"^[ \t]*[#/%]", re.MULTILINE)
 _PTS_HEADINGS = {
-    3: "x y z",
     4: "x y z intensity",
     6: "x y z red green blue",
     7: "x y z intensity red green blue",
@@ -47,13 +47,24 @@ def open_text(path: str) -> Table:
 def open_pts(path: str) -> Table:
     """Leica's PTS: for each scan, a line with its count, and then its points in fixed columns."""
     layout = _layout_of(path, is_counted=True)
-    if layout.headings is None and (headings := _PTS_HEADINGS.get(layout.width)):
-        layout = replace(layout, headings=tuple(headings.split()))
-    return _table(layout, partial(_pts_blocks, path, layout.skip))
+    if layout.headings is None and layout.width >= 3:
+        headings = _PTS_HEADINGS.get(layout.width, "x y z").split() + [""] * layout.width
+        layout = replace(layout, headings=tuple(headings[: layout.width]))
+    return positions_alone(_table(layout, partial(_pts_blocks, path, layout.skip)))
+
+
+def _open(path: str) -> AbstractContextManager[TextIO]:
+    """Numbers are ASCII in any code page, so the bytes of a label need not be decoded."""
+    return open_text_file(path, "surrogateescape")
+
+
+def _printable(name: str) -> str:
+    """A name with any byte that is not UTF-8 spelled out, so that it can be hashed and written."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _layout_of(path: str, is_counted: bool = False) -> TextLayout:
-    with open_text_file(path) as file:
+    with _open(path) as file:
         lines = _sample(file)
     return find_layout(["" if is_counted and n.strip().isdecimal() else n for n in lines])
 
@@ -66,7 +77,8 @@ def _table(layout: TextLayout, blocks: Callable[[], Iterator[tuple[int, str]]]) 
             yield _parse_by_line(block, first, layout, columns, label) if rows is None else rows
 
     unused = layout.text | layout.blank
-    return Table(layout.width, layout.headings, batches, unused, remarks=layout.remarks)
+    headings = layout.headings and tuple(map(_printable, layout.headings))
+    return Table(layout.width, headings, batches, unused, remarks=layout.remarks)
 
 
 def _read_line(file: TextIO) -> str:
@@ -89,7 +101,7 @@ def _sample(file: TextIO) -> list[str]:
 
 def _blocks(path: str, skip: int) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with the number of its first."""
-    with open_text_file(path) as file:
+    with _open(path) as file:
         first = 1 + sum(1 for _ in islice(iter(file.readline, ""), skip))
         while block := file.read(_BATCH_CHARACTERS):
             block += _read_line(file)
@@ -99,7 +111,7 @@ def _blocks(path: str, skip: int) -> Iterator[tuple[int, str]]:
 
 def _pts_blocks(path: str, skip: int) -> Iterator[tuple[int, str]]:
     """The blocks with their counts blanked out. The counts show a file that is cut short."""
-    with open_text_file(path) as file:
+    with _open(path) as file:
         counts = _PTS_COUNT.findall("\n" + "".join(islice(file, skip)))
     held = 0
     for first, block in _blocks(path, skip):
@@ -188,7 +200,7 @@ def _label_numbers(cells: list[str]) -> Floats:
     """A number is the same label however it is written, and in any format."""
     labels: dict[str, object] = {}
     for cell in set(cells):
-        labels[cell] = None if cell.strip().lower() in MISSING else cell.strip()
+        labels[cell] = None if cell.strip().lower() in MISSING else _printable(cell.strip())
         if number := re.fullmatch(r"\s*(-?\d{1,30})(\.0*)?\s*", cell):
             labels[cell] = int(number[1])
     return label_numbers(np.array([labels[cell] for cell in cells], object))

@@ -16,6 +16,7 @@ from pipeline.inputs.delimited import (
     parse_number,
     split_line,
 )
+from pipeline.inputs.headings import metres_in
 from pipeline.inputs.readers.table import MAX_COLUMNS
 
 _NO_NUMBERS = f"it has no rows of numbers, or is not UTF-8 text; {ENCODING_ADVICE}"
@@ -134,9 +135,19 @@ def _find_start(
         end, cells = (fitting[-1] + 1, rows[fitting[-1]]) if fitting else (0, [])
     between = [number for number in above if number >= end]
     skip = next((n for n in between if _is_bad_point(rows[n], width, text, bool(cells))), first)
+    for units in (rows[n] for n in between if len(rows[n]) == len(cells) and are_units(rows[n])):
+        cells = _with_units(cells, units)
     doubtful = [n for n in between if n < skip and len(rows[n]) > 1 and not are_units(rows[n])]
     remarks = [f"line {n + 1} holds no numbers, and was passed over" for n in doubtful if cells]
     return skip, (*cells, *[""] * width)[:width] if cells else None, tuple(remarks[:1])
+
+
+def _with_units(headings: list[str], cells: list[str]) -> list[str]:
+    """Headings that state the units in the row under them, unless those are all metres."""
+    units = [cell.lower().strip("()[]-=: ") for cell in cells]
+    if all(metres_in(unit) in (None, 1) for unit in units):
+        return headings
+    return [f"{h} ({unit})" if unit else h for h, unit in zip(headings, units, strict=True)]
 
 
 def _fits_as_header(cells: list[str], width: int, text: set[int]) -> bool:

@@ -16,15 +16,24 @@ from mcda.arrays import Floats
 from mcda.clouds.zarr_rows import ZarrRows
 from pipeline import files
 from pipeline.errors import NotPoints, UnreadableFile
-from pipeline.inputs.headings import find_places, meaning_of, metres_in, position_in, word_of
-from pipeline.inputs.readers.arrays import matrix_table
+from pipeline.inputs.headings import (
+    POINT_ARRAYS,
+    find_places,
+    meaning_of,
+    metres_in,
+    position_in,
+    word_of,
+)
+from pipeline.inputs.points import COLORS
+from pipeline.inputs.readers.arrays import matrix_table, record_table
 from pipeline.inputs.readers.table import MAX_ROWS, Matrix, Rows, Table, batch_rows, stack_columns
 
 # A Zarr array is read a band of whole chunks at a time.
 MAX_BAND_BYTES = 1 << 31
-_POINTS = ("xyz", "points", "coordinates", "coords", "position", "positions", "vertices")
 _COLORS = ("rgb", "rgba", "color", "colors", "colour", "colours")
 _AXIS_DIMENSIONS = ("axis", "xyz", "coord", "coordinate", "component")
+_MISSING_MARKS = ("_FillValue", "missing_value", "nodata", "nodatavals")
+_ANGLES = {"degrees_east": "longitude", "degrees_north": "latitude"}
 _ATTRIBUTES = ("intensity", "classification", "withheld", "return_number", "number_of_returns")
 
 Arrays = dict[str, Any]
@@ -40,20 +49,30 @@ class _Unpacked:
         self._scale = np.asarray(attributes.get("scale_factor", 1), np.float64)
         self._offset = np.asarray(attributes.get("add_offset", 0), np.float64)
         self._is_unsigned = str(attributes.get("_Unsigned")).lower() == "true"
-        marks = [attributes.get("_FillValue"), *np.ravel(attributes.get("missing_value", []))]
-        if array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in attributes:
-            marks.append(array.metadata.fill_value)
+        marks = [mark for key in _MISSING_MARKS for mark in np.ravel(attributes.get(key, []))]
+        # xarray marks by the fill value in format 2 alone. Elsewhere 0 is only the default.
+        fill = array.metadata.fill_value
+        if array.metadata.zarr_format == 2 if _dimensions(array) else fill:
+            marks.append(fill)
+        limits = attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)
+        self._low, self._high = map(float, attributes.get("valid_range", limits))
         numbers = (_number(mark) for mark in marks if mark is not None)
         self._missing = [number for number in numbers if not np.isnan(number)]
         self.is_needed = bool(
-            self._missing or self._is_unsigned or (self._scale != 1).any() or self._offset.any()
+            self._missing
+            or self._is_unsigned
+            or (self._scale != 1).any()
+            or self._offset.any()
+            or np.isfinite([self._low, self._high]).any()
         )
 
     def __call__(self, start: int, stop: int) -> Floats:
         packed = self._read(start, stop)
         is_signed = self._is_unsigned and packed.dtype.kind == "i"
         values = packed.view(packed.dtype.str.replace("i", "u")) if is_signed else packed
+        is_invalid = (values < self._low) | (values > self._high)
         values = values * np.atleast_1d(self._scale) + self._offset
+        values[is_invalid] = np.nan
         for mark in self._missing:
             values[packed == mark] = np.nan
         return values
@@ -63,10 +82,11 @@ def open_zarr(location: str) -> Table:
     node = zarr.open(_store(location), mode="r")
     if not isinstance(node, zarr.Group):
         return _matrix(node, {})
-    arrays: Arrays = dict(sorted(node.arrays()))
-    matrices = [name for name, array in arrays.items() if array.ndim == 2]
+    while not (arrays := dict(sorted(node.arrays()))) and len(inner := [*node.group_values()]) == 1:
+        node = inner[0]
+    matrices = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
     matrices = [name for name in matrices if word_of(name) not in _COLORS] or matrices
-    named = [name for name in matrices if word_of(name) in _POINTS] or matrices
+    named = [name for name in matrices if word_of(name) in POINT_ARRAYS] or matrices
     vectors = [name for name, array in arrays.items() if array.ndim == 1]
     places = find_places(vectors)
     if position := position_in(places.keys() - {"geometry"}):
@@ -100,14 +120,24 @@ def _store(location: str) -> Any:
 
 
 def _matrix(array: Any, group: Arrays) -> Table:
-    """A two-dimensional array. Its group may name its columns."""
+    """An array with a point a row. Its group may name its columns, and hold their attributes."""
+    if array.ndim == 1 and array.dtype.names:
+        _limit_band([array])
+        return record_table(ZarrRows(array), array.shape[0], array.dtype)
     dimensions = _dimensions(array)
     names = [_labels(group.get(dimension)) for dimension in dimensions]
     if array.ndim == 2 and names and _is_axis(dimensions[0], names[0]):
         raise NotPoints(f"it has a point a column; transpose it, to have {dimensions[0]} last")
+    headings = names[1] if names[1:] else None
+    if array.shape[1:] == (3,):
+        beside = {
+            n: a for n, a in _along(array, group).items() if _is_attribute(n) and a is not array
+        }
+        if any(other.ndim == 1 for other in beside.values()):
+            return _columns({"xyz": array} | beside, headings or ("x", "y", "z"))
     table = matrix_table(_rows(array), array, array.chunks[0] if array.ndim else 1)
     _limit_band([array])
-    return replace(table, headings=names[1] if names else None)
+    return replace(table, headings=headings)
 
 
 def _is_axis(dimension: str, labels: tuple[str, ...] | None) -> bool:
@@ -119,21 +149,21 @@ def _along(model: Any, arrays: Arrays) -> Arrays:
     return {
         name: array
         for name, array in arrays.items()
-        if array.shape[:1] == model.shape
-        and _dimensions(array)[:1] == _dimensions(model)
+        if array.shape[:1] == model.shape[:1]
+        and _dimensions(array)[:1] == _dimensions(model)[:1]
         and (array.ndim == 1 or (word_of(name) in _COLORS and array.shape[1:] in ((3,), (4,))))
     }
 
 
-def _columns(arrays: Arrays) -> Table:
-    """Arrays of one length, side by side."""
+def _columns(arrays: Arrays, axes: tuple[str, ...] = ()) -> Table:
+    """Arrays of one length, side by side. `axes` names the columns of a matrix of coordinates."""
     members = [
         (heading, name, part)
         for name, array in arrays.items()
         for heading, part in (
             [(_heading(name, array), None)]
             if array.ndim == 1
-            else zip(("red", "green", "blue"), range(3), strict=True)
+            else zip(COLORS if _is_attribute(name) else axes, range(3), strict=True)
         )
     ]
     count = next(iter(arrays.values())).shape[0]
@@ -185,8 +215,15 @@ def _unchecked(array: Any, start: int, stop: int) -> NDArray[Any]:
 
 def _may_lack_chunks(name: str, array: Any) -> bool:
     """xarray leaves out a chunk of zeros, as is usual in an attribute but no coordinate."""
-    is_attribute = array.ndim == 2 or meaning_of(name) in (*_ATTRIBUTES, "point_source_id")
-    return is_attribute and array.nchunks_initialized < array.nchunks
+    return _is_attribute(name) and array.nchunks_initialized < array.nchunks
+
+
+def _is_attribute(name: str) -> bool:
+    return word_of(name) in _COLORS or meaning_of(name) in (
+        *_ATTRIBUTES,
+        *COLORS,
+        "point_source_id",
+    )
 
 
 def _rows(array: Any, may_lack_chunks: bool = False) -> Rows:
@@ -222,6 +259,8 @@ def _labels(coordinate: Any) -> tuple[str, ...] | None:
 def _heading(name: str, array: Any) -> str:
     unit = array.attrs.get("units")
     is_axis = meaning_of(name) in ("x", "y", "z")
+    if is_axis and str(unit) in _ANGLES:
+        return _ANGLES[unit]
     return f"{name} ({unit})" if is_axis and unit and metres_in(str(unit).lower()) else name
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyproj
 import pytest
 import xarray as xr
+import zarr
 
 from mcda.errors import McdaError
 from pipeline.analysis import cloud
@@ -82,6 +83,18 @@ FRAMES = {
     ),
     "x as index": lambda path: FRAME.set_index("x").to_parquet(path / "a.pq"),
     "two levels": lambda path: FRAME.set_axis([*RGB.T[:2]]).to_parquet(path / "a.pq"),
+    "numbered": lambda path: FRAME.assign(**{"No.": 1, "node_id": 2, "level_0": 3}).to_csv(
+        path / "a.csv"
+    ),
+    "also in degrees": lambda path: FRAME.assign(lon=2.5, lat=48.5).to_csv(path / "a.csv"),
+    "a worded class": lambda path: FRAME.assign(classification="ground").to_csv(path / "a.csv"),
+    "a date": lambda path: FRAME.assign(gps_time=pd.Timestamp(0)).to_parquet(path / "a.pq"),
+    "lists": lambda path: pd.DataFrame({"position": list(XYZ)}).to_parquet(path / "a.pq"),
+    "GeoArrow": lambda path: gpd.GeoDataFrame(geometry=gpd.points_from_xy(*XYZ.T)).to_parquet(
+        path / "a.parquet", geometry_encoding="geoarrow"
+    ),
+    "XYZ": lambda path: np.savetxt(path / "a.xyz", np.hstack([XYZ, RGB])),
+    "PTS with normals": lambda path: np.savetxt(path / "a.pts", np.hstack([XYZ, RGB, XYZ])),
     "saved twice": lambda path: FRAME.assign(**{"Unnamed: 0.1": 1}).to_csv(path / "a.csv"),
     "GeoParquet": lambda path: gpd.GeoDataFrame(geometry=gpd.points_from_xy(*XYZ.T)).to_parquet(
         path / "a.parquet"
@@ -93,6 +106,57 @@ FRAMES = {
 def test_an_index_is_no_dimension(tmp_path, name):
     FRAMES[name](tmp_path)
     np.testing.assert_array_equal(load(tmp_path)[0], XYZ)
+
+
+def test_the_parts_of_a_table_share_one_warning(tmp_path):
+    FRAMES["Dask"](tmp_path)
+    (warning,) = load(tmp_path)[1]
+    assert "and 11 more" in warning
+
+
+def test_a_class_in_the_names_of_parquets_folders(tmp_path):
+    twice = pd.concat([FRAME.assign(classification=code) for code in (2, 7)], ignore_index=True)
+    twice.to_parquet(tmp_path / "a", partition_cols=["classification"], index=False)
+    assert np.bincount(read_all(tmp_path).classification)[[2, 7]].tolist() == [120, 120]
+    assert sorted(load(tmp_path)[0].tolist()) == sorted(XYZ.tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("a.txt", "//X Y Z Reflectance R G B\n120"),
+        ("a.txt", "//X Y Z Intensity Rf Gf Bf"),
+        ("a.xyz", "x y z i r g b"),
+        ("a.xyzrgb", ""),
+    ],
+)
+def test_intensity_and_colour_as_scanners_head_them(tmp_path, name, header):
+    np.savetxt(tmp_path / name, np.hstack([XYZ, -XYZ[:, :1], RGB]), header=header, comments="")
+    points = read_all(tmp_path)
+    assert (points.intensity.min(), points.blue.sum()) == (
+        np.float32(-XYZ[:, 0].max()),
+        RGB[:, 2].sum(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("x (m),y (m),z (cm)", 0.01),
+        ("easting_m,northing_m,elevation_ft", 0.3048),
+        ("x,y,z\nm,m,US survey feet", 1200 / 3937),
+    ],
+)
+def test_heights_in_another_unit(tmp_path, header, unit):
+    np.savetxt(tmp_path / "a.csv", XYZ / [1, 1, unit], delimiter=",", header=header, comments="")
+    np.testing.assert_allclose(np.sort(load(tmp_path)[0], axis=0), np.sort(XYZ, axis=0))
+
+
+def test_a_readme_among_tables_is_named_and_not_read(tmp_path):
+    FRAME.to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "README.txt").write_text("Flown in 2020\nversion 2\n")
+    rows, (warning,) = load(tmp_path)
+    assert len(rows) == 120 and "README.txt" in warning
 
 
 COLUMNS = {axis: ("point", FRAME[axis].to_numpy()) for axis in "xyz"}
@@ -136,6 +200,36 @@ def test_packed_and_missing_values_are_those_that_xarray_reads(tmp_path, version
         path = tmp_path / f"{number}.zarr"
         dataset.to_zarr(path, zarr_format=version, encoding=dict.fromkeys(dataset, encoding))
         np.testing.assert_allclose(load(path)[0], values, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "marking",
+    [
+        {"fill_value": -9999},
+        {"attributes": {"nodata": -9999}},
+        {"attributes": {"valid_min": 0}},
+        {"attributes": {"valid_range": [0, 1000]}},
+    ],
+)
+def test_other_marks_of_a_missing_value(tmp_path, marking):
+    values = XYZ.copy()
+    values[7, 1], values[8, 2] = np.nan, 0
+    zarr.create_array(tmp_path / "a.zarr", data=np.nan_to_num(values, nan=-9999), **marking)
+    np.testing.assert_array_equal(load(tmp_path)[0], values)
+
+
+def test_zarr_records_in_a_nested_group(tmp_path):
+    records = np.ascontiguousarray(XYZ).view([(axis, "f8") for axis in "xyz"]).ravel()
+    zarr.create_group(tmp_path / "a.zarr", zarr_format=2).create_array("scan/all", data=records)
+    np.testing.assert_array_equal(load(tmp_path)[0], XYZ)
+
+
+def test_the_attributes_beside_a_zarr_matrix(tmp_path):
+    arrays = {"points": (("point", "axis"), XYZ), "intensity": ("point", RGB[:, 0] / 256)}
+    xr.Dataset(arrays | COLORS).to_zarr(tmp_path / "a.zarr")
+    points = read_all(tmp_path)
+    assert [256 * points.intensity.sum(), points.green.sum()] == RGB[:, :2].sum(axis=0).tolist()
+    assert sorted(load(tmp_path)[0].tolist()) == sorted(XYZ.tolist())
 
 
 def test_a_zarr_group_is_read_by_workers_where_it_lies(tmp_path, monkeypatch):

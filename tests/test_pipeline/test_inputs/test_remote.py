@@ -4,6 +4,7 @@ import base64
 import logging
 import os
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,3 +239,16 @@ def test_buckets(site, monkeypatch):
         type(system).clear_instance_cache()
         for given in (bucket, bucket.replace("//", "//anonymous@")):
             assert_same_points(read_all(f"{given}/open"), POINTS[::3])
+
+
+@pytest.mark.parametrize("form", [" {}", "/vsicurl/{}", None])
+def test_a_url_that_is_not_quite_one_keeps_its_secret(tmp_path, form):
+    write_las(tmp_path / "tiles" / "a.laz", scatter(100))
+    with served(tmp_path / "tiles") as (url, _):
+        link = f"{url}/a.laz?sig=SECRET"
+        outcome = run(
+            "discover", form.format(link) if form else Path(link), "--out", tmp_path / "o"
+        )
+    written = b"".join(path.read_bytes() for path in tmp_path.glob("o/[!.]*"))
+    assert "a.laz" in outcome.output + written.decode("latin-1")
+    assert "SECRET" not in outcome.output and b"SECRET" not in written

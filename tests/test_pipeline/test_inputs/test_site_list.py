@@ -103,7 +103,6 @@ def test_an_id_may_start_like_a_comment(read):
             (f"id,x,y\na,{770555.5 * factor},{6277541.5 * factor}", "feet and metres")
             for factor in (0.3048, 3937 / 1200)
         ),
-        ("id,x,y\na,{},{}".format(*projected(4326)[0]), "look like degrees"),
         ("id,x,y\na,{1},{0}".format(*projected(4326)[0]), "look like degrees"),
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
         *((CLEAN.encode(code), "CSV UTF-8") for code in ("utf-16", "utf-16-le", "utf-16-be")),

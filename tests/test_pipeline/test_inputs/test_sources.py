@@ -80,7 +80,7 @@ def test_notes_among_tiles_are_ignored_and_a_copy_counts_once(tmp_path):
     for _ in range(2):
         with opened(tmp_path, store=tmp_path / "store.zarr") as archive:
             assert (archive.n_points, archive.skipped) == (10, [])
-            assert "is a copy of" in archive.warnings[0] and "README.txt" in archive.warnings[1]
+            assert "is a copy of" in archive.warnings[0] and "README.txt" in archive.warnings[2]
 
 
 def test_a_name_that_is_not_utf_8(tmp_path):

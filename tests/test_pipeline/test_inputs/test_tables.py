@@ -20,6 +20,7 @@ from tests.lidar_files import (
     check,
     cut,
     load,
+    load_blocks,
     opened,
     problems,
     read_all,
@@ -99,9 +100,28 @@ def test_text_as_people_save_it(tmp_path, form):
     assert sorted(np.column_stack([points.x, points.y, points.z]).tolist()) == sorted(ROWS)
 
 
-@pytest.mark.parametrize("content", [AS_SAVED["labels"], "x;y;z\n" + "770\xa0001,5;2;3\n" * 3])
-def test_windows_1252_is_named(tmp_path, content):
+@pytest.mark.parametrize(
+    "content",
+    [
+        AS_SAVED["labels"],
+        f"Relevé à 20°\nA (°),B (°),Höhe\n{BODY}",
+        AS_SAVED["decimal commas"].replace("500", "\xa0500"),
+    ],
+)
+def test_the_numbers_of_windows_1252_are_read(tmp_path, content):
     (tmp_path / "a.csv").write_text(content, "cp1252")
+    assert load(tmp_path / "a.csv")[0].tolist() == ROWS
+    assert "".join(load_blocks(tmp_path / "a.csv")[1].columns).isascii()
+
+
+def test_labels_that_are_not_utf_8_stay_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,of\n1,2,é\n3,4,è\n5,6,é\n", "cp1252")
+    (block,), _ = load_blocks(tmp_path / "a.csv", groups="of")
+    assert block.groups[0] == block.groups[2] != block.groups[1]
+
+
+def test_utf_16_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN, "utf-16")
     with pytest.raises(InputError, match="not UTF-8 text; save it as CSV UTF-8"):
         load(tmp_path / "a.csv")
 

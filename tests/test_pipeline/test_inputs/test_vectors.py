@@ -65,6 +65,8 @@ def test_a_shapefile_without_its_companions(tmp_path):
     ("header", "row", "ids"),
     [
         ("osmid,y,x,street_count", "100{n},{y},{x},4", ["1000", "1001"]),
+        ("osmid,y,x,junction", "100{n},{y},{x},roundabout", ["1000", "1001"]),
+        ("X,Y,fid,name", '{x},{y},"{n}",High Street', ["0", "1"]),
         (",x,y,lanes", "{n},{x},{y},4", ["1", "2"]),
         ("OID_,POINT_X,POINT_Y", "{n},{x},{y}", ["0", "1"]),
         ("place,x,y", "at {n},{x},{y}", ["at 0", "at 1"]),
@@ -76,6 +78,15 @@ def test_a_table_as_other_tools_export_it(tmp_path, header, row, ids):
     rows = (row.format(n=n, x=x, y=y) for n, (x, y) in enumerate(PLACES))
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
     assert_placed(tmp_path / "a.csv", ids)
+
+
+def test_the_nodes_of_an_unprojected_osmnx_graph(tmp_path):
+    nodes = SITES.to_crs(4326).drop(columns="name").set_axis(pd.Index([71, 72], name="osmid"))
+    nodes = nodes.assign(y=nodes.geometry.y, x=nodes.geometry.x, junction=["yes", None])
+    nodes.to_csv(tmp_path / "nodes.csv")
+    nodes.to_file(tmp_path / "nodes.gpkg")
+    for given in (nodes, tmp_path / "nodes.csv", tmp_path / "nodes.gpkg"):
+        assert_placed(given, ["71", "72"])
 
 
 def test_geojson_with_an_empty_name_and_numbers_as_text(tmp_path):

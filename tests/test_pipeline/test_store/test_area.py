@@ -34,7 +34,20 @@ def used(*inputs, **options):
         return {Path(tile.name).stem for tile in archive.tiles}
 
 
-@pytest.mark.parametrize("spelling", ["{},{},{},{}", " {}, {}, {}, {} ", "[{} {} {} {}]", None])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "{},{},{},{}",
+        " {}, {}, {}, {} ",
+        "[{} {} {} {}]",
+        "{},{} : {},{}",
+        "([{0}, {2}], [{1}, {3}])",
+        "([{0},{2}],[{1},{3}],[0,99])",
+        "{0},{2},{1},{3} [EPSG:32617]",
+        "POLYGON (({0} {1}, {2} {1}, {2} {3}, {0} {3}, {0} {1}))",
+        None,
+    ],
+)
 def test_tiles_beyond_a_box_are_not_read(tiles, spelling):
     cut(tiles / "ne.laz", -100)
     area = spelling.format(*BOX) if spelling else BOX
@@ -99,6 +112,12 @@ def test_the_command_ingests_a_district(tiles, tmp_path):
 def test_a_wrong_box_is_refused(tiles, area):
     with pytest.raises(UsageError, match="XMIN,YMIN,XMAX,YMAX"):
         used(tiles, area=area)
+
+
+def test_a_box_with_both_x_first_is_refused(tiles):
+    with pytest.raises(UsageError, match="as in 500010,4400010,500150,4400050"):
+        used(tiles, area="500010,500150,4400010,4400050")
+    assert len(used(tiles, area="0,0,1e7,1e7")) == 4
 
 
 def test_an_area_without_tiles_says_where_they_are(tiles, tmp_path):

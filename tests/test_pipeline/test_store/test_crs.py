@@ -1,5 +1,6 @@
 """Tiles in any CRS come out east, north and in true metres."""
 
+import geopandas
 import numpy as np
 import pyproj
 import pytest
@@ -8,6 +9,7 @@ from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
 from pipeline.errors import InputError
 from pipeline.inputs import reprojection
+from tests.commands import run_for_result
 from tests.lidar_files import (
     CRS,
     EAST,
@@ -18,6 +20,7 @@ from tests.lidar_files import (
     check,
     cut,
     geokeys,
+    junction,
     opened,
     problems,
     scatter,
@@ -156,6 +159,39 @@ def test_a_prj_beside_a_tile_counts_and_decodes_nothing(tmp_path, dialect):
         assert archive.crs_name == "EPSG:2263" and len(archive.changes.changed) == 1
         assert_true_to_the_ground(archive, points)
     assert check(tiles)[0]["crs"] == "EPSG:2263"
+
+
+def test_a_prj_in_windows_1252(tmp_path):
+    text = pyproj.CRS(CRS).to_wkt("WKT1_ESRI").replace("WGS_1984_UTM", "Gauß")
+    (tmp_path / "a.prj").write_text(text, "cp1252")
+    assert check(write_las(tmp_path / "a.las", scatter(9), None))[0]["crs"] == CRS
+
+
+def test_a_crs_without_a_code_keeps_its_datum_shift(tmp_path):
+    crs = "+proj=tmerc +lon_0=9.3 +x_0=50000 +ellps=bessel +towgs84=598,74,418 +type=crs"
+    path = write_in(tmp_path / "a.laz", about(9.4, 50, size=0.1), crs, is_labeled=False)
+    (tmp_path / "a.prj").write_text(pyproj.CRS(crs).to_wkt("WKT1_GDAL"))
+    with opened(path) as archive:
+        assert archive.bring(9.4, 50, DEGREES) == pytest.approx(archive.bounds[:2], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("crs", "place"),
+    [
+        ("EPSG:6247", (-74.1, 4.7)),  # it has no WKT1
+        ("+proj=tmerc +lon_0=9.3 +ellps=bessel +towgs84=598,74,418 +type=crs", (9.3, 50)),
+    ],
+)
+def test_results_are_written_in_a_crs_that_is_hard_to_spell(tmp_path, crs, place):
+    points, middle = junction(), reprojection.reproject(DEGREES, crs, *place)
+    points["x"] += middle[0] - EAST
+    points["y"] += middle[1] - NORTH
+    tile, sites, out = (tmp_path / name for name in ("a.laz", "sites.csv", "out"))
+    sites.write_text("id,lon,lat\na,{},{}".format(*place))
+    run_for_result("sites", write_las(tile, points, crs, 6), "--sites", sites, out=out)
+    for name, layer in [("spokes.gpkg", "sites"), ("spokes.geojson", None)]:
+        written = geopandas.read_file(out / name, layer=layer).to_crs(DEGREES).geometry[0]
+        assert (written.x, written.y) == pytest.approx(place, abs=1e-4)
 
 
 def test_a_prj_that_is_wrong_is_named(tmp_path):
