@@ -74,8 +74,10 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One event, at (`x`, `y`) in the result's CRS.
 
     `covered` and `uncovered` are changes in the survey's extent, and `listed` and `unlisted` edits
-    of the sites file. `site` and `link` are identifiers, and `map_ids` those of the user's own
-    streets. `path` is the street's line, or the outline of the ground covered or uncovered.
+    of the sites file. `site` and `link` are identifiers, `sites` those of all that it touches, and
+    `map_ids` those of the user's own streets.
+
+    `path` is the street's line, or the outline of the ground covered or uncovered.
     """
 
     subject: Literal["junction", "arm", "site", "link"]
@@ -88,6 +90,7 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     confidence: float | None = None
     bearing: float | None = None
     previous_bearing: float | None = None
+    sites: tuple[str, ...] = ()
     link: str | None = None
     map_ids: tuple[str, ...] = ()
     length: float | None = None

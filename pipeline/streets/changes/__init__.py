@@ -1,0 +1,1 @@
+"""What differs between two surveys, or between a survey and a map, judged from the street map."""

@@ -1,0 +1,208 @@
+"""How a survey differs from a map that has only lines. Places are in metres."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from mcda.arrays import Floats
+from pipeline.results import Change
+from pipeline.streets.changes import entries
+from pipeline.streets.changes.entries import Network
+from pipeline.streets.changes.ground import View
+from pipeline.streets.changes.pieces import Event, Piece, chain
+from pipeline.streets.changes.works import BELIEVED, runs_of
+from pipeline.streets.findings import Findings
+from pipeline.streets.grids import blur, dilate, erode
+from pipeline.streets.paths import normals, resample
+from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+
+_STEP = 2.0
+# Two lines are the same street within this many metres, or within half its width and 2 m.
+_SAME_LINE = 6.0
+# A map's shift as a whole is fitted to the streets that lie within this many metres of a link.
+_SHIFT_REACH, _SHIFT_ROUNDS, _SHIFT_PLACES = 8.0, 6, 20_000
+# The map is taken to cover the ground this far beyond its outermost streets.
+_BEYOND_MAP = 200.0
+# Pieces that run on from one another across this gap, as at a crossing, are one street.
+_CROSSING = 22.0
+# An entry needs this many metres of street, each counted by how sure the survey is of it.
+LEAST_EVIDENCE = {"vanished": 14.0, "appeared": 14.0}
+_SHORTEST_UNSEEN = 30.0
+
+
+@dataclass(frozen=True)
+class MapComparison:
+    """`shift` is what was added to the map's places, east and north.
+
+    `unseen` are the map's streets that the survey covers but cannot see, each as its identifier
+    and place in the result's CRS. `beyond` is the length of the links that lie outside the map.
+    """
+
+    changes: list[Change]
+    shift: tuple[float, float]
+    unseen: list[tuple[str, float, float]]
+    compared: float
+    beyond: float
+
+
+class _Readings(NamedTuple):
+    """At each of some places: the street map's best chance nearby, and what the survey saw."""
+
+    chance: Floats
+    surveyed: Floats
+    in_view: Floats
+
+
+def compare_lines(
+    lines: Sequence[shapely.LineString],
+    ids: Sequence[str],
+    after: Findings,
+    unit_m: float,
+    area: shapely.Geometry | None = None,
+) -> MapComparison:
+    """The streets that only the map has, that only the survey has, and that lie elsewhere."""
+    network = Network(after.sites, after.links, unit_m)
+    paths, names = _within_survey(lines, ids, after.street_map, area)
+    shift = _fit_shift(paths, network)
+    paths = [path + shift for path in paths]
+    drawn = shapely.STRtree(shapely.transform(list(lines), lambda places: places + shift))
+    extent = shapely.MultiLineString(list(lines)).convex_hull.buffer(_BEYOND_MAP)
+    shapely.prepare(extent)
+    readings = _read(after.street_map, paths)
+    pieces = list(_only_in_map(paths, names, readings, network))
+    pieces += _only_in_survey(network, drawn, extent, after.street_map)
+
+    events = [event for kind in LEAST_EVIDENCE for event in _streets(pieces, kind)]
+    changes = []
+    for event, moved in entries.pair_moves([e for e in events if _excess(e) >= 0.5]):
+        if (excess := _excess(event) + (_excess(moved) if moved else 0)) >= 1:
+            fields = {"map_ids": event.ids, "confidence": entries.confidence_of(excess)}
+            kind = "moved" if moved else event.kind
+            changes.append(entries.street_entry(moved or event, kind, network, **fields))
+    unseen = []
+    for event in _streets(pieces, "hidden"):
+        if event.lines.length >= _SHORTEST_UNSEEN:
+            place = network.place(event.path.interpolate(0.5, normalized=True))
+            unseen.append((event.ids[0], place["x"], place["y"]))
+    return MapComparison(
+        changes=sorted(changes, key=lambda change: -(change.confidence or 0)),
+        shift=(round(float(shift[0]), 2) + 0.0, round(float(shift[1]), 2) + 0.0),
+        unseen=unseen,
+        compared=_STEP * sum(float(reading.surveyed.sum()) for reading in readings),
+        beyond=float(shapely.length(shapely.difference(network.lines.geometries, extent)).sum()),
+    )
+
+
+def _excess(event: Event) -> float:
+    return event.lines.length * event.mean("score") / LEAST_EVIDENCE[event.kind]
+
+
+def _within_survey(
+    lines: Sequence[shapely.LineString],
+    ids: Sequence[str],
+    street_map: StreetMap,
+    area: shapely.Geometry | None,
+) -> tuple[list[Floats], list[str]]:
+    """The parts of the lines over the survey's blocks, evenly divided, and their identifiers."""
+    ground = shapely.union_all([shapely.box(*block.box()) for block in street_map.blocks])
+    ground = ground if area is None else ground & area
+    near = np.sort(shapely.STRtree(lines).query(ground, "intersects"))
+    # Unlike an intersection, a line that is left whole is not cut where it crosses itself.
+    shapely.prepare(ground)
+    inside = [lines[i] if ground.covers(lines[i]) else lines[i] & ground for i in near]
+    parts, owners = shapely.get_parts(np.array(inside, object), return_index=True)
+    kept = shapely.length(parts) > _STEP
+    paths = [resample(shapely.get_coordinates(part), _STEP) for part in parts[kept]]
+    return paths, [ids[near[owner]] for owner in owners[kept]]
+
+
+def _fit_shift(paths: Sequence[Floats], network: Network) -> Floats:
+    """The one shift that lays the map best on the links, by iterated closest points."""
+    shift = np.zeros(2)
+    if not paths or not network.links:
+        return shift
+    step = sum(map(len, paths)) // _SHIFT_PLACES + 2
+    places, sides = np.vstack(paths)[::step], np.vstack([normals(path) for path in paths])[::step]
+    for _ in range(_SHIFT_ROUNDS):
+        points = shapely.points(places + shift)
+        rows, links = network.lines.query_nearest(points, _SHIFT_REACH, all_matches=False)
+        joins = shapely.shortest_line(points[rows], network.lines.geometries[links])
+        steps = np.diff(shapely.get_coordinates(joins), axis=0)[::2]
+        # Only the distance across a street says where it is. Least absolute, by reweighting.
+        across = (steps * sides[rows]).sum(axis=1)
+        weighted = sides[rows].T / np.maximum(abs(across), 1)
+        # A shift must be borne out by 100 m of street in its direction, or one street would set it.
+        prior = 100 / (step * _STEP) / _SHIFT_REACH
+        normal = weighted @ sides[rows] + prior * np.eye(2)
+        shift += np.linalg.solve(normal, weighted @ across - prior * shift)
+    return shift
+
+
+def _read(street_map: StreetMap, paths: Sequence[Floats]) -> list[_Readings]:
+    if not paths:
+        return []
+    places = np.vstack(paths)
+    values = np.zeros((len(_Readings._fields), len(places)))
+    blocks, owners = np.unique(places // BLOCK_SIZE, axis=0, return_inverse=True)
+    members = np.split(np.argsort(owners.ravel()), np.cumsum(np.bincount(owners.ravel()))[:-1])
+    for (column, row), rows in zip(blocks.astype(int).tolist(), members, strict=True):
+        if (block := Block(column, row)) in street_map.blocks:
+            view = View(street_map, block.box(16))
+            layers = (
+                dilate(view.street.values, 1),
+                erode(view.surveyed.astype(np.float32), 3),
+                blur(np.maximum(view.bare, view.roofed), 1.5),
+            )
+            for found, layer in zip(values, layers, strict=True):
+                found[rows] = view.street._replace(values=layer).at(places[rows])
+    stops = np.cumsum([len(path) for path in paths])[:-1]
+    return [_Readings(*part) for part in np.split(values, stops, axis=1)]
+
+
+def _only_in_map(
+    paths: Sequence[Floats], ids: Sequence[str], readings: Sequence[_Readings], network: Network
+) -> Iterator[Piece]:
+    reaches = np.array([_reach(link.width) for link in network.links])
+    for path, name, reading in zip(paths, ids, readings, strict=True):
+        points = shapely.points(path)
+        rows, links = network.lines.query(points, "dwithin", reaches.max(initial=0))
+        gaps = shapely.distance(points[rows], network.lines.geometries[links])
+        is_alone = reading.surveyed > 0.99
+        is_alone[rows[gaps <= reaches[links]]] = False
+        for start, stop in runs_of(is_alone):
+            if stop - start > 1:
+                chance, _, in_view = (values[start:stop] for values in reading)
+                is_seen = in_view.mean() > 0.4
+                absence = (1 - chance / BELIEVED).clip(-1) * np.minimum(in_view / 0.6, 1)
+                yield Piece(
+                    kind="vanished" if is_seen else "hidden",
+                    path=path[start:stop],
+                    score=float(absence.mean()),
+                    ids=(name,),
+                )
+
+
+def _only_in_survey(
+    network: Network, drawn: shapely.STRtree, extent: shapely.Geometry, street_map: StreetMap
+) -> Iterator[Piece]:
+    paths = [resample(shapely.get_coordinates(line), _STEP) for line in network.lines.geometries]
+    for link, path, reading in zip(network.links, paths, _read(street_map, paths), strict=True):
+        is_alone = shapely.contains_xy(extent, *path.T)
+        is_alone[drawn.query(shapely.points(path), "dwithin", _reach(link.width))[0]] = False
+        for start, stop in runs_of(is_alone):
+            if stop - start > 1:
+                presence = (reading.chance[start:stop] - BELIEVED) / (1 - BELIEVED)
+                yield Piece(kind="appeared", path=path[start:stop], score=float(presence.mean()))
+
+
+def _reach(width: float | None) -> float:
+    return max(_SAME_LINE, (width or 0) / 2 + 2)
+
+
+def _streets(pieces: Sequence[Piece], kind: str) -> list[Event]:
+    chosen = [piece for piece in pieces if piece.kind == kind]
+    courses = chain([piece.path for piece in chosen], _CROSSING)
+    return [Event([chosen[i] for i, _ in course]) for course in courses]

@@ -1,0 +1,168 @@
+"""Where one survey shows a street that the other clearly lacks, block by block.
+
+Both surveys must have seen the place, and the ground itself must differ there. Then a street is
+missing if a building stands on it, if the model no longer finds it, or if its tone has become that
+of its flanks. The last matters because the model can bridge a stretch from its kerbs and houses.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from mcda.arrays import Floats, Mask
+from pipeline.streets.changes.ground import SIGMAS, GroundPair, View
+from pipeline.streets.changes.pieces import Piece
+from pipeline.streets.grids import Raster, blur, dilate, erode
+from pipeline.streets.model import MAP_CELL
+from pipeline.streets.paths import smooth
+from pipeline.streets.rasters import STOREY
+from pipeline.streets.skeleton import ridge_lines
+from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+
+# Metres read beyond a block.
+MARGIN = 40.0
+# Evidence is averaged along a street with a Gaussian of this many metres.
+_ALONG = 6.0
+# The model believes in a street from this chance.
+BELIEVED = 0.3
+# Scores are 1 where a test is just passed. A piece goes on while they are above this.
+FOLLOWED = 0.75
+_MOST_SCORE = 3.0
+# A strip is tested over these distances along it, against its flanks at this distance, in metres.
+_STRIP, _FLANK, _DIRECTIONS = np.arange(-12.0, 13.0, 3.0), 8.0, 16
+
+
+def compare_block(before: StreetMap, after: StreetMap, block: Block) -> list[Piece]:
+    """The pieces of street in a block that have vanished, have appeared, or are newly hidden."""
+    pair = GroundPair(View(before, block.box(MARGIN)), View(after, block.box(MARGIN)))
+    lost, gained = _Contest(pair, 0), _Contest(pair, 1)
+    return [
+        *lost.pieces("vanished", lost.missing(), block),
+        *gained.pieces("appeared", gained.missing(), block),
+        *lost.pieces("hidden", lost.hidden(), block),
+    ]
+
+
+class _Contest:
+    """The streets of one view, `holder`, against the other view."""
+
+    def __init__(self, pair: GroundPair, holder: int) -> None:
+        self.pair = pair
+        self.holder, self.other = pair.views[holder], pair.views[1 - holder]
+        self.tone, self.other_tone = pair.tones[holder], pair.tones[1 - holder]
+        self.chance = self.holder.street.values * pair.surveyed
+        self.weights = self.chance**2
+        # A centre line may move by a cell and be the same.
+        self.held = self._along(dilate(self.chance, 1))
+        kept = self._along(dilate(self.other.street.values, 1))
+        self.doubt = (1 - kept / np.maximum(self.held, BELIEVED)).clip(0, 1)
+        self.is_street = (self.chance > BELIEVED / 2) & (self.held > BELIEVED)
+        self.shape = self.chance
+        rise = self.other.elevation - self.holder.elevation
+        # Two surveys may have different datums.
+        self.rise = rise - (np.median(rise[pair.surveyed]) if pair.surveyed.any() else 0)
+        # A bridge or a shed may be taken for the ground in one survey and for a roof in the other.
+        self.is_built = self.other.roofed & (self.rise > STOREY / 2) & pair.surveyed
+
+    def missing(self) -> Raster:
+        """Each cell's score for a street that the other view lacks."""
+        pair = self.pair
+        if pair.cell != MAP_CELL:
+            # The map of wings and walls is drawn from the chosen points, with no model between.
+            return self.is_street * (self.doubt / 0.8) ** 2 * np.minimum(2 * self.held, 1.5)
+        core = self.weights * pair.shared
+        flanks = pair.shared * (np.maximum(self.chance, self.other.street.values) < BELIEVED / 3)
+        tone, other_tone = (pair.mean(t, core, _ALONG) for t in (self.tone, self.other_tone))
+        contrast = tone - pair.mean(self.tone, flanks, _ALONG)
+        other_contrast = other_tone - pair.mean(self.other_tone, flanks, _ALONG)
+        shift, fading = tone - other_tone, contrast - other_contrast
+        in_view = self._along(pair.shared)
+        # Under trees fewer cells count, and their mean is noisier.
+        clear_here = np.maximum(pair.clear_shift, SIGMAS * pair.noise / np.sqrt(in_view + 1e-3))
+        is_seen = in_view > 0.3
+
+        altered = np.maximum(abs(shift), abs(fading) / np.sqrt(2)) / clear_here
+        altered = np.maximum(altered, abs(self._along(self.rise)) / STOREY)
+        unfound = is_seen * np.minimum(altered, (self.doubt / 0.6) ** 2)
+
+        # A street that was resurfaced has changed its tone too, but stands out as it did.
+        sign = pair.street_sign
+        has_faded = (sign * other_contrast < np.maximum(sign * contrast, 0) / 2) & self.holder.toned
+        faded = (is_seen & has_faded) * np.minimum(sign * shift, sign * fading) / clear_here
+
+        # What is narrow is no part of the elevation.
+        floor = erode(np.where(pair.surveyed, self.other.elevation, np.inf), 6)
+        is_narrow = self.other.roofed & (self.other.elevation - floor < STOREY / 2)
+        built = self._along((self.is_built | is_narrow) * self.holder.bare) / 0.4
+
+        scores = self.is_street * np.maximum.reduce([unfound, faded, built])
+        is_free = self.other.street.values < BELIEVED
+        strips = self._strips() * (is_free | has_faded)
+        self.shape = np.where(scores > FOLLOWED, self.chance, 0) + strips / _MOST_SCORE
+        return np.maximum(scores, strips)
+
+    def hidden(self) -> Raster:
+        """Each cell's score for a street that leaves or water now hide."""
+        if self.pair.cell != MAP_CELL:
+            return np.zeros_like(self.chance)
+        self.shape = self.chance
+        is_lost = (self.other.bare == 0) & (dilate(self.other.roofed.astype(np.float32), 2) == 0)
+        return self.is_street * self._along(self.holder.bare * is_lost) / 0.6
+
+    def pieces(
+        self, kind: Literal["appeared", "vanished", "hidden"], scores: Raster, block: Block
+    ) -> Iterator[Piece]:
+        if scores.max() <= FOLLOWED:
+            return
+        street = self.holder.street
+        ridge = blur(np.where(scores > FOLLOWED, 0.5 + self.shape / 2, 0), 0.8)
+        layers = dilate(scores, 1).clip(0, _MOST_SCORE), self.doubt, dilate(self.chance, 7)
+        for cells in ridge_lines(ridge, 0.25):
+            path = smooth(np.array([street.west, street.south]) + (cells + 0.5) * street.cell, 3)
+            is_own = ((path[1:] + path[:-1]) / 2 // BLOCK_SIZE == (block.column, block.row)).all(1)
+            for start, stop in runs_of(is_own):
+                score, doubt, near = (v[tuple(cells[start : stop + 1].T[::-1])] for v in layers)
+                yield Piece(
+                    kind=kind,
+                    path=path[start : stop + 1],
+                    score=float(score.mean()),
+                    doubt=float(doubt.mean()),
+                    is_joined=bool(near.max() > BELIEVED),
+                )
+
+    def _strips(self) -> Raster:
+        """Scores for straight strips that alone took the tone of streets, found by model or not."""
+        pair, sign = self.pair, self.pair.street_sign
+        # Where a building was pulled down, the ground was no street.
+        cleared = self.holder.bare * erode(self.is_built.astype(np.float32), 1)
+        weights = np.maximum(pair.shared, cleared)
+        was = np.where(cleared > pair.shared, -sign * 0.5, self.other_tone)
+        shift, tone = (sign * pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone))
+        is_candidate = (shift > FOLLOWED * pair.clear_shift) & (tone > -0.25) & self.holder.toned
+        rows, columns = np.nonzero(is_candidate & pair.surveyed)
+        window = self.holder.street._replace(values=shift.astype(np.float32))
+        places = (np.column_stack([columns, rows]) + 0.5) * pair.cell + (window.west, window.south)
+        best = np.zeros(len(places))
+        for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS if len(places) else ():
+            ahead, aside = _axes(angle)
+            line = places[:, None] + _STRIP[:, None] * ahead
+            left, middle, right = (window.at(line + k * _FLANK * aside) for k in (-1, 0, 1))
+            # The median, so that a patch as short as a car or a drive is no strip.
+            flank = np.maximum(left.mean(axis=1), right.mean(axis=1)).clip(0)
+            best = np.maximum(best, np.median(middle, axis=1) - flank)
+        scores = np.zeros_like(self.chance)
+        scores[rows, columns] = np.minimum(best / pair.clear_shift[rows, columns], _MOST_SCORE)
+        return scores
+
+    def _along(self, values: Raster) -> Raster:
+        return self.pair.mean(values, self.weights, _ALONG)
+
+
+def runs_of(flags: Mask) -> list[list[int]]:
+    """The start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _axes(angle: float) -> Floats:
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
