@@ -25,7 +25,7 @@ LOW = 0.6
 
 
 @dataclass(frozen=True)
-class Work:
+class Roadwork:
     kind: str
     line: shapely.LineString
 
@@ -105,7 +105,9 @@ def flown_again(flight: Flight, rng: np.random.Generator, dropped: float = 0.1) 
     return flight.with_points(points)
 
 
-def with_works(flight: Flight, rng: np.random.Generator, count: int) -> tuple[Flight, list[Work]]:
+def with_works(
+    flight: Flight, rng: np.random.Generator, count: int
+) -> tuple[Flight, list[Roadwork]]:
     """Up to `count` works, each on 50 m of a labelled street or leading off one, in open view."""
     points, works = flight.points.copy(), []
     lengths = np.array([line.length * (line.length > LENGTH) for line, _ in flight.streets])
@@ -121,7 +123,7 @@ def with_works(flight: Flight, rng: np.random.Generator, count: int) -> tuple[Fl
                     continue
             is_free = inner.contains(line) and all(w.line.distance(line) > APART for w in works)
             if is_free and _do(kind, line, width, points, flight, rng):
-                works.append(Work(kind, line))
+                works.append(Roadwork(kind, line))
                 break
     return flight.with_points(points), works
 

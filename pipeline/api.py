@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from pipeline.cluster import Execution, open_cluster
@@ -21,18 +21,23 @@ _EXECUTION_KEYS = [field.name for field in fields(Execution)]
 _FILE_KEYS = ["area", "crs", "columns", "store", "scratch"]
 
 
-def discover(inputs: Location | Iterable[Location], **options: Any) -> StreetResult:
+def discover(
+    inputs: Location | Iterable[Location], against: Any = None, **options: Any
+) -> StreetResult:
     """Find the street network in lidar.
 
     Parameters
     ----------
     inputs
         A file, folder, glob or store, local or a URL; or several.
+    against
+        Streets to compare with: a layer of lines, a GeoDataFrame, or an earlier result or its
+        folder. The differences are the result's `changes`.
     **options
         The options of `mcda discover`, with `_` for `-`: `area`, `classes`, `crs`, `store`,
         `workers` and so on. Ranges and lists may be text as typed, or sequences.
     """
-    return _run("discover", inputs, None, options)
+    return _run("discover", inputs, None, options, against)
 
 
 def sites(
@@ -60,6 +65,7 @@ def survey_streets(
     execution: Execution,
     site_list: SiteList | None = None,
     *,
+    against: Any = None,
     area: Any = None,
     crs: str | None = None,
     columns: Sequence[str] | None = None,
@@ -80,7 +86,14 @@ def survey_streets(
         requests = site_list.place(*placing) if site_list else None
         return find_streets(archive, point_filter, cluster, requests)
 
+    other = None
+    if against is not None:
+        from pipeline.against import compare_with, read_counterpart
+
+        other = read_counterpart(against)
     listing = find_sources(inputs)
+    if other:
+        listing.leave_out(other.streets.name)
     if site_list:
         listing.leave_out(site_list.path)
     with (
@@ -96,8 +109,12 @@ def survey_streets(
             area=area,
         ) as opened,
     ):
+        if other:
+            other.place(opened)
         archive, findings = run_on_intact(opened, cluster, find)
-    return StreetResult.of(archive, point_filter, findings, inputs)
+        result = StreetResult.of(archive, point_filter, findings, inputs)
+        report = compare_with(other, result, archive, cluster) if other else None
+    return replace(result, change_report=report, writes_map=site_list is None)
 
 
 def _run(
@@ -105,6 +122,7 @@ def _run(
     inputs: Location | Iterable[Location],
     site_list: SiteList | None,
     options: dict[str, Any],
+    against: Any = None,
 ) -> StreetResult:
     groups = _FILTER_KEYS, _EXECUTION_KEYS, _FILE_KEYS
     if unknown := set(options).difference(*groups):
@@ -123,5 +141,6 @@ def _run(
         PointFilter.parse(**filters, streets=True),
         Execution(**execution),
         site_list,
+        against=against,
         **files,
     )

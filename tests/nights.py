@@ -2,14 +2,20 @@
 
 import json
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import laspy
+import numpy as np
+import shapely
 
 from pipeline.outputs import SITE_FILES
 from pipeline.outputs.changes import with_changes
 from pipeline.town import write_town
+from pipeline.town.furnish import GRASS
+from pipeline.town.town import ORIGIN, make_town
 from tests.commands import run
 
 COMMAND = [sys.executable, "-m", "pipeline.cli"]
@@ -29,6 +35,55 @@ def write_surveys(folder, size=300, density=3, tile_size=75):
             tile.write(path)
     (folder / "sites.csv").write_text("\n".join(rows))
     return folder
+
+
+def streets_of(seed=3, size=300):
+    """The streets that lie well inside a town of `write_surveys`, as lines and widths."""
+    corner = ORIGIN + SHIFT * (1 + 1j)
+    found = []
+    for street in make_town(seed, size).streets:
+        places = np.column_stack([street.path.real, street.path.imag])
+        if places.min() > 20 and places.max() < size - 20:
+            found.append((shapely.LineString(places + (corner.real, corner.imag)), street.width))
+    return found
+
+
+def rework(folder, shape, work, share=1.0):
+    """Change the tiles within `shape`: "grass", "pave", "build", "plant" or "drop" their points.
+
+    Grass and paving are only a `share` of the way there.
+    """
+    rng = np.random.default_rng(0)
+    for path in sorted(folder.glob("*.la?")):
+        tile = laspy.read(path)
+        if not (inside := shapely.contains_xy(shape, np.array(tile.x), np.array(tile.y))).any():
+            continue
+        z, count = np.array(tile.z), inside.sum()
+        ground = np.median(z[inside & (tile.classification == 2)])
+        if work == "drop":
+            tile.points = tile.points[~inside]
+        elif work in ("grass", "pave"):
+            tone = (GRASS if work == "grass" else GRASS / 4) * rng.lognormal(0, 0.15, count)
+            tile.intensity[inside] = (1 - share) * tile.intensity[inside] + share * tone
+            z[inside], tile.classification[inside] = ground + rng.normal(0, 0.03, count), 2
+        else:
+            z[inside] = ground + (7 if work == "build" else 9 + 4 * np.sin(z[inside] * 1e3))
+            tile.classification[inside] = 6 if work == "build" else 5
+        if work != "drop":
+            tile.z = z
+        tile.write(path)
+
+
+def fly_again(folder, seed):
+    """A tenth of the points dropped, 5 cm of noise, and another scale of intensity."""
+    rng = np.random.default_rng(seed)
+    gain = rng.uniform(0.5, 2)
+    for path in sorted(folder.glob("*.la?")):
+        tile = laspy.read(path)
+        tile.points = tile.points[rng.random(len(tile)) > 0.1]
+        tile.xyz = tile.xyz + rng.normal(0, 0.05, (len(tile), 3))
+        tile.intensity = tile.intensity * gain
+        tile.write(path)
 
 
 class NightlyJob:
@@ -69,6 +124,11 @@ class NightlyJob:
     def read(self, name):
         return json.loads((self.out / name).read_bytes())
 
+    def changes(self):
+        """Each change's kind, as in "link vanished", with the change."""
+        changes = self.read("changes.json")["changes"]
+        return [(f"{change['subject']} {change['change']}", change) for change in changes]
+
     def runs(self):
         return sorted(path.name for path in (self.out / "runs").iterdir())
 
@@ -85,9 +145,31 @@ class NightlyJob:
 
 
 def results_in(folder):
-    """Every result file, but for the report's list of changes, which depends on the past."""
+    """The results, but for what depends on the past: changes, and a discovery's names."""
     contents = {name: (folder / name).read_bytes() for name in SITE_FILES}
-    return contents | {"report.html": with_changes(contents["report.html"], None)}
+    result = json.loads(contents["result.json"])
+    if result["links"]:
+        return {"result.json": without_names(result)}
+    with closing(sqlite3.connect(":memory:")) as layers:
+        layers.deserialize(contents["spokes.gpkg"])
+        rows = [layers.execute(f"SELECT * FROM {name}").fetchall() for name in ("sites", "arms")]
+    report = with_changes(contents["report.html"], None)
+    return contents | {"spokes.gpkg": rows, "report.html": report}
+
+
+def without_names(result):
+    places = {site["id"]: (site["x"], site["y"]) for site in result["sites"]}
+    links = [
+        (
+            sorted((places[link[end]], link[f"{end}_arm"]) for end in ("source", "target")),
+            min(link["path"], link["path"][::-1]),
+            link["length"],
+            link["confidence"],
+        )
+        for link in result["links"]
+    ]
+    sites = sorted(json.dumps(site | {"id": ""}) for site in result["sites"])
+    return result | {"sites": sites, "links": sorted(links)}
 
 
 def snapshot(folder):

@@ -10,13 +10,12 @@ import click
 from click.core import ParameterSource
 
 from pipeline.cli import messages, options
+from pipeline.cli.running import say_changes, say_some
 
 if TYPE_CHECKING:
     from pipeline.cluster import Execution
     from pipeline.config import Config
     from pipeline.nightly.summary import Summary
-
-MAX_LINES_SHOWN = 20
 
 
 @click.command("nightly")
@@ -79,13 +78,12 @@ def command(
 def _run(config: Config, summary: Summary) -> None:
     from pipeline.nightly.night import run_night
 
-    changes = run_night(config, summary, messages.explain)
+    report = run_night(config, summary, messages.explain)
     _say_work(summary, "analysed")
     statuses = ", ".join(f"{count:,} {status}" for status, count in summary.sites.items())
     messages.say(f"Results: {statuses or 'no junctions'}.")
-    if changes.previous_run:
-        messages.say(f"Changes since run {changes.previous_run}: {len(changes.changes):,}.")
-    _say_some([f"{change.site}: {change.describe()}" for change in changes.changes])
+    if summary.previous_run:
+        say_changes(report, f"since run {summary.previous_run}")
     messages.say(f"Report of run {summary.run}: {config.out.rstrip('/')}/report.html")
 
 
@@ -94,7 +92,7 @@ def _forecast(config: Config, summary: Summary) -> None:
 
     plan = forecast_night(config, summary)
     for change in ("added", "changed", "removed", "unreadable"):
-        _say_some([f"{change}: {tile.name}" for tile in getattr(plan, change)])
+        say_some([f"{change}: {tile.name}" for tile in getattr(plan, change)])
     _say_work(summary, "to analyse")
     messages.say("This was a dry run: nothing was written.")
 
@@ -109,10 +107,3 @@ def _say_work(summary: Summary, verb: str) -> None:
         messages.say(f"{work.unit.title()}: {work.analyzed:,} {verb}, {work.reused:,} reused.")
     if summary.differs_in:
         messages.say(f"Not as in the last run: {', '.join(summary.differs_in)}.")
-
-
-def _say_some(lines: list[str]) -> None:
-    for line in lines[:MAX_LINES_SHOWN]:
-        messages.say(f"  {line}")
-    if len(lines) > MAX_LINES_SHOWN:
-        messages.say(f"  and {len(lines) - MAX_LINES_SHOWN:,} more")

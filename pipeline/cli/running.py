@@ -12,24 +12,26 @@ from mcda.errors import DataError
 from pipeline.cli.messages import finish, printable, say
 from pipeline.cli.options import Job
 from pipeline.errors import InputError, UsageError
-from pipeline.outputs import CLOUD_FILES, SITE_FILES
+from pipeline.outputs import CHANGES_FILE, CLOUD_FILES, MAP_FILE, SITE_FILES
 from pipeline.wording import counted, name_some
 
 if TYPE_CHECKING:
     from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
     from pipeline.inputs.site_list import SiteList
+    from pipeline.outputs.changes import ChangeReport
     from pipeline.outputs.folder import ResultFolder
     from pipeline.results import SitesResult
 
 
-MAX_ROWS_PRINTED = 30
+MAX_ROWS_PRINTED, MAX_LINES_SHOWN = 30, 20
 PAPER_PREFIX = "paper:"
 
 
-def run_site_job(job: Job, site_list: SiteList | None = None) -> None:
+def run_site_job(job: Job, site_list: SiteList | None = None, against: str | None = None) -> None:
     """Write and print the sites of `site_list`, or else the whole network."""
-    folder = _checked_folder(job, SITE_FILES)
+    more = [MAP_FILE] * (site_list is None) + [CHANGES_FILE] * (against is not None)
+    folder = _checked_folder(job, (*SITE_FILES, *more))
 
     from pipeline.api import survey_streets
 
@@ -38,6 +40,7 @@ def run_site_job(job: Job, site_list: SiteList | None = None) -> None:
         job.point_filter,
         job.execution,
         site_list,
+        against=against,
         area=job.area,
         crs=job.crs,
         columns=job.columns,
@@ -47,6 +50,8 @@ def run_site_job(job: Job, site_list: SiteList | None = None) -> None:
     folder.publish(found.render())
     result = found.record
     _print_sites(result)
+    if found.change_report:
+        say_changes(found.change_report, f"against {found.change_report.against}")
     say(f"Report: {folder.locate('report.html')}")
     finish(result.skipped, result.warnings)
 
@@ -115,6 +120,29 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
     if len(rows) > MAX_ROWS_PRINTED:
         click.echo(f"and {len(rows) - MAX_ROWS_PRINTED:,} more")
+
+
+def say_changes(report: ChangeReport, since: str) -> None:
+    from pipeline.outputs.changes import describe_change
+
+    for note in report.notes:
+        say(note)
+    say(f"Changes {since}: {len(report.changes):,}.")
+    lines = []
+    for change in report.ranked():
+        name = ", ".join(change.map_ids) or change.site
+        what = f"{describe_change(change, report.is_map)}, at {change.x:.0f}, {change.y:.0f}"
+        lines.append(f"{name}: {what}" if name else what)
+    say_some(lines)
+    if report.not_compared:
+        say(f"Not compared: {len(report.not_compared):,}; the report names them.")
+
+
+def say_some(lines: Sequence[str]) -> None:
+    for line in lines[:MAX_LINES_SHOWN]:
+        say(f"  {line}")
+    if len(lines) > MAX_LINES_SHOWN:
+        say(f"  and {len(lines) - MAX_LINES_SHOWN:,} more")
 
 
 def _checked_folder(job: Job, names: Iterable[str]) -> ResultFolder:

@@ -7,7 +7,7 @@ from pipeline import files
 from pipeline.config import Config
 from pipeline.inputs.boxes import overlap
 from pipeline.nightly.answers import Answers
-from pipeline.nightly.job import Job
+from pipeline.nightly.job import Assignment
 from pipeline.nightly.runs import Runs
 from pipeline.nightly.summary import Summary, TileCounts, Work
 from pipeline.store.archive import Archive
@@ -17,7 +17,7 @@ from pipeline.store.plan import Plan, plan_update, previous_manifest
 
 def forecast_night(config: Config, summary: Summary) -> Plan:
     """Fill in `summary`, and give the tiles that would be read or dropped."""
-    job, runs = Job.of(config), Runs(config.out)
+    job, runs = Assignment.of(config), Runs(config.out)
     if store := job.listing.only_store():
         plan = Plan()
     else:
@@ -39,7 +39,7 @@ def forecast_night(config: Config, summary: Summary) -> Plan:
     return plan
 
 
-def _count_work(job: Job, archive: Archive, plan: Plan, answers: Answers) -> Work:
+def _count_work(job: Assignment, archive: Archive, plan: Plan, answers: Answers) -> Work:
     """Of the sites, or the blocks stored so far. A file without bounds might touch any."""
     from pipeline.streets.finder import block_question, plan_blocks, site_question
     from pipeline.streets.mapping import block_window

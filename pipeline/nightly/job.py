@@ -1,5 +1,6 @@
 """What a configuration asks for: the files to read, and all that the results depend on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,21 +14,28 @@ from pipeline.store.archive import Archive
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     """`site_list` is None when the junctions are to be discovered."""
 
     inputs: list[str]
     listing: Listing
     site_list: SiteList | None
     point_filter: PointFilter
+    columns: Sequence[str] | None
 
     @classmethod
-    def of(cls, config: Config) -> "Job":
+    def of(cls, config: Config) -> "Assignment":
         site_list = load_sites(config.sites, config.radius) if config.sites else None
         listing = find_sources(config.inputs)
         if config.sites:
             listing.leave_out(config.sites)
-        return cls(as_recorded(config.inputs), listing, site_list, config.point_filter())
+        return cls(
+            as_recorded(config.inputs),
+            listing,
+            site_list,
+            config.point_filter(),
+            config.column_names(),
+        )
 
     @property
     def unit(self) -> Literal["sites", "blocks"]:
@@ -42,7 +50,8 @@ class Job:
     def method(self, archive: Archive) -> str:
         """The digest of what every answer depends on, wherever it lies."""
         area = None if archive.area is None else archive.area.wkb
-        return digest_of(versions(), self.point_filter, archive.crs_name, archive.unit_m, area)
+        settings = self.point_filter, self.columns, area
+        return digest_of(versions(), settings, archive.crs_name, archive.unit_m)
 
     def fingerprint(self, archive: Archive) -> str:
         """Equal fingerprints mean equal result files."""

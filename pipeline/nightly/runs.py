@@ -14,16 +14,17 @@ from pipeline import files
 from pipeline.errors import Locked, OutputError
 from pipeline.files import writing
 from pipeline.nightly.answers import digest_of
-from pipeline.nightly.summary import Log, Summary
-from pipeline.outputs import SITE_FILES
+from pipeline.nightly.summary import Log, Summary, is_as_written
+from pipeline.outputs import CHANGES_FILE, SITE_FILES
 from pipeline.outputs.folder import ResultFolder
 from pipeline.store.lock import lock_store
 from pipeline.urls import redact
 
-SUMMARY_FILE, CHANGES_FILE, LOG_FILE = "run.json", "changes.json", "log.jsonl"
+SUMMARY_FILE, RESULT_FILE, LOG_FILE = "run.json", "result.json", "log.jsonl"
 STATUS_FILE = "status.json"
 RESULT_FILES = (CHANGES_FILE, *SITE_FILES)
 _PRIVATE = ".mcda-nightly"
+_BASELINES = f"{_PRIVATE}/baselines"
 # Numbered, so that the order survives a clock that is set back.
 _RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z")
 
@@ -34,6 +35,7 @@ class Runs:
     def __init__(self, out: str) -> None:
         self.root = files.locate(out)
         self.answers_folder = f"{self.root}/{_PRIVATE}/answers"
+        self.baselines_folder = f"{self.root}/{_BASELINES}"
         self._confirm_lock: Callable[[], None] = lambda: None
 
     def history(self) -> dict[str, Summary | None]:
@@ -51,6 +53,9 @@ class Runs:
             if all(digest_of(contents[name]) == run.files.get(name) for name in names):
                 return contents
         return None
+
+    def has_baseline(self, run: Summary) -> bool:
+        return bool(run.baseline) and files.exists(f"{self.baselines_folder}/{run.baseline}")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -92,14 +97,17 @@ class Runs:
         ResultFolder(self.root).check([SUMMARY_FILE, *RESULT_FILES])
 
     def record(self, summary: Summary, log: Log) -> None:
-        """Write how the run stands."""
+        """Write how the run stands, unless it stalled so long that a newer one took over."""
         with writing(self.root):
+            self._confirm_lock()
             self._write(summary.run, {SUMMARY_FILE: summary.render(), LOG_FILE: log.render()})
+            self._confirm_lock()
             files.write(f"{self.root}/{STATUS_FILE}", summary.render())
 
     def publish(self, summary: Summary, results: Mapping[str, bytes]) -> None:
         summary.files = {name: digest_of(content) for name, content in results.items()}
         with writing(self.root):
+            self._confirm_lock()
             self._write(summary.run, results)
             self._confirm_lock()
         ResultFolder(self.root).publish({SUMMARY_FILE: summary.render(), **results})
@@ -114,18 +122,32 @@ class Runs:
         self._delete(summary.run, RESULT_FILES)
 
     def prune(self, keep: int) -> None:
-        """Keep the newest `keep` runs with results, and up to `keep` failures since the oldest."""
+        """Keep the newest `keep` runs with results, and up to `keep` failures since the oldest.
+
+        A run in which a file was edited stays whole, and files that were added stay.
+        """
         results = failures = 0
         with writing(self.root):
+            self._confirm_lock()
             for name, run in self.history().items():
-                if run is None:
+                if run is None or run.run != name:
                     self._delete(name, ())
                 elif results >= keep or (not run.has_results and failures >= keep):
-                    # The summary goes last: it is what says that the others are ours.
-                    self._delete(name, (*RESULT_FILES, LOG_FILE, SUMMARY_FILE))
+                    if not self._was_edited(run):
+                        # The summary goes last: it is what says that the others are ours.
+                        self._delete(name, (*run.files, LOG_FILE, SUMMARY_FILE))
                 else:
                     results += run.has_results
                     failures += not run.has_results
+
+    def _was_edited(self, run: Summary) -> bool:
+        present = set(files.names_in(self._locate(run.run)))
+        if self.read(run, *(present & run.files.keys())) is None:
+            return True
+        if LOG_FILE not in present:
+            return False
+        log, summary = (files.read(self._locate(run.run, n)) for n in (LOG_FILE, SUMMARY_FILE))
+        return not is_as_written(log, summary)
 
     def _close_killed(self, run: Summary) -> Summary:
         if published := self.published_as(run.run):
@@ -163,6 +185,15 @@ class Runs:
 
     def _locate(self, run: str, *name: str) -> str:
         return "/".join((self.root, "runs", run, *name))
+
+
+def baseline_of(folder: str, result: bytes) -> tuple[str, str] | None:
+    """The folder and name of the baseline, if `folder` holds this `result.json` of a night's."""
+    run = _read_summary(files.join(folder, SUMMARY_FILE))
+    if run is None or not run.baseline or run.files.get(RESULT_FILE) != digest_of(result):
+        return None
+    places = (files.join(folder, f"{up}{_BASELINES}") for up in ("", "../../"))
+    return next(((p, run.baseline) for p in places if files.exists(f"{p}/{run.baseline}")), None)
 
 
 def _read_summary(location: str) -> Summary | None:

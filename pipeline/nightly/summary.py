@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -51,6 +51,7 @@ class Summary(Struct, kw_only=True):
 
     `differs_in` names the settings and versions that are not the previous run's. `fingerprint` is
     the digest of all that the results depend on, and `files` gives each result file's digest.
+    `baseline` names the evidence that later runs are compared with.
     """
 
     format_version: int = FORMAT_VERSION
@@ -72,6 +73,7 @@ class Summary(Struct, kw_only=True):
     versions: dict[str, str] = {}
     fingerprint: str = ""
     files: dict[str, str] = {}
+    baseline: str = ""
 
     @property
     def has_results(self) -> bool:
@@ -91,6 +93,11 @@ class Summary(Struct, kw_only=True):
 
     def render(self) -> bytes:
         return msgspec.json.format(_encode(self)) + b"\n"
+
+
+class _Logged(Struct):
+    event: str
+    seal: str = ""
 
 
 class Log(logging.Handler):
@@ -128,6 +135,22 @@ class Log(logging.Handler):
     def render(self) -> bytes:
         return b"".join(line + b"\n" for line in self._lines)
 
+    def seal(self, summary: Summary) -> str:
+        """For the last line, so that `is_as_written` can tell an edit of either file."""
+        return digest_of(self.render(), summary.render())
+
+
+def is_as_written(log: bytes, summary: bytes) -> bool:
+    """A killed run, or one of version 0.1.0, has no seal, so only its log's form can be checked."""
+    lines = log.splitlines(keepends=True)
+    try:
+        events = [msgspec.json.decode(line, type=_Logged) for line in lines]
+    except (msgspec.DecodeError, UnicodeError):
+        return False
+    if not any(event.seal for event in events):
+        return True
+    return events[-1].seal == digest_of(b"".join(lines[:-1]), summary)
+
 
 @cache
 def versions() -> dict[str, str]:
@@ -144,18 +167,18 @@ def versions() -> dict[str, str]:
 
 
 def as_recorded(value: Any) -> Any:
-    """`value` as plain data without credentials, as it would be read back from a run's JSON."""
-    return _redacted(msgspec.to_builtins(value))
+    """Settings as plain data without credentials, as they would be read back from a run's JSON."""
+    return _with_texts(msgspec.to_builtins(value), redact)
 
 
 def _encode(value: Any) -> bytes:
-    return msgspec.json.encode(as_recorded(value))
+    return msgspec.json.encode(_with_texts(msgspec.to_builtins(value), str))
 
 
-def _redacted(value: Any) -> Any:
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
+        return {key: _with_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_redacted(item) for item in value]
+        return [_with_texts(item, change) for item in value]
     # A file's name need not be valid Unicode, but JSON must be.
-    return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value
+    return change(value).encode(errors="replace").decode() if isinstance(value, str) else value

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pipeline.filters import GROUND, PointFilter
-from pipeline.outputs import SITE_FILES
+from pipeline.outputs import MAP_FILE, SITE_FILES
 from pipeline.outputs.arms_csv import render_csv
 from pipeline.outputs.changes import ChangeReport
 from pipeline.outputs.folder import ResultFolder
@@ -20,6 +20,7 @@ from pipeline.outputs.layers import Layer, arm_layer, change_layers, link_layer,
 from pipeline.outputs.page import render_json
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import NO_DATA, SitesResult, Skipped
+from pipeline.streets.changes.map_file import encode_map
 from pipeline.wording import counted
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class StreetResult:
     findings: Findings
     inputs: Sequence[str] = ()
     change_report: ChangeReport | None = None
+    writes_map: bool = False
 
     @classmethod
     def of(
@@ -104,7 +106,10 @@ class StreetResult:
             render_site_report(record, self.findings, self.inputs, compared),
             render_json(record),
         )
-        return (compared.files() if compared else {}) | dict(zip(SITE_FILES, contents, strict=True))
+        more = compared.files() if compared else {}
+        if self.writes_map:
+            more[MAP_FILE] = encode_map(self.findings.street_map, contents[-1])
+        return more | dict(zip(SITE_FILES, contents, strict=True))
 
     def __repr__(self) -> str:
         counts = {

@@ -106,7 +106,7 @@ def street_entry(event: Event, change: Any, network: Network, **fields: Any) -> 
     """An event as a change of a street. `network` is the survey that shows the street."""
     middle = event.path.interpolate(0.5, normalized=True)
     link = network.link_along(event.path)
-    ends = [name for name in (link.source, link.target)] if link else []
+    ends = [link.source, link.target] if link else []
     touched = [site.id for site in network.sites_near(event.lines, SAME_SITE_METRES)]
     return Change(
         **{

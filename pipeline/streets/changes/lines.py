@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from mcda.arrays import Floats
 from pipeline.results import Change
@@ -44,7 +45,6 @@ class MapComparison:
     changes: list[Change]
     shift: tuple[float, float]
     unseen: list[tuple[str, float, float]]
-    compared: float
     beyond: float
 
 
@@ -57,7 +57,7 @@ class _Readings(NamedTuple):
 
 
 def compare_lines(
-    lines: Sequence[shapely.LineString],
+    lines: NDArray[Any],
     ids: Sequence[str],
     after: Findings,
     unit_m: float,
@@ -68,8 +68,8 @@ def compare_lines(
     paths, names = _within_survey(lines, ids, after.street_map, area)
     shift = _fit_shift(paths, network)
     paths = [path + shift for path in paths]
-    drawn = shapely.STRtree(shapely.transform(list(lines), lambda places: places + shift))
-    extent = shapely.MultiLineString(list(lines)).convex_hull.buffer(_BEYOND_MAP)
+    drawn = shapely.STRtree(shapely.transform(lines, lambda places: places + shift))
+    extent = shapely.geometrycollections(lines).convex_hull.buffer(_BEYOND_MAP)
     shapely.prepare(extent)
     readings = _read(after.street_map, paths)
     pieces = list(_only_in_map(paths, names, readings, network))
@@ -91,7 +91,6 @@ def compare_lines(
         changes=sorted(changes, key=lambda change: -(change.confidence or 0)),
         shift=(round(float(shift[0]), 2) + 0.0, round(float(shift[1]), 2) + 0.0),
         unseen=unseen,
-        compared=_STEP * sum(float(reading.surveyed.sum()) for reading in readings),
         beyond=float(shapely.length(shapely.difference(network.lines.geometries, extent)).sum()),
     )
 
@@ -101,7 +100,7 @@ def _excess(event: Event) -> float:
 
 
 def _within_survey(
-    lines: Sequence[shapely.LineString],
+    lines: NDArray[Any],
     ids: Sequence[str],
     street_map: StreetMap,
     area: shapely.Geometry | None,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pipeline.cluster import Cluster
 from pipeline.results import Change
+from pipeline.store.archive import Archive
 from pipeline.streets.changes import entries
 from pipeline.streets.changes.coverage import covered_only_by, join_areas
 from pipeline.streets.changes.entries import Network
@@ -27,10 +28,11 @@ _SAME_STRETCH, _SAME_EVENT = 10.0, 25.0
 LEAST_EVIDENCE = 20.0
 _SHORTEST = 14.0
 _SECONDS_A_BLOCK = 0.02
+HIDDEN_STREET = "a street", "trees or water now hide it"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scope:
+class Terms:
     """What to compare. With `listed`, only the surroundings of the sites of these names count."""
 
     unit_m: float
@@ -40,7 +42,7 @@ class Scope:
     turn_degrees: float = 5.0
 
 
-class Finding(NamedTuple):
+class ChangeOnGround(NamedTuple):
     """An entry, and the lines in metres on which its evidence lies."""
 
     change: Change
@@ -48,10 +50,10 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class SurveyComparison:
     """`hidden` are the places, in the result's CRS, of streets that can no longer be seen."""
 
-    on_ground: list[Finding] = field(default_factory=list)
+    on_ground: list[ChangeOnGround] = field(default_factory=list)
     in_extent: list[Change] = field(default_factory=list)
     hidden: list[tuple[float, float]] = field(default_factory=list)
 
@@ -61,29 +63,37 @@ class Comparison:
         found = [finding.change for finding in self.on_ground]
         return sorted(found, key=lambda change: -(change.confidence or 0)) + self.in_extent
 
-    def add_others(self, other: "Comparison") -> list[Finding]:
+    def add_others(self, other: "SurveyComparison") -> list[ChangeOnGround]:
         """Take in, and give, those changes on the ground that are not here already."""
         known = shapely.STRtree([finding.lines for finding in self.on_ground])
-        new = [f for f in other.on_ground if not known.query(f.lines, "dwithin", _SAME_STRETCH).size]
+        new = [
+            f for f in other.on_ground if not known.query(f.lines, "dwithin", _SAME_STRETCH).size
+        ]
         self.on_ground += new
         return new
+
+
+def area_in_metres(archive: Archive) -> shapely.Geometry | None:
+    return archive.area and shapely.transform(archive.area, lambda xy: xy * archive.unit_m)
 
 
 def differing_blocks(before: StreetMap, after: StreetMap) -> list[Block]:
     return sorted({block for block, _ in set(before.digests) ^ set(after.digests)})
 
 
-def compare_surveys(before: Findings, after: Findings, scope: Scope, cluster: Cluster) -> Comparison:
+def compare_surveys(
+    before: Findings, after: Findings, terms: Terms, cluster: Cluster
+) -> SurveyComparison:
     """Both must have been drawn by the same program with the same settings, in the same CRS."""
-    old, new = (_network(findings, scope) for findings in (before, after))
-    pieces, lost, gained = compare_maps(before.street_map, after.street_map, scope.blocks, cluster)
-    if scope.area is not None:
-        pieces = [piece for piece in pieces if scope.area.intersects(piece.line)]
-        lost, gained = ([scope.area & part for part in parts] for parts in (lost, gained))
+    old, new = (_network(findings, terms) for findings in (before, after))
+    pieces, lost, gained = compare_maps(before.street_map, after.street_map, terms.blocks, cluster)
+    if terms.area is not None:
+        pieces = [piece for piece in pieces if terms.area.intersects(piece.line)]
+        lost, gained = ([terms.area & part for part in parts] for parts in (lost, gained))
     is_fine = after.street_map.cell != MAP_CELL
     events = [e for kind in ("vanished", "appeared") for e in _events(pieces, kind, is_fine)]
-    found = Comparison()
-    turns = list(_turns(old, new, before.street_map, after.street_map, scope))
+    found = SurveyComparison()
+    turns = list(_turns(old, new, before.street_map, after.street_map, terms))
     for turn in turns:
         rays = [new.ray(turn.site, arm.bearing, FAR) for arm in (turn.was, turn.now)]
         wedge = shapely.MultiLineString(rays).convex_hull
@@ -91,11 +101,11 @@ def compare_surveys(before: Findings, after: Findings, scope: Scope, cluster: Cl
         swung = [event for event in events if _lies_along(event, wedge, turn, new)]
         events = [event for event in events if not any(event is other for other in swung)]
         lines = shapely.union_all([*rays, *(event.lines for event in swung)])
-        found.on_ground.append(Finding(entries.turn_entry(turn, new), lines))
+        found.on_ground.append(ChangeOnGround(entries.turn_entry(turn, new), lines))
     for event, moved in entries.pair_moves(events):
-        if change := _entry(event, moved, old, new, scope):
-            found.on_ground.append(Finding(change, event.lines | (moved or event).lines))
-    is_listed = scope.listed is not None
+        if change := _entry(event, moved, old, new, terms):
+            found.on_ground.append(ChangeOnGround(change, event.lines | (moved or event).lines))
+    is_listed = terms.listed is not None
     found.in_extent += entries.area_entries(join_areas(lost), "uncovered", old, is_listed)
     found.in_extent += entries.area_entries(join_areas(gained), "covered", new, is_listed)
     for event in _events(pieces, "hidden", is_fine):
@@ -108,7 +118,7 @@ def compare_surveys(before: Findings, after: Findings, scope: Scope, cluster: Cl
 def compare_maps(
     before: StreetMap, after: StreetMap, blocks: Sequence[Block], cluster: Cluster
 ) -> tuple[list[Piece], list[shapely.Geometry], list[shapely.Geometry]]:
-    """The pieces of street that differ, and the ground that only `before` or only `after` covers."""
+    """The pieces of street that differ, and the ground that only one map covers, for each."""
     cell = (after if after.blocks else before).cell
     tasks = [(*(_part(whole, b, cell) for whole in (before, after)), b) for b in blocks]
     seconds = len(tasks) * _SECONDS_A_BLOCK
@@ -144,9 +154,9 @@ def _compare(
     return pieces, covered_only_by(*task), covered_only_by(after, before, block)
 
 
-def _network(findings: Findings, scope: Scope) -> Network:
-    sites = [site for site in findings.sites if scope.listed is None or site.id in scope.listed]
-    return Network(sites, findings.links, scope.unit_m)
+def _network(findings: Findings, terms: Terms) -> Network:
+    sites = [site for site in findings.sites if terms.listed is None or site.id in terms.listed]
+    return Network(sites, findings.links, terms.unit_m)
 
 
 def _events(pieces: Sequence[Piece], kind: str, is_fine: bool) -> list[Event]:
@@ -162,20 +172,20 @@ def _events(pieces: Sequence[Piece], kind: str, is_fine: bool) -> list[Event]:
 
 
 def _turns(
-    old: Network, new: Network, before: StreetMap, after: StreetMap, scope: Scope
+    old: Network, new: Network, before: StreetMap, after: StreetMap, terms: Terms
 ) -> Iterator[Turn]:
-    if scope.listed is None:
+    if terms.listed is None:
         pairs = [
-            (old.sites[i], new.sites[j]) for i, j in pair_sites(old.sites, new.sites, scope.unit_m)
+            (old.sites[i], new.sites[j]) for i, j in pair_sites(old.sites, new.sites, terms.unit_m)
         ]
     else:
         by_name = {site.id: site for site in old.sites}
         pairs = [(by_name[site.id], site) for site in new.sites if site.id in by_name]
-    blocks = set(scope.blocks)
+    blocks = set(terms.blocks)
     for was, now in pairs:
-        block = Block(*(int(value * scope.unit_m // BLOCK_SIZE) for value in (now.x, now.y)))
+        block = Block(*(int(value * terms.unit_m // BLOCK_SIZE) for value in (now.x, now.y)))
         if block in blocks and block in before.blocks and block in after.blocks:
-            yield from find_turns(was, now, before, after, scope.unit_m, scope.turn_degrees)
+            yield from find_turns(was, now, before, after, terms.unit_m, terms.turn_degrees)
 
 
 def _lies_along(event: Event, wedge: shapely.Geometry, turn: Turn, network: Network) -> bool:
@@ -186,11 +196,11 @@ def _lies_along(event: Event, wedge: shapely.Geometry, turn: Turn, network: Netw
 
 
 def _entry(
-    event: Event, moved: Event | None, old: Network, new: Network, scope: Scope
+    event: Event, moved: Event | None, old: Network, new: Network, terms: Terms
 ) -> Change | None:
     shown = moved or event
     network, other = (new, old) if shown.kind == "appeared" else (old, new)
-    if scope.listed is None:
+    if terms.listed is None:
         fields = {} if moved else entries.whole_junction(event, network)
     elif (at_site := entries.at_listed_site(shown, network, other)) is not None:
         fields = at_site

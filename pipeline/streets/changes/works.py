@@ -138,7 +138,9 @@ class _Contest:
         cleared = self.holder.bare * erode(self.is_built.astype(np.float32), 1)
         weights = np.maximum(pair.shared, cleared)
         was = np.where(cleared > pair.shared, -sign * 0.5, self.other_tone)
-        shift, tone = (sign * pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone))
+        shift, tone = (
+            sign * pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone)
+        )
         is_candidate = (shift > FOLLOWED * pair.clear_shift) & (tone > -0.25) & self.holder.toned
         rows, columns = np.nonzero(is_candidate & pair.surveyed)
         window = self.holder.street._replace(values=shift.astype(np.float32))
