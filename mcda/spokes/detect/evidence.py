@@ -138,9 +138,7 @@ def _copy_distance(points: Floats) -> float:
     ranks = 2 ** np.arange(int(np.log2(max(min(NEIGHBORS, len(points) // 4), 1))) + 1)
     if len(ranks) < 4 or not (unit := lengths(points[None, len(points) // 2])[0]):
         return 0.0
-    window = min(len(points), MOST_INSPECTED)
-    squares = np.partition(_probe(points, 1 / unit, window), ranks[-1], axis=1)
-    squares = np.sort(squares[:, : ranks[-1] + 1], axis=1)[:, ranks]
+    squares = _neighbor_squares(np.ascontiguousarray(points.T), 1 / unit, ranks)
     logs = 0.5 * np.log(np.clip(squares, 1e-28, 1e28)).mean(axis=0)
     growth = np.diff(logs) / np.diff(digamma(ranks))
     later = np.minimum.accumulate(growth[::-1])[::-1]
@@ -150,18 +148,32 @@ def _copy_distance(points: Floats) -> float:
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _probe(points: Floats, scale: float, window: int) -> Floats:
-    """The squared distances from evenly spaced points to the `window` nearest in rank."""
-    squares = np.empty((PROBES, window))
+def _neighbor_squares(columns: Floats, scale: float, ranks: Indices) -> Floats:
+    """The squared distances from evenly spaced points to their neighbours of these `ranks`.
+
+    They are good to 3%, being read from a histogram of the floats' leading bits.
+    """
+    size = columns.shape[1]
+    window = min(size, MOST_INSPECTED)
+    codes, squares = np.zeros((PROBES, len(ranks)), np.uint32), np.empty(window, np.float32)
     for probe in range(PROBES):
-        row = (2 * probe + 1) * len(points) // (2 * PROBES)
-        start = min(max(row - window // 2, 0), len(points) - window)
-        for i in range(window):
-            square = 0.0
-            for j in range(points.shape[1]):
-                square += ((points[start + i, j] - points[row, j]) * scale) ** 2
-            squares[probe, i] = square
-    return squares
+        row = (2 * probe + 1) * size // (2 * PROBES)
+        start = min(max(row - window // 2, 0), size - window)
+        squares[:] = 0
+        for column in columns:
+            part, own = column[start : start + window], column[row]
+            for i in range(window):
+                squares[i] += np.float32(((part[i] - own) * scale) ** 2)
+        counts = np.zeros(1 << 13, np.int32)
+        for bits in squares.view(np.uint32):
+            counts[bits >> 19] += 1
+        code, seen = 0, counts[0]
+        for k in range(len(ranks)):
+            while seen <= ranks[k]:
+                code += 1
+                seen += counts[code]
+            codes[probe, k] = code << 19
+    return codes.view(np.float32).astype(np.float64)
 
 
 @numba.njit(nogil=True, cache=True)

@@ -95,16 +95,18 @@ class Wedges:
     def valleys(self, across: Floats, limits: tuple[float, ...], least: float) -> list[Valley]:
         """Find the valley on the positive side of `across`, and given two limits, the other too.
 
-        The list ends with the first whose score is below `least`.
+        If one scores no more than `least`, the list is of one valley with no score.
         """
         bins = len(self.edges)
         cells = _cells(self.along, across, self.reaches, bins, self.slabs[0] ** -2)
         counts = _count(cells, across, self.is_own, bins)
         found = []
         for side, limit in enumerate(limits):
-            choice = _Choice(*_choose(counts[0, 2], counts[0, side], self.edges, self.slabs, limit))
-            if choice.score < least:
-                return [Valley(choice.score)]
+            choice = _Choice(
+                *_choose(counts[0, 2], counts[0, side], self.edges, self.slabs, limit, least)
+            )
+            if choice.score <= least:
+                return [Valley(0.0)]
             valley = self._test(choice, counts[:, 2, choice.slab], counts[:, side, choice.slab])
             if self.groups is not None:
                 p_value = self._test_groups(choice, cells, (across < 0) == side, self.groups)
@@ -210,27 +212,29 @@ def _count(cells: Counts, across: Floats, is_own: Mask, bins: int) -> Counts:
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _choose(
-    highs: Counts, lows: Counts, edges: Floats, slabs: Floats, limit: float
+    highs: Counts, lows: Counts, edges: Floats, slabs: Floats, limit: float, least: float
 ) -> tuple[float, int, int, int, int, int, int]:
     """The `_Choice` that contrasts most, by Freeman and Tukey's binomial score."""
-    best = (0.0, 0, 0, 0, 0, 0, 0)
+    best = (least, 0, 0, 0, 0, 0, 0)
     below = np.empty(len(edges))
     for is_low in (False, True):
         if best[0] >= CLEAR_SCORE:
             break
-        for slab in range(SLABS):
-            if slab and highs[slab - 1, 0, -1] == highs[-1, 0, -1] and slabs[slab - 1] >= 0.5:
-                break
+        for slab in range(SLABS - 1, -1, -1):
             # A thinner slab could slip off a ridge and see a valley where none is.
             end = min(limit, 2 * slabs[slab]) if slabs[slab] < 0.5 else limit
-            for peak in range(len(edges)):
+            if slab < SLABS - 1 and highs[slab, 0, -1] == highs[slab + 1, 0, -1]:
+                continue
+            for peak in range((len(edges) - 1) % 2, len(edges) - 1, 2):
+                if edges[peak + 1] > end:
+                    break
                 top = _below_tip(highs[slab, :, peak]) if is_low else LEVELS
                 for level in range(top):
                     high = highs[slab, level, peak] - (highs[slab, top, peak] if is_low else 0)
                     if high * edges[peak] < LEAST_ANGLE_TIMES_COUNT or 4 * high <= best[0] ** 2:
                         break
-                    is_repeat = peak and highs[slab, level, peak] == highs[slab, level, peak - 1]
-                    if is_repeat and high * edges[peak - 1] >= LEAST_ANGLE_TIMES_COUNT:
+                    # The next level has the same points in the peak, and no more in a valley.
+                    if level + 1 < top and highs[slab, level + 1, peak] == highs[slab, level, peak]:
                         continue
                     for start in range(peak, len(edges)):
                         below[start] = (
@@ -259,15 +263,18 @@ def _deepest(
 ) -> tuple[float, int, int]:
     """The score and the bins of the best valley for one wedge, if it scores above `least`."""
     best = (least, 0, 0)
-    for start in range(peak, len(edges) - 1):
+    wedge = 2 * edges[peak]
+    for start in range(peak, len(edges) - 1, 2):
         for bins in (1, 2, 3, 5, 8, 16):
             stop = min(start + bins, len(edges) - 1)
             if edges[stop] > end:
                 break
             # One more point keeps a narrow, chance gap from winning.
             low, gap = below[stop] - below[start] + 1, edges[stop] - edges[start]
-            needed, wedge = _needed(edges[start], edges[stop], is_low), 2 * edges[peak]
-            if high * gap >= max(LEAST_ANGLE_TIMES_COUNT, low * wedge * needed):
+            needed = _needed(edges[start], edges[stop], is_low)
+            # No score exceeds that of any contrast at all, whose bound needs no root.
+            bar = max(best[0] ** 2 * (gap + wedge) / 4 + low * wedge, low * wedge * needed)
+            if high * gap >= max(LEAST_ANGLE_TIMES_COUNT, bar):
                 # The held-out half tests for any contrast, which full wedges show best.
                 excess = _score(high, low, wedge * needed / gap)
                 score = min(2 * excess, (excess + _score(high, low, wedge / gap)) / 2)

@@ -22,16 +22,21 @@ from mcda.spokes.detect.whitening import Whitened, whiten
 PATIENCE, MOST_PATIENCE = 4, 24
 # A proposal that the choosing half scores below the first is dropped. Below the second it is not
 # tested, and so spends no significance. From the third, chance proposals are rare.
-LEAST_SCORE, TESTED_SCORE, LIKELY_SCORE = 1.0, 2.0, 4.0
+LEAST_SCORE, TESTED_SCORE, LIKELY_SCORE = 1.5, 2.0, 4.0
+# With less than this on some of the points, a proposal is not judged on more.
+PROMISING_SCORE = 2.5
 LEAST_MARGIN = 2.5
 # Mean shift takes this many steps with each window, and narrows it down to this many points.
 SHIFTS, FEWEST_IN_WINDOW = 4, 32
 # The whitened frame serves where the cloud's ellipse has this share of an even density, or more.
 LEAST_DENSITY = 2 / 3
 MEMBERS = 64
+NEAR_MISSES = 3
 NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
 RIDGE_POINTS = (32, 128, 512)
+# Two sides with a greater cosine than this are one.
+SAME_COURSE = 0.98
 
 
 class Peak(NamedTuple):
@@ -64,6 +69,13 @@ class _View:
     @cached_property
     def whitened(self) -> Whitened:
         return whiten(self.ranked)
+
+    @cached_property
+    def facing(self) -> "_View":
+        """Every point in the held-out half, and its mirror image in the choosing half."""
+        doubled = self.ranked.take(np.arange(2 * len(self.ranked.radii)) // 2)
+        doubled.directions[::2] *= -1
+        return _View(doubled)
 
 
 class _Trial(NamedTuple):
@@ -110,13 +122,17 @@ class _Verifier:
     def __init__(self, ranked: Ranked, significance: float) -> None:
         self._view, self._significance = _View(ranked), significance
         self._kept: list[_Kept] = []
+        self._missed: list[_Kept] = []
         self._failures = [0, 0]
 
     def consider(self, landscape: Landscape) -> None:
         """Test one landscape's summits, from the most prominent."""
         shard, proposals = landscape
         misses, seen = 0, set()
-        patience = PATIENCE + min(shard.stop // shard.stride // 1000, MOST_PATIENCE)
+        is_whole = shard.stop == len(self._view.ranked.radii)
+        patience = PATIENCE + min(
+            shard.stop // shard.stride // 1000, MOST_PATIENCE if is_whole else 2
+        )
         for proposal in proposals:
             cosines = self._directions() @ proposal.direction
             nearest = int(cosines.argmax()) if len(cosines) else None
@@ -133,18 +149,13 @@ class _Verifier:
     def consider_opposites(self) -> None:
         """Spokes often come in pairs, and a faint one's partner may have been no summit.
 
-        The first spoke's own points can choose the wedges, which leaves all the others to test.
+        The points on one side can choose the wedges, which leaves all those on the other to test.
+        So a pair can show although neither spoke passed on half of its points.
         """
-        lone = [kept for kept in self._kept if not self._has(-kept.peak.proposal.direction, kept)]
-        if not lone:
-            return
-        view, multiplicities = _View(_facing(self._view.ranked)), [6 * len(lone)] * 2
-        for kept in lone:
-            proposal, _, (stop, stride), _ = kept.trial
-            opposite = proposal._replace(direction=-proposal.direction)
-            for where in ((view, Shard(2 * stop, 2 * stride)), (self._view, Shard(stop, stride))):
-                if not self._has(opposite.direction, kept):
-                    self._try(_Trial(opposite, *where, multiplicities))
+        missed = sorted(self._missed, key=lambda each: each.peak.p_value)
+        missed = [each for each in missed if not self._has(each.peak.proposal.direction, each)]
+        self._face(missed[:NEAR_MISSES], is_known=False)
+        self._face(self._kept, is_known=True)
 
     def finish(self) -> list[Peak]:
         """Judge each peak again beside its final neighbours, of which it may be a mere shoulder."""
@@ -166,6 +177,22 @@ class _Verifier:
         shape = (len(self._kept), self._view.ranked.directions.shape[1])
         return np.reshape([kept.trial.proposal.direction for kept in self._kept], shape)
 
+    def _face(self, sources: list[_Kept], is_known: bool) -> None:
+        lone = [each for each in sources if not self._has(-each.peak.proposal.direction, each)]
+        for each in lone:
+            proposal, _, own, _ = each.trial
+            # A peak found by facing has the doubled ranks already.
+            halved = 1 + (each.trial.view is not self._view)
+            stop, stride = own.stop // halved, own.stride // halved
+            opposite = proposal._replace(direction=-proposal.direction)
+            views = [
+                (self._view.facing, Shard(2 * stop, 2 * stride)),
+                (self._view, Shard(stop, stride)),
+            ]
+            for view, shard in views[: 1 + is_known]:
+                if not self._has(opposite.direction, each):
+                    self._try(_Trial(opposite, view, shard, [9 * len(lone)] * 2))
+
     def _has(self, direction: Floats, like: _Kept) -> bool:
         return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
 
@@ -174,7 +201,9 @@ class _Verifier:
         if (self._directions() @ proposal.direction > np.cos(_blur(proposal))).any():
             return False
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
-        verdict = self._try(_Trial(proposal, self._view, shard, multiplicities))
+        verdict = self._try(trial := _Trial(proposal, self._view, shard, multiplicities))
+        if verdict and not self._passes(verdict) and verdict.margin >= LEAST_SCORE:
+            self._missed.append(_Kept(trial, verdict.peak, self._directions()))
         if verdict and verdict.peak.p_value > self._significance:
             self._failures[int(verdict.score >= LIKELY_SCORE)] += 1
         return bool(verdict and self._passes(verdict))
@@ -187,13 +216,6 @@ class _Verifier:
 
     def _passes(self, verdict: _Verdict) -> bool:
         return verdict.peak.p_value <= self._significance and verdict.margin >= LEAST_MARGIN
-
-
-def _facing(ranked: Ranked) -> Ranked:
-    """Every point in the held-out half, and its mirror image in the choosing half."""
-    doubled = ranked.take(np.arange(2 * len(ranked.radii)) // 2)
-    doubled.directions[::2] *= -1
-    return doubled
 
 
 def _judge(trial: _Trial, others: Floats) -> _Verdict | None:
@@ -233,7 +255,7 @@ def _verdict(proposal: Proposal, shard: Shard, ranked: Ranked, others: Floats) -
                 return None
             valleys.append(valley)
         scores, margins, p_values, half_widths, starts, shares, floors = zip(*valleys, strict=True)
-        if min(scores) >= CLEAR_SCORE and pool is not near:
+        if pool is not near and not PROMISING_SCORE <= min(scores) < CLEAR_SCORE:
             break
     half_width = sorted(half_widths)[(len(valleys) - 1) // 2]
     peak = Peak(proposal, max(p_values), half_width, min(starts), min(shares), max(floors))
@@ -246,11 +268,19 @@ def _all_sides(proposal: Proposal, shard: Ranked, pool: Ranked, others: Floats) 
     table = np.vstack([direction, near]) @ pool.directions.T
     along, is_own = table[0], table[0] >= table.max(axis=0)
     wedges = Wedges(pool, along, is_own, radius, spread, 0.25 * _blur(proposal))
-    for cosine, towards in zip(near[:NEAREST_PEAKS] @ direction, table[1:], strict=False):
-        angle = np.arccos(min(cosine, 1 - 1e-12))
-        yield from wedges.valleys((towards - cosine * along) / np.sin(angle), (angle,), LEAST_SCORE)
+    tested = np.zeros((0, len(direction)))
+    for other, towards in zip(near[:NEAREST_PEAKS], table[1:], strict=False):
+        angle = np.arccos(cosine := min(other @ direction, 1 - 1e-12))
+        tangent = (other - cosine * direction) / np.sin(angle)
+        if not (tested @ tangent > SAME_COURSE).any():
+            tested = np.vstack([tested, tangent])
+            across = (towards - cosine * along) / np.sin(angle)
+            yield from wedges.valleys(across, (angle,), LEAST_SCORE)
     for course in _ridge_courses(shard, direction):
-        yield from wedges.valleys(pool.directions @ course, (np.pi, np.pi), LEAST_SCORE)
+        ways = [way for way in (course, -course) if not (tested @ way > SAME_COURSE).any()]
+        if ways:
+            tested = np.vstack([tested, *ways])
+            yield from wedges.valleys(pool.directions @ ways[0], (np.pi,) * len(ways), LEAST_SCORE)
 
 
 def _near(direction: Floats, others: Floats) -> Floats:
@@ -304,7 +334,7 @@ def _mean_shift(directions: Floats, start: Floats, window: float) -> tuple[Float
 
 
 def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
-    """The distinct tangents along which the nearby directions spread most, widest view first."""
+    """The tangents along which the nearby directions spread most, widest view first."""
     if len(direction) == 2:
         yield np.array([-direction[1], direction[0]])
         return
@@ -312,10 +342,6 @@ def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
     ahead = np.flatnonzero(cosines > 0)
     nearest = ahead[np.argsort(-cosines[ahead])[: RIDGE_POINTS[-1]]]
     tangents = shard.directions[nearest] - np.outer(cosines[nearest], direction)
-    given: list[Floats] = []
     for count in sorted({min(count, len(tangents)) for count in RIDGE_POINTS}, reverse=True):
         scatter = tangents[:count].T @ tangents[:count] - np.outer(direction, direction)
-        course = np.linalg.eigh(scatter)[1][:, -1]
-        if all(abs(course @ other) < 0.98 for other in given):
-            given.append(course)
-            yield course
+        yield np.linalg.eigh(scatter)[1][:, -1]

@@ -140,4 +140,6 @@ def _entropy(points: Floats, vertex: Floats) -> float:
 
 def _thinned(points: Block, size: int) -> Block:
     """An odd step keeps the groups of both halves."""
-    return points.take(slice(None, None, -(-len(points.points) // size) | (points.groups is not None)))
+    return points.take(
+        slice(None, None, -(-len(points.points) // size) | (points.groups is not None))
+    )

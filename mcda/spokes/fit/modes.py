@@ -71,8 +71,12 @@ def towards_modes(
     """Give the estimates as they are, unless the density slopes significantly beneath them."""
     lines = [k for k, estimate in enumerate(estimates) if estimate.partner >= k]
     kernels = [_kernel(members, peaks, k, estimates[k].partner) for k in lines]
-    slopes = [each.at(estimates[k].direction, dimension) for k, each in zip(lines, kernels, strict=True)]
-    scores = np.array([slope.gradient @ slope.gradient / slope.variance for slope in slopes]) / copies
+    slopes = [
+        each.at(estimates[k].direction, dimension) for k, each in zip(lines, kernels, strict=True)
+    ]
+    scores = (
+        np.array([slope.gradient @ slope.gradient / slope.variance for slope in slopes]) / copies
+    )
     # A spoke may spread in only one direction, so each counts as one degree of freedom.
     if chdtrc(len(lines), scores.sum()) > LEVEL:
         return estimates
@@ -85,7 +89,9 @@ def towards_modes(
         found = [kernel.climb(start, dimension) for start in starts]
         near = [f for f in found if f.shifted @ starts[1] > np.cos(peaks[k].reach)] or found[:1]
         modes.append(max(near, key=lambda slope: slope.height))
-    gaps = np.array([mode.shifted - estimates[k].direction for k, mode in zip(lines, modes, strict=True)])
+    gaps = np.array(
+        [mode.shifted - estimates[k].direction for k, mode in zip(lines, modes, strict=True)]
+    )
     variances = copies * np.array([mode.variance / mode.curvature**2 for mode in modes])
     # Where some spokes are lopsided, so are the others likely to be, in proportion to their widths.
     widths = np.array([kernel.angle for kernel in kernels]) ** 2
@@ -101,6 +107,7 @@ def towards_modes(
         moved[partner] = Estimate(-direction, error, k)
         moved[k] = Estimate(direction, error, partner)
     return moved
+
 
 LEFT = 0.2
 

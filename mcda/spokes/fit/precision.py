@@ -13,8 +13,9 @@ from mcda.arrays import Floats
 from mcda.spokes.fit.measure import Members
 from mcda.spokes.fit.mixture import Mixture
 
-# Two spokes on one line are pooled, unless they are this improbably far from opposite.
-BEND_LEVEL = 1e-5
+# Two spokes on one line are pooled, unless they are this improbably far from opposite. About a
+# vertex, spokes are seldom on one line.
+BEND_LEVEL, VERTEX_BEND_LEVEL = 1e-5, 0.1
 NEARLY_OPPOSITE = -0.9
 
 
@@ -65,13 +66,14 @@ def estimate(
     errors = [_error(mixture, members, doubt, bands, spoke) for spoke in range(len(directions))]
     found = [Estimate(directions[k], error.variance**0.5, k) for k, error in enumerate(errors)]
     cosines = directions @ directions.T
+    level = BEND_LEVEL if doubt.covariance is None else VERTEX_BEND_LEVEL
     for one, other in enumerate(cosines.argmin(axis=1).tolist()):
         if other <= one or cosines[other].argmin() != one or cosines[one, other] > NEARLY_OPPOSITE:
             continue
-        expected = errors[one].mixed(1, errors[other], 1).variance
+        expected = np.sum((errors[one].parts + errors[other].parts) ** 2)
         widths = (mixture.weights[:, :-1] / mixture.ratios)[:, [one, other]].sum(axis=0)
         widest = 2 * (widths / mixture.weights[:, [one, other]].sum(axis=0)).sum()
-        allowed = expected * coverage_factor(mixture.dimension, BEND_LEVEL) ** 2
+        allowed = expected * coverage_factor(mixture.dimension, level) ** 2
         if symmetric or 2 + 2 * cosines[one, other] <= min(allowed, widest**2):
             variances = errors[one].variance + 1e-300, errors[other].variance + 1e-300
             part = variances[1] / sum(variances)

@@ -17,7 +17,8 @@ from mcda.spokes.fit.mixture import Mixture, Sums, elongations, weigh
 
 MOST_STEPS = 40
 # Steps end below this share of a standard error, and of an axis ratio.
-DIRECTION_TOLERANCE, RATIO_TOLERANCE = 0.05, 0.003
+# A band has fewer points than a whole ellipse.
+DIRECTION_TOLERANCE, RATIO_TOLERANCE, BAND_TOLERANCE = 0.3, 0.005, 0.04
 # A large sample is first thinned until the rarest spoke has about this many points.
 WARM_UP_POINTS = 1000
 LEAST_RATIO = 1.1
@@ -89,7 +90,13 @@ def start_mixture(
     least = np.maximum(0.3 * nearness / np.tan(np.minimum(angles, 1)), LEAST_RATIO)
     # Sharper than the spacing of its points, a spoke would fit a few of them alone.
     most = np.clip(4 * shares * n_points, 2 * least, 1e5)
-    leash = Leash(anchors, np.minimum(angles, np.maximum(2 * half_widths, spreads)), least, most, 1.0 * (tops > starts))
+    leash = Leash(
+        anchors,
+        np.minimum(angles, np.maximum(2 * half_widths, spreads)),
+        least,
+        most,
+        1.0 * (tops > starts),
+    )
     weights = np.maximum(leash.shows, 0.1) * shares / max(1, 1.1 * shares.sum())
     weights[-1] *= len(floors) == 1
     weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
@@ -152,10 +159,11 @@ def _step(old: Mixture, leash: Leash, sums: Sums) -> tuple[Mixture, bool]:
 
     moves = ((directions - old.directions) ** 2).sum(axis=1)
     counts = sums.counts[:, :-2]
+    tolerance = BAND_TOLERANCE if len(counts) > 1 else RATIO_TOLERANCE
     changes = (counts * np.abs(ratios / old.ratios - 1)).sum(axis=0)
     return new, bool(
         (moves <= DIRECTION_TOLERANCE**2 * combined.variances + 1e-18).all()
-        and (changes <= (5 if len(counts) > 1 else 1) * RATIO_TOLERANCE * counts.sum(axis=0)).all()
+        and (changes <= tolerance * counts.sum(axis=0)).all()
     )
 
 
