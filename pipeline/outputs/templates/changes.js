@@ -49,7 +49,7 @@ function changeCard(change) {
     element("figure", {}, element("canvas", { role: "img", ariaLabel: `${caption}: ${change.what}` }), element("figcaption", {}, caption)));
   const number = element("span", { className: "knob" }, change.number);
   number.style.background = change.color;
-  const names = [change.map_ids && `map: ${change.map_ids.join(", ")}`, change.link && `link ${change.link}`, change.site && `site ${change.site}`];
+  const names = [change.map_ids && `map: ${change.map_ids.join(", ")}`, change.site && `${change.subject === "link" ? "near" : "at"} ${change.site}`];
   return element("article", { className: "card change", id: `change-${change.number}`, tabIndex: -1 },
     element("h3", {}, number, sentence(change.what), change.length ? `, ${Math.round(change.length)} m` : ""),
     element("div", { className: "pair" }, ...panes),
@@ -112,7 +112,7 @@ function tally(names) {
 function headline() {
   const { against, isMap, notCompared } = compared;
   const [noun, since] = isMap ? ["difference", "from"] : ["change", "since"];
-  if (onGround.length) return [`${counted(onGround.length, noun)} ${isMap ? "from the map" : "on the ground"}`, `Compared with ${against}, surest first.`];
+  if (onGround.length) return [`${counted(onGround.length, noun)} ${isMap ? "from the map" : "on the ground"}`, `Compared with ${against}${onGround.length > 1 ? ", surest first" : ""}.`];
   if (notCompared.length) return [`No ${noun} found, but not all could be compared`, `Elsewhere there is no ${noun} ${since} ${against}.`];
   return isMap ? ["No differences from the map", `The lidar agrees with ${against}.`] : ["No changes on the ground", `Nothing has changed on the ground since ${against}.`];
 }
@@ -130,12 +130,12 @@ function showComparison() {
   const tiles = Object.keys(TILE_EVENTS).flatMap((event) => compared.tiles[event].map(([name, why]) => ({ event, name, why })));
   const [extent, edits] = [true, false].map((wanted) => offGround.filter(({ change }) => change.endsWith("covered") === wanted));
   const summarize = (listed, noun) => tally(listed).map(([word, count]) => `${counted(count, noun)} ${word}`).join(", ");
-  const placed = (change) => [cell("wraps", sentence(change.what)), cell("name", textButton(change.site || coordinates(change), () => locateChange(change)))];
+  const placed = (change) => [cell("wraps", sentence(change.what)), cell("name", textButton(extent.includes(change) ? coordinates(change) : change.site, () => locateChange(change)))];
   $("changes").hidden = false;
   leadWithChanges();
   document.querySelector(".lead").append(
     ...addTable("not-compared", `${counted(compared.notCompared.length, "item")} could not be compared`, compared.notCompared, ([what, why, x, y]) =>
-      [cell("name", x === null ? what : textButton(what, () => showOnMap(boxOf([[x * data.unit, y * data.unit]], 150)))), cell("wraps", why)]),
+      [cell("name", x === null ? what : textButton(what, () => showOnMap(boxOf([[x * data.unit, y * data.unit]], 150))), element("div", { className: "muted" }, why))]),
     ...addTable("tiles", summarize(tiles.map(({ event }) => event), "tile"), tiles, ({ event, name, why }) =>
       [cell("", element("span", { className: `badge ${TILE_EVENTS[event]}` }, event)), cell("wraps", name, element("div", { className: "muted" }, why))]),
     ...addTable("extent", summarize(extent.map(({ change }) => change), "area"), extent, placed),
@@ -143,6 +143,8 @@ function showComparison() {
   );
   $("changes").prepend(...compared.notes.map((note) => element("p", { className: "notice" }, note)));
   $("change-tools").hidden = $("change-key").hidden = !onGround.length;
+  const words = ["not on your map", "not in the lidar", "misplaced"];
+  if (compared.isMap) [...$("change-key").children].forEach((entry, i) => entry.lastChild.replaceWith(words[i]));
   const kinds = tally(onGround.map(({ change }) => change));
   $("change-kind").hidden = kinds.length < 2;
   $("change-kind").append(...kinds.map(([kind, count]) => new Option(`${kind} (${count.toLocaleString("en")})`, kind)));
