@@ -37,13 +37,14 @@ def write_surveys(folder, size=300, density=3, tile_size=75):
     return folder
 
 
-def streets_of(seed=3, size=300):
-    """The streets that lie well inside a town of `write_surveys`, as lines and widths."""
-    corner = ORIGIN + SHIFT * (1 + 1j)
-    found = []
-    for street in make_town(seed, size).streets:
+def streets_of(seed=3, size=300, shift=SHIFT):
+    """The streets well inside a town that start at a T or a cross, as lines and widths."""
+    corner = ORIGIN + shift * (1 + 1j)
+    town, found = make_town(seed, size), []
+    starts = {junction.id for junction in town.junctions if len(junction.arms) < 5}
+    for street in town.streets:
         places = np.column_stack([street.path.real, street.path.imag])
-        if places.min() > 20 and places.max() < size - 20:
+        if street.source in starts and places.min() > 20 and places.max() < size - 20:
             found.append((shapely.LineString(places + (corner.real, corner.imag)), street.width))
     return found
 
@@ -59,7 +60,7 @@ def rework(folder, shape, work, share=1.0):
         if not (inside := shapely.contains_xy(shape, np.array(tile.x), np.array(tile.y))).any():
             continue
         z, count = np.array(tile.z), inside.sum()
-        ground = np.median(z[inside & (tile.classification == 2)])
+        ground = np.median(z[tile.classification == 2])
         if work == "drop":
             tile.points = tile.points[~inside]
         elif work in ("grass", "pave"):

@@ -9,7 +9,7 @@ from pipeline.streets.grids import dilate, erode
 from pipeline.streets.street_map import Block, StreetMap
 
 # A survey's edge wavers with its points, so a band is no change unless it is twice this wide.
-_SLIVER = 6.0
+_SLIVER = 4.0
 # In square metres; a smaller gap comes and goes with a dark roof or a puddle.
 _LEAST_AREA = 400.0
 

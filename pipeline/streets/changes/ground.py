@@ -22,6 +22,8 @@ _DEVIATIONS = np.float32(np.sqrt(np.pi / 2))
 # Tone has changed if it differs by this many standard deviations of its noise, and by at least an
 # eighth of its range.
 SIGMAS, _LEAST_SHIFT = 3.0, 0.25
+# The noise between two halves of the sparsest survey. Ground that differs more was all remade.
+_MOST_NOISE = 0.15
 # A roof's height bends by less than this many metres from cell to cell, and a tree's by more.
 _SMOOTH = 0.35
 
@@ -102,7 +104,8 @@ class GroundPair:
         rough = _DEVIATIONS * self.mean(gaps, self.shared, _DRIFT)
         # Measured again without what stands out, or a change would raise its own threshold.
         is_usual = erode((gaps <= SIGMAS * rough).astype(np.float32), 2)
-        self.noise = _DEVIATIONS * dilate(self.mean(gaps, self.shared * is_usual, _DRIFT), 4)
+        noise = _DEVIATIONS * dilate(self.mean(gaps, self.shared * is_usual, _DRIFT), 4)
+        self.noise = np.minimum(noise, np.float32(_MOST_NOISE))
 
     @cached_property
     def clear_shift(self) -> Raster:

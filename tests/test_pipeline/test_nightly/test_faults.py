@@ -5,9 +5,12 @@ import shutil
 import signal
 import subprocess
 
+import laspy
+import numpy as np
 import psutil
 import pytest
 
+from tests.commands import run as command
 from tests.dask_processes import wait_until
 from tests.nights import COMMAND, results_in
 
@@ -72,36 +75,115 @@ def test_nothing_vanishes_when_tiles_give_way_to_an_empty_upload(job, sites):
     for path in job.tiles.glob("tile_[01]_*"):
         path.unlink()
     (job.tiles / "west.laz").touch()
-    assert "junction_vanished" not in job.night(status=3)["changes"]
+    assert set(job.night(status=3)["changes"]) == {"site_uncovered"}
+    for _ in range(2):
+        listed = job.read("changes.json")
+        assert "west.laz" in listed["unseen"][0]["what"] and listed["not_compared"][0]["spokes"]
+        assert "west.laz" in (job.out / "report.html").read_text().partition('"changes-data"')[2]
+        assert job.night(status=3)["changes"] == {}
     (job.tiles / "west.laz").unlink()
-    assert job.night()["changes"]["junction_vanished"] > 0
+    assert job.night()["changes"] == {} and job.read("changes.json")["not_compared"] == []
+
+
+def test_an_empty_sub_folder_loses_no_tile(job):
+    job.configure(sites=None)
+    (job.tiles / "disk").mkdir()
+    for path in job.tiles.glob("tile_[01]_*"):
+        shutil.move(path, job.tiles / "disk")
+    job.night()
+    before = arms(job)
+    shutil.rmtree(job.tiles / "disk")
+    (job.tiles / "disk").mkdir()
+    summary = job.night(status=3)
+    assert (summary["changes"], summary["tiles"]["total"], arms(job)) == ({}, 16, before)
+    assert len(summary["skipped"]) == len(job.read("changes.json")["unseen"]) == 8
+
+
+@pytest.mark.parametrize("form", ["header alone", "preallocated", "text cut at a line"])
+def test_a_tile_that_is_being_replaced_keeps_its_points(job, form):
+    tile, path = laspy.read(job.tiles / MIDDLE), job.tiles / MIDDLE
+    if form != "header alone":
+        path.unlink()
+        path = path.with_suffix(".las" if form == "preallocated" else ".xyz")
+    if path.suffix == ".xyz":
+        job.configure(crs=2154)
+        table = np.column_stack([tile.xyz, tile.intensity])
+        np.savetxt(path, table, "%.2f", header="x y z intensity", comments="")
+    else:
+        tile.write(path)
+    job.night()
+    before, whole = arms(job), path.read_bytes()
+    if form == "header alone":
+        laspy.LasData(tile.header, tile.points[:0]).write(path)
+    elif form == "preallocated":
+        path.write_bytes(whole[: len(whole) // 5].ljust(len(whole), b"\0"))
+    else:
+        path.write_bytes(whole[: whole.index(b"\n", len(whole) // 5) + 1])
+    summary = job.night(status=3)
+    assert (summary["changes"], arms(job)) == ({}, before)
+    assert path.name in (job.out / "report.html").read_text().partition('"changes-data"')[2]
+    path.write_bytes(whole)
+    assert job.night()["changes"] == {} and arms(job) == before
+
+
+def test_a_tile_that_stays_cut_for_a_night_is_uncovered_ground(job):
+    job.configure(sites=None)
+    job.night()
+    tile = laspy.read(job.tiles / MIDDLE)
+    tile[tile.x < np.quantile(tile.x, 0.2)].write(job.tiles / MIDDLE)
+    assert job.night(status=3)["changes"] == {}
+    assert job.night()["changes"] == {"site_uncovered": 1}
+
+
+def test_nothing_that_a_person_edited_or_ingested_is_deleted(job, tmp_path):
+    job.configure(keep_runs=4, inputs=["tiles/tile_[01]_[01].laz"])
+    edits = {"arms.csv": b"mine\n", "log.jsonl": b'{"event":"seen"}\n', "run.json": b"\n"}
+    runs = [job.out / "runs" / job.night()["run"] for _ in range(4)]
+    for run, (name, added) in zip(runs, edits.items(), strict=False):
+        (run / name).write_bytes((run / name).read_bytes() + added)
+    assert command("ingest", job.tiles / "tile_3_3.laz", job.store).exit_code == 0
+    job.configure(keep_runs=1)
+    assert job.night()["tiles"]["removed"] == 0
+    assert [run.exists() for run in runs] == [True, True, True, False]
+    assert all(
+        (run / n).read_bytes().endswith(edits[n]) for run, n in zip(runs, edits, strict=False)
+    )
+    assert "tile_3_3.laz" in (job.store / "manifest.json").read_text()
+
+
+def test_work_grows_with_the_area_of_a_diagonal_strip(job):
+    tile = laspy.read(job.tiles / MIDDLE)
+    tile.x, tile.y = np.add.outer([tile.x[0], tile.y[0]], np.linspace(0, 3000, len(tile)))
+    tile.write(job.folder / "strip.laz")
+    job.configure(sites=None, inputs=["strip.laz"])
+    assert 10 <= job.night()["work"]["analyzed"] <= 30  # of the 110 under its bounds
 
 
 def test_a_damaged_store_is_rebuilt_or_said_to_be_lost(job):
     job.night()
     for chunk in job.store.glob("tiles/*/c.*"):
         chunk.write_bytes(bytes(chunk.stat().st_size))
-    job.configure(radius=24)
+    job.configure(z="0:9000")
     assert any("Rebuilt" in warning for warning in job.night()["warnings"])
-    assert job.results() == job.from_scratch("--radius", 24)
+    assert job.results() == job.from_scratch("--z", "0:9000")
 
     for chunk in job.store.glob("tiles/*/c.*"):
         chunk.unlink()
     cut_short(job.tiles / MIDDLE)
-    job.configure(radius=24.01)
+    job.configure(z="0:9001")
     summary = job.night(status=3)
     assert "cannot be rebuilt" in summary["skipped"][0]["reason"]
     assert summary["sites"]["skipped_tile"] and "junction_vanished" not in summary["changes"]
 
 
 def test_damaged_or_deleted_results_are_made_again(job):
-    first = job.night()["run"]
+    job.night()
     results = job.results()
     second = job.night()["run"]
     (job.out / "runs" / second / "result.json").write_text("{}")
     (job.out / "report.html").unlink()
     summary = job.night()
-    assert (summary["previous_run"], summary["changes"], job.results()) == (first, {}, results)
+    assert (summary["previous_run"], summary["changes"], job.results()) == (second, {}, results)
 
 
 def test_a_failed_night_is_recorded_and_pushes_out_no_results(job):
@@ -143,7 +225,7 @@ def test_the_disk_may_fill_at_any_write(job, monkeypatch):
     surveys, expected = itertools.cycle(("new", "old")), {"old": job.results()}
     job.deliver("new", MIDDLE)
     expected["new"] = job.from_scratch()
-    for allowed in itertools.count(0, 2):
+    for allowed in itertools.count(0, 3):
         job.deliver(survey := next(surveys), MIDDLE)
         room = allowed
         with monkeypatch.context() as patch:

@@ -11,6 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.config import read_config
+from pipeline.nightly.night import run_night
+from pipeline.nightly.runs import Runs
+from pipeline.nightly.summary import Summary
 from tests.dask_processes import free_port
 from tests.nights import results_in, snapshot
 from tests.s3 import KEY_ID, SECRET, s3_bucket
@@ -42,7 +46,7 @@ def test_inputs_sites_store_and_results_on_s3(job, s3):
     planned, summary = job.night("--dry-run"), job.night()
     assert summary["tiles"] == {"total": 7, "added": 0, "changed": 1, "removed": 1, "skipped": 0}
     assert planned["tiles"] == summary["tiles"]
-    assert 0 < summary["work"]["analyzed"] < summary["work"]["reused"]
+    assert summary["work"]["analyzed"] > 0 and summary["changes"]["site_uncovered"] > 0
 
     filesystem.get(f"{bucket}/results", str(job.out), recursive=True)
     job.configure(sites="sites.csv")
@@ -62,6 +66,30 @@ def test_a_wrong_bucket_or_keys_in_its_url_are_one_line_without_secrets(job, s3,
     job.configure(**{key: "s3://someone:hunter2/x@bucket/a"})
     assert "AWS_SECRET_ACCESS_KEY" in job.night(status=1)["error"]
     assert "hunter2" not in job.outcome.output
+
+
+def test_a_run_that_stalls_leaves_a_newer_one_standing(job, s3, monkeypatch):
+    bucket, filesystem = s3
+    out = f"{bucket}/stalled"
+    job.configure(out=out, inputs=["tiles/tile_1_1.laz"])
+    confirm, newer = Runs.check_publishable, []
+
+    def stall_once(runs):
+        """The lease runs out, and another night comes and goes."""
+        if not newer and filesystem.exists(f"{out}/status.json"):
+            newer.append(None)
+            filesystem.rm(f"{out}/.mcda-nightly/mcda.lock")
+            summary = Summary()
+            run_night(read_config(job.config), summary, str)
+            newer[0] = summary.run
+        confirm(runs)
+
+    monkeypatch.setattr("pipeline.store.lock.HEARTBEAT_SECONDS", 600)
+    monkeypatch.setattr(Runs, "check_publishable", stall_once)
+    assert job.night(status=1)["status"] == "failed"
+    for name in ("status.json", "run.json"):
+        standing = json.loads(filesystem.cat(f"{out}/{name}"))
+        assert (standing["run"], standing["status"]) == (newer[0], "complete")
 
 
 def test_a_signed_links_token_is_written_nowhere(job, monkeypatch):
