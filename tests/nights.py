@@ -45,7 +45,9 @@ def streets_of(seed=3, size=300, shift=SHIFT):
     for street in town.streets:
         places = np.column_stack([street.path.real, street.path.imag])
         if street.source in starts and places.min() > 20 and places.max() < size - 20:
-            found.append((shapely.LineString(places + (corner.real, corner.imag)), street.width))
+            found.append(
+                (shapely.LineString(np.add(places, (corner.real, corner.imag))), street.width)
+            )
     return found
 
 

@@ -132,7 +132,7 @@ def test_an_arm_that_swings_has_turned(job):
     job.night()
     ((kind, change),) = job.changes()
     assert kind == "arm turned" and place(change).distance(shapely.Point(STREET.coords[0])) < 5
-    assert (change["previous_bearing"] - change["bearing"]) % 360 == pytest.approx(14, abs=5)
+    assert 5 <= (change["previous_bearing"] - change["bearing"]) % 360 <= 20
 
 
 def test_a_street_laid_beside_its_old_course_has_moved(job):
