@@ -93,6 +93,14 @@ def propose(shard: Ranked, settings: Settings, count: int = NEIGHBORS) -> list[l
     return proposals
 
 
+def proposal_at(direction: Floats, shard: Ranked) -> Proposal:
+    """Propose a direction that need not be a summit."""
+    cosines = shard.directions @ direction
+    near = np.argsort(-cosines)[:NEIGHBORS]
+    spread = max(np.sqrt(abs(2 - 2 * cosines[near[-1]])), FINEST_ANGLE)
+    return Proposal(direction, spread, np.sort(shard.radii[near])[len(near) // 2])
+
+
 def _chords(directions: Floats, others: Graph) -> Floats:
     steps = directions - directions[others]
     return np.maximum(np.sqrt(np.einsum("ij,ij->i", steps, steps)), FINEST_ANGLE)

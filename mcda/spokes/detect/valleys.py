@@ -127,7 +127,9 @@ class Wedges:
         odds = even * _needed(edges[start], edges[stop], is_low)
         below = low[:, level if is_low else max(level - 1, 0)].tolist()
         high, low = (high[0] + high[1]).tolist(), (low[0] + low[1]).tolist()
-        margin = _score(float(high[level]), float(sum(below)), odds) * (held_high > odds * below[1])
+        margin = _score(float(high[level]), float(sum(below)), odds)
+        # The choosing half must not make up for a held-out half that is clearly short of it.
+        margin *= _score(float(held_high), float(below[1]), odds) > -2
         while level and high[level - 1] - high[level] >= odds * (low[level - 1] - low[level]):
             level -= 1
         floor = self.radius * 2 ** ((level - PROPOSAL_LEVEL) / 2) if level else 0.0
@@ -277,7 +279,7 @@ def _deepest(
             if high * gap >= max(LEAST_ANGLE_TIMES_COUNT, bar):
                 # The held-out half tests for any contrast, which full wedges show best.
                 excess = _score(high, low, wedge * needed / gap)
-                score = min(2 * excess, (excess + _score(high, low, wedge / gap)) / 2)
+                score = min(1.5 * excess, (excess + _score(high, low, wedge / gap)) / 2)
                 if score > best[0]:
                     best = (score, start, stop)
     return best

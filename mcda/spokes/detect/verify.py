@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.spokes.detect.propose import Landscape, Proposal
+from mcda.spokes.detect.propose import Landscape, Proposal, proposal_at
 from mcda.spokes.detect.shards import Ranked, Shard
 from mcda.spokes.detect.valleys import CLEAR_SCORE, Valley, Wedges
 from mcda.spokes.detect.whitening import Whitened, whiten
@@ -31,6 +31,7 @@ SHIFTS, FEWEST_IN_WINDOW = 4, 32
 # The whitened frame serves where the cloud's ellipse has this share of an even density, or more.
 LEAST_DENSITY = 2 / 3
 MEMBERS = 64
+# So many of the proposals that narrowly failed get a second chance.
 NEAR_MISSES = 3
 NEAREST_PEAKS, NEAR_COSINE = 4, -0.2
 # A ridge's course is taken from these many of the shard's nearest directions.
@@ -123,6 +124,7 @@ class _Verifier:
         self._view, self._significance = _View(ranked), significance
         self._kept: list[_Kept] = []
         self._missed: list[_Kept] = []
+        self._failed: list[_Trial] = []
         self._failures = [0, 0]
 
     def consider(self, landscape: Landscape) -> None:
@@ -166,7 +168,7 @@ class _Verifier:
             if not np.array_equal(_near(direction, others), _near(direction, beside)):
                 verdict = _judge(trial, others)
                 if verdict is None or not self._passes(verdict):
-                    del self._kept[index]
+                    self._replace(self._kept.pop(index).peak)
                     index = 0
                     continue
                 self._kept[index] = _Kept(trial, verdict.peak, others)
@@ -179,19 +181,29 @@ class _Verifier:
 
     def _face(self, sources: list[_Kept], is_known: bool) -> None:
         lone = [each for each in sources if not self._has(-each.peak.proposal.direction, each)]
+        multiplicities = [9 * len(lone)] * 2
         for each in lone:
-            proposal, _, own, _ = each.trial
-            # A peak found by facing has the doubled ranks already.
-            halved = 1 + (each.trial.view is not self._view)
-            stop, stride = own.stop // halved, own.stride // halved
+            proposal, view, (stop, stride), _ = each.trial
             opposite = proposal._replace(direction=-proposal.direction)
-            views = [
-                (self._view.facing, Shard(2 * stop, 2 * stride)),
-                (self._view, Shard(stop, stride)),
-            ]
-            for view, shard in views[: 1 + is_known]:
-                if not self._has(opposite.direction, each):
-                    self._try(_Trial(opposite, view, shard, [9 * len(lone)] * 2))
+            # Facing doubles the ranks.
+            doubled = each.trial.shard if view is not self._view else Shard(2 * stop, 2 * stride)
+            if not self._has(opposite.direction, each):
+                self._try(_Trial(opposite, self._view.facing, doubled, multiplicities))
+            # A partner of another length or width needs wedges of its own.
+            if is_known and not self._has(opposite.direction, each):
+                shard = Shard(doubled.stop // 2, doubled.stride // 2)
+                opposite = proposal_at(opposite.direction, shard.points(self._view.ranked))
+                self._try(_Trial(opposite, self._view, shard, multiplicities))
+
+    def _replace(self, dropped: Peak) -> None:
+        """Try the last proposals that failed beside a peak that has gone: it stood in their way."""
+        least = np.cos(max(dropped.half_width, dropped.proposal.spread))
+        direction = dropped.proposal.direction
+        near = [t for t in self._failed if t.proposal.direction @ direction > least]
+        self._failed = [t for t in self._failed if t.proposal.direction @ direction <= least]
+        for trial in near[: -NEAR_MISSES - 1 : -1]:
+            if (verdict := self._try(trial)) and self._passes(verdict):
+                return
 
     def _has(self, direction: Floats, like: _Kept) -> bool:
         return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
@@ -202,6 +214,8 @@ class _Verifier:
             return False
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
         verdict = self._try(trial := _Trial(proposal, self._view, shard, multiplicities))
+        if not (verdict and self._passes(verdict)):
+            self._failed.append(trial)
         if verdict and not self._passes(verdict) and verdict.margin >= LEAST_SCORE:
             self._missed.append(_Kept(trial, verdict.peak, self._directions()))
         if verdict and verdict.peak.p_value > self._significance:

@@ -14,7 +14,7 @@ from mcda.spokes.fit.mixture import SCATTER, SLACK, Mixture, Sums
 
 # A band with fewer of a spoke's points has no usable variance.
 FEWEST_POINTS = 10
-CHANCE = 1.0
+# Neighbouring bands err alike, so about this many count as one.
 ALIKE = 2.0
 
 
@@ -55,7 +55,7 @@ def combine_bands(mixture: Mixture, sums: Sums, shows: Floats) -> Combined:
     total = weights.sum(axis=0) + 1e-300
     strays = offsets - np.einsum("bk,bkj->kj", weights / total, offsets)
     freedom = np.maximum(is_used.sum(axis=0) - 1, 0)
-    chance = freedom + CHANCE * np.sqrt(2 * freedom / (mixture.dimension - 1))
+    chance = freedom + np.sqrt(2 * freedom / (mixture.dimension - 1))
     surplus = np.einsum("bk,bkj,bkj->k", weights, strays, strays) - chance
     scale = (weights * (1 - weights / total) * widths).sum(axis=0)
     relative = np.maximum(surplus, 0) * (freedom > 0) / (scale + 1e-9)

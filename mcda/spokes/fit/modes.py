@@ -17,8 +17,10 @@ from mcda.spokes.fit.precision import Estimate
 
 # The kernel's angle, as a share of the peak's half width, and its reach, in those angles.
 NARROW, REACH = 0.5, 12
-# The chance of moving the directions of a cloud whose spokes are symmetric.
-LEVEL = 0.01
+# The test's nominal level. The fit has levelled most of a chance slope, so the real one is lower.
+LEVEL = 0.2
+# A mode keeps about this share of the fit's bias.
+LEFT = 0.2
 STEPS = 30
 
 
@@ -108,8 +110,6 @@ def towards_modes(
         moved[k] = Estimate(direction, error, partner)
     return moved
 
-
-LEFT = 0.2
 
 
 def _kernel(members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
