@@ -9,7 +9,15 @@ import numpy as np
 from benchmarks.measure import parser, report, timed
 from mcda import MCDA
 from mcda.datasets import make_paper, make_star
-from tests.clouds import NOISES, angles_to, isotropic, near_copies, random_walks, rare_spoke, wide_spokes
+from tests.clouds import (
+    NOISES,
+    angles_to,
+    isotropic,
+    near_copies,
+    random_walks,
+    rare_spoke,
+    wide_spokes,
+)
 
 
 def noise(samples: int, first_seed: int, is_quick: bool) -> None:
@@ -31,7 +39,9 @@ def stars(samples: int, first_seed: int, is_quick: bool) -> None:
             model = MCDA().fit(star.points)
             is_near = angles_to(star.directions, model.directions_).max() < np.radians(1.5)
             exact.append(len(model.radii_) == len(star.radii) and is_near)
-            covered += list(angles_to(model.directions_, star.directions) < model.confidence_angles_)
+            covered += list(
+                angles_to(model.directions_, star.directions) < model.confidence_angles_
+            )
         found = f"exact within 1.5° {np.mean(exact):.0%}; covered {np.mean(covered):.0%}"
         is_met = np.mean(exact) >= 0.95 and 0.9 <= np.mean(covered) <= 0.99
         report(f"Stars of 2 to 12 {shape}s, n = {n}", found, "≥ 95%; 90–99%", is_met)

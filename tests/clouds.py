@@ -56,5 +56,7 @@ def near_copies(n_features, blur, seed):
 
 def random_walks(n_features, seed, n_walks=60, n_steps=200):
     """The steps of walks from the origin, and the walk that each is in."""
-    steps = np.random.default_rng([seed, n_features]).standard_normal((n_walks, n_steps, n_features))
+    steps = np.random.default_rng([seed, n_features]).standard_normal(
+        (n_walks, n_steps, n_features)
+    )
     return steps.cumsum(axis=1).reshape(-1, n_features), np.repeat(np.arange(n_walks), n_steps)

@@ -16,7 +16,7 @@ from mcda.spokes.fit.bands import Combined, combine_bands, newton_terms
 from mcda.spokes.fit.density import RadialLaw, fit_radial_law
 from mcda.spokes.fit.measure import Extent, Members, gather_members, measure_extent
 from mcda.spokes.fit.missing import completed
-from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT
+from mcda.spokes.fit.mixture import CORE, MEMBERS, SHORT, weigh
 from mcda.spokes.fit.modes import towards_modes
 from mcda.spokes.fit.precision import Doubt, coverage_factor, estimate
 from mcda.spokes.fit.refine import Leash, band_floors, best_taper, converge, start_mixture, thinned
@@ -32,8 +32,11 @@ NEEDLESS = 0.1
 # One Newton step on the whole cloud leaves about this share of the sample's error.
 SLIP = 0.1
 ELLIPSES_AGREE = 3.0
-# A spoke is no ray if its bands of radius disagree by this share of its width, and by this angle.
-BENT, LEAST_BEND = 0.5, np.radians(2)
+# The imbalance beyond which a median is no centre of a star. An L has 0.3 or more.
+LOPSIDED = 0.1
+# A spoke is hollow if it ends within this factor of where it starts; an even arm has 9. A vertex
+# is in doubt if such spokes hold this share of all the spokes' points.
+HOLLOW, HOLLOW_SHARE = 2.0, 0.2
 
 
 class Fit(NamedTuple):
@@ -104,7 +107,9 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     )
     estimates = estimate(mixture, fit.members, doubt, directions, fit.settings.symmetric)
     copies = found.copies * (1 + fit.settings.symmetric)
-    estimates = towards_modes(estimates, found.peaks, fit.members, mixture.dimension, copies)
+    estimates = towards_modes(
+        estimates, found.peaks, fit.members, mixture.dimension, copies, sampled
+    )
     totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     # The rows of a grid fill a core as spread points do not.
     corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2
@@ -124,9 +129,31 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     order = np.argsort([-spoke.radius for spoke in spokes], kind="stable")
     spokes = [spokes[k] for k in order]
     classifier = LikeliestSpoke(fit.model.about(center), order, fit.law)
-    global DEBUG
-    DEBUG = combined.disagreements[order]
-    return Finished(spokes, classifier, ())
+    return Finished(spokes, classifier, _warnings(fit, totals[MEMBERS] * sampled))
+
+
+def _warnings(fit: Fit, counts: Floats) -> tuple[str, ...]:
+    """Why the cloud is no star, if it is not. `counts` are the spokes' in the sample."""
+    found = fit.found
+    if found.imbalance > LOPSIDED:
+        advice = (
+            "Use center='auto' to look for a vertex."
+            if fit.settings.center_kind == "geometric"
+            else "No vertex fits better. It may be a cone or a skewed mass; if you know where its"
+            " spokes start, give that point as the center."
+        )
+        return (
+            "The cloud is not a star about its geometric median: its near and far points lie on"
+            f" different sides, so the directions may err by more than stated. {advice}",
+        )
+    is_hollow = np.array([extent.end < HOLLOW * extent.start for extent in fit.extents])
+    if found.center_kind == "vertex" and counts @ is_hollow > HOLLOW_SHARE * counts.sum():
+        return (
+            f"The cloud is not a star: {is_hollow.sum()} of its {len(counts)} spokes lie far from"
+            " the center and do not reach it. They may be clusters, whose directions depend on"
+            " where they are seen from; try a clustering method.",
+        )
+    return ()
 
 
 def _paired(peaks: list[Peak]) -> list[Peak]:
@@ -146,18 +173,24 @@ def _fit_mixtures(
     size, rarest = len(sample.points), min([peak.share for peak in peaks], default=1)
     ellipses, leash = start_mixture(peaks, found.center, found.dimension, size)
     if peaks:
-        ellipses = converge(ellipses, leash, thinned(sample, MEASURED_POINTS / rarest), rarest)[0]
+        ellipses = converge(ellipses, leash, thinned(sample, MEASURED_POINTS / rarest), rarest)
     filled = sample._replace(points=completed(ellipses, sample.points, seed))
     if not peaks:
         return peaks, Model(ellipses, ellipses, found.clumps), leash, filled
     floors = band_floors(lengths(filled.points - found.center))
-    mixture, leash = start_mixture(peaks, found.center, found.dimension, size, floors)
-    mixture, sums = converge(mixture, leash, filled, rarest)
+    mixture, leash = start_mixture(peaks, found.center, found.dimension, size, floors, ellipses)
+    mixture = best_taper(converge(mixture, leash, filled, rarest), leash, filled, rarest)
+    sums = weigh(mixture, measured := thinned(filled, MEASURED_POINTS / rarest))[0]
+    size = len(measured.points)
     is_needed = sums.counts[:, :-2].sum(axis=0) > [NEEDLESS * peak.share * size for peak in peaks]
     is_needed &= sums.totals[:, MEMBERS].sum(axis=0) > 0
+    # Of two spokes that end on one peak, the smaller goes.
+    totals, cosines = sums.counts[:, :-2].sum(axis=0), mixture.directions @ mixture.directions.T
+    halves = np.array([peak.half_width for peak in peaks])
+    is_same = cosines > np.cos(np.minimum.outer(halves, halves))
+    is_needed &= ~(is_same & (totals[:, None] < totals)).any(axis=1)
     if not is_needed.all():
         return _fit_mixtures(list(compress(peaks, is_needed)), sample, found, seed)
-    mixture = best_taper(mixture, leash, filled, rarest)
     ellipses = replace(ellipses, directions=mixture.directions)
     return peaks, Model(mixture, ellipses, found.clumps), leash, filled
 
@@ -169,7 +202,7 @@ def _combine(fit: Fit, counted: Tally) -> Combined:
     if fit.settings.symmetric:
         opposites = (mixture.directions @ mixture.directions.T).argmin(axis=1)
         sums, incomplete = sums.folded(opposites), incomplete.folded(opposites)
-    combined = combine_bands(mixture, sums, fit.leash.shows)
+    combined = combine_bands(mixture, sums, fit.leash.shows, fit.found.copies)
     grips = (combined.trust * newton_terms(mixture, sums)[1]).sum(axis=0)[:, None]
     [slopes], [curvatures] = newton_terms(ellipses, incomplete)
     steps = (grips * combined.steps + slopes) / (grips + curvatures[:, None])

@@ -7,12 +7,12 @@ from mcda.arrays import Floats
 from mcda.center import locate_center, sample_median
 from mcda.clouds import Block, Cloud, MemoryCloud
 from mcda.spokes.detect.clutter import Clump, without
-from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.evidence import gather_evidence
 from mcda.spokes.detect.explore import Scope, explore
+from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.shards import largest_shard
 from mcda.spokes.detect.verify import Peak
-from mcda.spokes.detect.vertex import find_vertex, is_balanced
+from mcda.spokes.detect.vertex import find_vertex, imbalance
 from mcda.spokes.settings import Settings
 
 
@@ -33,6 +33,8 @@ class Findings(NamedTuple):
         Less its clutter, and spread within the cells of its grid if it `is_rounded`.
     copies : float
         How many of its rows there are for each distinct one.
+    imbalance : float
+        How lopsided it is about a geometric median, from 0 to 1.
     """
 
     center: Floats
@@ -47,6 +49,7 @@ class Findings(NamedTuple):
     sample: Block
     is_rounded: bool
     copies: float
+    imbalance: float
 
 
 def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Findings:
@@ -59,10 +62,11 @@ def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0)
     scope = Scope(settings, settings.shard_size or largest_shard(cloud.n_points), cloud.map, unseen)
     kind, covariance = settings.center_kind, None
     seen = explore(evidence, partial(_locate, sample, median, settings), scope)
+    drag = imbalance(seen.ranked) if kind in ("auto", "geometric") else 0.0
     if kind in ("auto", "vertex"):
         vertex = None
         # Mirrored points always balance.
-        if kind == "vertex" or settings.symmetric or not is_balanced(seen.ranked):
+        if kind == "vertex" or settings.symmetric or drag:
             points = without(evidence.independent, evidence.placeholders)
             vertex = find_vertex(points, seen.center, settings)
         kind = "geometric"
@@ -81,6 +85,7 @@ def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0)
         without(evidence.sample, seen.clumps),
         evidence.is_rounded,
         evidence.copies,
+        drag * (kind == "geometric"),
     )
 
 

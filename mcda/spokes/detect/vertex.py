@@ -13,10 +13,10 @@ from scipy.special import chdtrc, chdtri
 from mcda.arrays import Floats
 from mcda.clouds import Block
 from mcda.norms import lengths
-from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.explore import Scope, survey
 from mcda.spokes.detect.propose import FEWEST_POINTS
 from mcda.spokes.detect.rays import Vertex, fit_rays
+from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.shards import Ranked, largest_shard, rank_points
 from mcda.spokes.detect.verify import Peak, verify
 from mcda.spokes.settings import Settings
@@ -35,19 +35,21 @@ APART, SAME_PLACE = 0.4, 0.05
 ENOUGH_COMPLETE = 256
 
 
-def is_balanced(ranked: Ranked) -> bool:
-    """Whether the centre is the geometric median of the points in every band of radius.
+def imbalance(ranked: Ranked) -> float:
+    """How far the centre is from being the geometric median in every band of radius.
 
     One-sided arms drag the median until the near points pull back as hard as the far ones pull out.
+    This is the bands' mean pull for each point, from 0 to 1, or 0 if chance explains it.
     """
     directions = ranked.thinned(BALANCE_POINTS).directions
     size, n_features = directions.shape
-    statistic = 0.0
+    statistic = total = 0.0
     bands = np.split(directions, (size * BALANCE_BANDS[1:-1]).astype(int))
     for band in bands:
-        pull = band.sum(axis=0)
+        pull = np.ones(len(band)) @ band
         statistic += pull @ np.linalg.solve(band.T @ band + np.eye(n_features) / n_features, pull)
-    return bool(chdtrc(len(bands) * n_features, statistic) > LEVEL)
+        total += np.linalg.norm(pull)
+    return total / size if chdtrc(len(bands) * n_features, statistic) < LEVEL else 0.0
 
 
 def find_vertex(sample: Block, median: Floats, settings: Settings) -> Vertex | None:

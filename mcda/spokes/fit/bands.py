@@ -21,14 +21,13 @@ ALIKE = 2.0
 class Combined(NamedTuple):
     """For each spoke, the Newton step of its direction, and variances of the whole angle.
 
-    `variances` are from sampling, and `excess` from the disagreement. The bands' own errors are
-    `disagreements` times the spoke's width, and `trust` (bands, k) is the factor on their weights.
+    `variances` are from sampling, and `excess` from the disagreement.
+    `trust` (bands, k) is the factor on their weights.
     """
 
     steps: Floats
     variances: Floats
     excess: Floats
-    disagreements: Floats
     trust: Floats
 
 
@@ -41,10 +40,13 @@ def newton_terms(mixture: Mixture, sums: Sums) -> tuple[Floats, Floats]:
     return slopes, mixture.sharpness * curvatures
 
 
-def combine_bands(mixture: Mixture, sums: Sums, shows: Floats) -> Combined:
-    """`shows` is 1 for the bands in which a spoke stands out, and otherwise 0."""
+def combine_bands(mixture: Mixture, sums: Sums, shows: Floats, copies: float = 1) -> Combined:
+    """`shows` is 1 for the bands in which a spoke stands out, and otherwise 0.
+
+    The sums hold `copies` of each point.
+    """
     slopes, curvatures = newton_terms(mixture, sums)
-    scatter = mixture.sharpness**2 * sums.totals[:, SCATTER]
+    scatter = copies * mixture.sharpness**2 * sums.totals[:, SCATTER]
     offsets = slopes / curvatures[..., None]
     variances = np.maximum(scatter / curvatures / curvatures, 1e-24)
     widths = (mixture.dimension - 1) / mixture.ratios**2
@@ -66,6 +68,5 @@ def combine_bands(mixture: Mixture, sums: Sums, shows: Floats) -> Combined:
         np.einsum("bk,bkj->kj", parts, slopes),
         (parts * scatter * parts).sum(axis=0),
         ALIKE * relative * ((parts * curvatures) ** 2 * widths).sum(axis=0),
-        np.sqrt(relative),
         trust,
     )

@@ -35,12 +35,17 @@ class Members(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """`core_radii` are of the points within `core_cosine`. `ellipse_error` is relative."""
+    """`core_radii` are of the points within `core_cosine`. `ellipse_error` is relative.
+
+    Most of the spoke's points lie between the radii `start` and `end`.
+    """
 
     core_cosine: float
     core_radii: Floats
     core_weights: Floats
     width: float
+    start: float
+    end: float
     elliptical_radius: float
     ellipse_error: float
 
@@ -76,10 +81,12 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
     core = rows[cosines[rows] >= least]
     core_radii = radii[core] if norm == 2 else lengths(directions[core] * radii[core, None], norm)
     width = np.arccos(min(cosines[rows[middle]], 1))
+    few = rows[:: len(rows) // 512 + 1]
+    start, end = quantiles(radii[few], members.weights[few], np.array([0.1, 0.9]))
     pure = near[members.elliptical_shares[spoke, near] > PURE]
     pure = pure[: int(FITTED_SHARE * np.count_nonzero(is_elliptical))]
     ellipse = _fit_ellipse(cosines[pure], radii[pure], members.weights[pure], ratio)
-    return Extent(least, core_radii, members.weights[core], width, *ellipse)
+    return Extent(least, core_radii, members.weights[core], width, start, end, *ellipse)
 
 
 def quantiles(values: Floats, weights: Floats, levels: float | Floats) -> Floats:

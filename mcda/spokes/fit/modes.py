@@ -17,8 +17,10 @@ from mcda.spokes.fit.precision import Estimate
 
 # The kernel's angle, as a share of the peak's half width, and its reach, in those angles.
 NARROW, REACH = 0.5, 12
-# The test's nominal level. The fit has levelled most of a chance slope, so the real one is lower.
-LEVEL = 0.2
+# The chance of moving the directions of a cloud whose spokes are symmetric.
+LEVEL = 0.02
+# A fit to the same points has levelled about this share of a chance slope's variance.
+LEVELLED = 0.5
 # A mode keeps about this share of the fit's bias.
 LEFT = 0.2
 STEPS = 30
@@ -38,10 +40,11 @@ class _Slope(NamedTuple):
 
 
 class _Kernel(NamedTuple):
-    """The weighted directions about one spoke, and the angle over which they are smoothed."""
+    """The weighted directions about one spoke, their shares in it, and the angle of smoothing."""
 
     directions: Floats
     weights: Floats
+    shares: Floats
     angle: float
 
     def at(self, direction: Floats, dimension: int) -> _Slope:
@@ -68,19 +71,30 @@ class _Kernel(NamedTuple):
 
 
 def towards_modes(
-    estimates: list[Estimate], peaks: list[Peak], members: Members, dimension: int, copies: float
+    estimates: list[Estimate],
+    peaks: list[Peak],
+    members: Members,
+    dimension: int,
+    copies: float,
+    sampled: float,
 ) -> list[Estimate]:
-    """Give the estimates as they are, unless the density slopes significantly beneath them."""
+    """Give the estimates as they are, unless the density slopes significantly beneath them.
+
+    The `members` hold `copies` of each point, and are the share `sampled` of those fitted.
+    """
     lines = [k for k, estimate in enumerate(estimates) if estimate.partner >= k]
     kernels = [_kernel(members, peaks, k, estimates[k].partner) for k in lines]
+    # Counted by their shares in the spoke, points lean no way if the fit is right. If it is not,
+    # neither are the shares, so the modes are found without them.
+    fitted = [kernel._replace(weights=kernel.weights * kernel.shares) for kernel in kernels]
     slopes = [
-        each.at(estimates[k].direction, dimension) for k, each in zip(lines, kernels, strict=True)
+        each.at(estimates[k].direction, dimension) for k, each in zip(lines, fitted, strict=True)
     ]
     scores = (
         np.array([slope.gradient @ slope.gradient / slope.variance for slope in slopes]) / copies
     )
     # A spoke may spread in only one direction, so each counts as one degree of freedom.
-    if chdtrc(len(lines), scores.sum()) > LEVEL:
+    if chdtrc(len(lines), scores.sum() / (1 - LEVELLED * sampled)) > LEVEL:
         return estimates
 
     modes = []
@@ -111,7 +125,6 @@ def towards_modes(
     return moved
 
 
-
 def _kernel(members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
     """A pooled pair shares one kernel, in which the partner's points are mirrored."""
     angle = NARROW * min(peaks[spoke].half_width, peaks[partner].half_width)
@@ -119,4 +132,5 @@ def _kernel(members: Members, peaks: list[Peak], spoke: int, partner: int) -> _K
     is_near = (np.abs(cosines) if partner != spoke else cosines) > least
     rows = np.flatnonzero(is_near & (members.polar.radii > peaks[spoke].floor))
     directions = members.polar.directions.take(rows, axis=0) * np.sign(cosines[rows, None])
-    return _Kernel(directions, members.weights[rows], angle)
+    shares = np.maximum(members.shares[spoke, rows], members.shares[partner, rows])
+    return _Kernel(directions, members.weights[rows], shares, angle)

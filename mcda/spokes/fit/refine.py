@@ -10,10 +10,10 @@ from mcda.arrays import Floats
 from mcda.clouds import Block, MemoryCloud, draw_block
 from mcda.spokes.detect.verify import Peak
 from mcda.spokes.fit.bands import combine_bands
-from mcda.spokes.steps.polar import to_polar
 from mcda.spokes.fit.density import angular_log_density
 from mcda.spokes.fit.missing import Incomplete
 from mcda.spokes.fit.mixture import Mixture, Sums, elongations, weigh
+from mcda.spokes.steps.polar import to_polar
 
 MOST_STEPS = 40
 # Steps end below this share of a standard error, and of an axis ratio.
@@ -66,13 +66,19 @@ def band_floors(radii: Floats) -> Floats:
     ranks = [inner, max(len(radii) - FEWEST_IN_BAND, inner), len(radii) - 1]
     low, high, last = np.partition(radii, ranks)[ranks]
     count = min(1 + int(np.log(high / low) / np.log(BAND_FACTOR)), MOST_BANDS - 1)
-    return np.concatenate([[0], np.geomspace(high, low, count)[::-1], [BEYOND * last]])
+    # No floor is a point's own radius, as rounding would then decide its band.
+    return np.concatenate([[0], 1.001 * np.geomspace(high, low, count)[::-1], [BEYOND * last]])
 
 
 def start_mixture(
-    peaks: list[Peak], center: Floats, dimension: int, n_points: int, floors: Floats | None = None
+    peaks: list[Peak],
+    center: Floats,
+    dimension: int,
+    n_points: int,
+    floors: Floats | None = None,
+    ellipses: Mixture | None = None,
 ) -> tuple[Mixture, Leash]:
-    """A first mixture for the peaks: in the bands from `floors`, or else of ellipses, in one band."""
+    """A first mixture for the peaks: of ellipses, or given those, in the bands from `floors`."""
     anchors = np.reshape([peak.proposal.direction for peak in peaks], (-1, len(center)))
     radii, shares, starts, half_widths, reaches, spreads = np.reshape(
         [
@@ -97,15 +103,20 @@ def start_mixture(
         most,
         1.0 * (tops > starts),
     )
-    weights = np.maximum(leash.shows, 0.1) * shares / max(1, 1.1 * shares.sum())
+    shares = shares / max(1, 1.1 * shares.sum())
+    if ellipses is not None:
+        # Near the centre spokes and background look alike, so the fit stays much as it starts.
+        shares = np.maximum(ellipses.weights[0, :-1], shares)
+        shares *= min(1, (1 - LEAST_BACKGROUND) / shares.sum())
+    weights = np.tile(shares, (len(floors), 1))
     weights[-1] *= len(floors) == 1
     weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
     ratios = leash.ratios(1.5 * nearness / np.tan(half_widths))
     return Mixture(center, unit, dimension, 0, anchors, floors / unit, ratios, weights), leash
 
 
-def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tuple[Mixture, Sums]:
-    """Fit a sample, of which the `rarest` spoke has that share. Also gives the last step's sums."""
+def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> Mixture:
+    """Fit a sample, of which the `rarest` spoke has that share."""
     few = thinned(sample, WARM_UP_POINTS / rarest)
     for part in (few, sample) if 4 * len(few.points) <= len(sample.points) else (sample,):
         cloud = MemoryCloud(*part)
@@ -114,7 +125,7 @@ def converge(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> tu
             mixture, is_settled = _step(mixture, leash, sums)
             if is_settled:
                 break
-    return mixture, sums
+    return mixture
 
 
 def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> Mixture:
@@ -123,7 +134,7 @@ def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> 
     factor = np.sqrt(1 + 2 * TAPER) ** 1.5
     leash = leash._replace(least=np.maximum(leash.least / factor, LEAST_RATIO))
     tapered = replace(mixture, taper=TAPER, ratios=leash.ratios(mixture.ratios / factor))
-    tapered = converge(tapered, leash, sample, rarest)[0]
+    tapered = converge(tapered, leash, sample, rarest)
     few = thinned(sample, max(COMPARED_POINTS, 100 / rarest))
     directions, radii, rows = to_polar(few.points - mixture.center)
     weights = None if few.weights is None else few.weights[rows]

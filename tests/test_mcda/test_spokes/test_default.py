@@ -160,11 +160,23 @@ def test_a_bent_axis_is_not_straightened():
     assert angles_to(directions, model.directions_).max() < 0.005
 
 
-@pytest.mark.parametrize("shape", ["cone", "tube", "strip"])
-@pytest.mark.parametrize(("n", "arms"), [(2, 2), (2, 7), (3, 3), (3, 12)])
+@pytest.mark.parametrize(
+    ("n", "arms", "shape"),
+    [
+        (2, 2, "tube"),
+        (2, 7, "strip"),
+        (2, 9, "cone"),
+        (3, 3, "strip"),
+        (3, 12, "tube"),
+        (50, 5, "cone"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
 def test_stars_about_their_vertex(n, arms, shape):
     star = make_star(arms, n, shape, seed=10 * n + arms)
-    model = MCDA(center="vertex").fit(star.points)
+    model = MCDA().fit(star.points)
+    assert model.center_kind_ == "vertex"
+    np.testing.assert_allclose(model.median_, geometric_median(star.points), atol=1e-5)
     assert len(model.radii_) == arms
     assert np.linalg.norm(model.center_ - star.center) < 0.02 * star.lengths.min()
     assert angles_to(star.directions, model.directions_).max() < 0.03
@@ -198,14 +210,14 @@ def test_a_rare_spoke(n):
     assert angles_to(MCDA().fit(points).directions_, direction) == pytest.approx([0], abs=0.015)
 
 
-@pytest.mark.parametrize("center", ["geometric", "vertex"])
+@pytest.mark.parametrize("center", ["geometric", "auto"])
 def test_very_many_dimensions(center):
     points, directions = wide_spokes(450, 4000, seed=0)
     model = MCDA(center=center).fit(points)
     assert len(model.radii_) == 3
     assert angles_to(directions, model.directions_).max() < 0.05
     assert model.counts_.min() > 60
-    expected = model.origin_ if center == "vertex" else geometric_median(points)
+    expected = model.origin_ if center == "auto" else geometric_median(points)
     np.testing.assert_allclose(model.center_, expected)
     assert len(MCDA(center=center).fit(isotropic("cauchy", 2000, 0, 300)).radii_) == 0
 

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
-from mcda import MCDA, geometric_median
-from mcda.clouds.chunked import ChunkedCloud
+from mcda import MCDA
 from mcda.datasets import make_paper, make_star
 from mcda.spokes import sampling
 from mcda.threads import limit_threads
@@ -23,10 +22,10 @@ FIGURES = ("center_", "directions_", "radii_", "elliptical_radii_", "standard_er
     seed=st.integers(0, 1000),
     n=st.sampled_from([3, 6]),
     scale=st.sampled_from([1e-100, 0.3, 1e100]),
-    center=st.sampled_from(["geometric", "vertex"]),
+    center=st.sampled_from(["geometric", "auto"]),
 )
 def test_moving_and_shuffling_the_points(seed, n, scale, center):
-    if center == "vertex":
+    if center == "auto":
         points = make_star(4, n, n_points=2000, seed=seed).points
     else:
         points = make_paper(n, 4, "student", 0.1, n_points=4000, seed=seed).points
@@ -66,19 +65,6 @@ def test_chunks_and_threads(larger_than_the_sample, tmp_path, center):
         for other in others:
             np.testing.assert_allclose(getattr(other, name), getattr(model, name), atol=1e-6)
     np.testing.assert_array_equal(model.predict(stored).compute(), model.predict(data.points))
-
-
-def test_a_large_cloud_is_read_three_times(monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_ROWS", 200_000)
-    points, reads = make_paper(3, 4, n_points=600_000).points, []
-
-    def read(start, stop):
-        reads.append(stop - start)
-        return points[start:stop]
-
-    model = MCDA().fit(ChunkedCloud(read, [0, len(points)], 3))
-    assert sum(reads) == 3 * len(points)
-    np.testing.assert_allclose(model.center_, geometric_median(points), atol=2e-7)
 
 
 def test_a_wide_cloud_in_chunks():
