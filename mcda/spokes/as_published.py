@@ -11,7 +11,7 @@ from mcda.center import find_median
 from mcda.clouds import Block, Cloud, MemoryCloud, draw_block, without_weightless
 from mcda.clouds.sample import unweighted
 from mcda.spokes.classify import NearestSpoke
-from mcda.spokes.detect.findings import locate
+from mcda.spokes.detect.detection import locate
 from mcda.spokes.fit.tally import count_cloud_gaps, count_gaps
 from mcda.spokes.published.paper import paper_spokes
 from mcda.spokes.published.quadratic import quadratic_spokes

@@ -3,7 +3,7 @@
 from mcda.clouds import Cloud
 from mcda.clouds.sample import unweighted
 from mcda.spokes.detect.clutter import describe_clutter
-from mcda.spokes.detect.findings import detect
+from mcda.spokes.detect.detection import detect
 from mcda.spokes.fit.missing import completed
 from mcda.spokes.fitting import finish, fit_spokes
 from mcda.spokes.rare.adding import add_rare_spokes, gather_farthest, sample_coverage

@@ -10,7 +10,7 @@ from mcda.arrays import Floats
 from mcda.clouds import Block, join_blocks
 from mcda.norms import lengths
 from mcda.spokes.classify import LikeliestSpoke
-from mcda.spokes.detect.findings import Findings
+from mcda.spokes.detect.detection import Detection
 from mcda.spokes.detect.verify import Peak
 from mcda.spokes.fit.bands import Combined, combine_bands, newton_terms
 from mcda.spokes.fit.density import RadialLaw, fit_radial_law
@@ -45,7 +45,7 @@ class Fit(NamedTuple):
     The sampling variance of the `members` is `thinning` times that of the sample.
     """
 
-    found: Findings
+    found: Detection
     settings: Settings
     model: Model
     leash: Leash
@@ -63,7 +63,7 @@ class Finished(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def fit_spokes(found: Findings, settings: Settings) -> Fit:
+def fit_spokes(found: Detection, settings: Settings) -> Fit:
     """Fit and measure a spoke for each peak that the others do not explain."""
     sample, peaks, seed = found.sample, found.peaks, settings.random_state
     if sample.weights is not None:
@@ -167,7 +167,7 @@ def _paired(peaks: list[Peak]) -> list[Peak]:
 
 
 def _fit_mixtures(
-    peaks: list[Peak], sample: Block, found: Findings, seed: int
+    peaks: list[Peak], sample: Block, found: Detection, seed: int
 ) -> tuple[list[Peak], Model, Leash, Block]:
     """Give the peaks that are needed, their model and leash, and the sample with no gaps."""
     size, rarest = len(sample.points), min([peak.share for peak in peaks], default=1)

@@ -13,7 +13,7 @@ from mcda.center.sums import COINCIDENT
 from mcda.clouds import Block, Cloud, MappedCloud, MemoryCloud, Reduction, reduce_together
 from mcda.norms import lengths
 from mcda.spokes.detect.clutter import Clump, clump_labels
-from mcda.spokes.detect.findings import Findings, locate
+from mcda.spokes.detect.detection import Detection, locate
 from mcda.spokes.fit.mixture import MEMBERS, Sums
 from mcda.spokes.fit.tally import Model, Tally, tally
 from mcda.spokes.rare.regions import Haul
@@ -37,7 +37,7 @@ class Whole(NamedTuple):
 
 
 def read_whole(
-    sample: Sample, found: Findings, model: Model, settings: Settings, far: Reduction | None
+    sample: Sample, found: Detection, model: Model, settings: Settings, far: Reduction | None
 ) -> Whole:
     """Read the cloud once more, or more often for a centre that one Newton step cannot finish."""
     cloud, center = sample.source, found.center

@@ -14,7 +14,7 @@ from mcda.clouds.sample import unweighted
 from mcda.norms import lengths
 from mcda.spokes.classify import Classifier, LikeliestSpoke
 from mcda.spokes.default import analyze_cloud
-from mcda.spokes.detect.findings import locate
+from mcda.spokes.detect.detection import locate
 from mcda.spokes.fit.tally import count_cloud_gaps
 from mcda.spokes.sampling import require_weight
 from mcda.spokes.settings import Settings

@@ -10,7 +10,7 @@ from mcda.arrays import Floats
 from mcda.clouds import Cloud, Reduction
 from mcda.norms import lengths
 from mcda.spokes.classify import LikeliestSpoke
-from mcda.spokes.detect.findings import Findings
+from mcda.spokes.detect.detection import Detection
 from mcda.spokes.detect.propose import NEIGHBORS
 from mcda.spokes.detect.shards import largest_shard
 from mcda.spokes.fit.precision import coverage_factor
@@ -28,7 +28,7 @@ FAR_SHARE, FEWEST_FAR, MOST_FAR_VALUES = 1 / 1024, 1 << 13, 1 << 23
 KEPT_POINTS = 500
 
 
-def gather_farthest(sample: Sample, found: Findings, settings: Settings) -> Reduction | None:
+def gather_farthest(sample: Sample, found: Detection, settings: Settings) -> Reduction | None:
     """The job of gathering the cloud's farthest points, unless the sample's search had them all."""
     if sample.rows_each == 1 and settings.search != "all":
         return None
@@ -49,7 +49,7 @@ def sample_coverage(sample: Sample, settings: Settings) -> Coverage:
 
 
 def add_rare_spokes(
-    star: Star, cloud: Cloud, sample: Sample, found: Findings, far: Haul, settings: Settings
+    star: Star, cloud: Cloud, sample: Sample, found: Detection, far: Haul, settings: Settings
 ) -> Star:
     """Search the `far` points, or all of them, about the star's centre."""
     view = far.region.view._replace(center=star.center)
@@ -73,7 +73,7 @@ def add_rare_spokes(
 
 
 def _coverage(
-    star: Star, sample: Sample, found: Findings, far: Haul, settings: Settings
+    star: Star, sample: Sample, found: Detection, far: Haul, settings: Settings
 ) -> Coverage:
     n_points, limit = sample.source.n_points, star.coverage.detection_limit
     far_limit = min(limit, fewest_found(max(len(far.rows.points), 1), settings.significance))
@@ -88,7 +88,7 @@ def _coverage(
     return Coverage(star.n_sampled + further, float(beyond), limit, far_limit)
 
 
-def _center_error(found: Findings, radii: Floats, rows_each: float) -> float:
+def _center_error(found: Detection, radii: Floats, rows_each: float) -> float:
     """The root mean square error of the centre across any direction, in the radii's unit."""
     n = len(found.center)
     if found.covariance is not None:

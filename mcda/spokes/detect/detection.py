@@ -16,7 +16,7 @@ from mcda.spokes.detect.vertex import find_vertex, imbalance
 from mcda.spokes.settings import Settings
 
 
-class Findings(NamedTuple):
+class Detection(NamedTuple):
     """The verified peaks about `center`, which was found without the clumps `left_out`.
 
     Attributes
@@ -52,7 +52,7 @@ class Findings(NamedTuple):
     imbalance: float
 
 
-def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Findings:
+def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Detection:
     """Search a uniform sample of `cloud`, whose workers climb the shards. Weights are positive.
 
     If the cloud is a projection, `unseen` is the usual length of what that took from a point.
@@ -72,7 +72,7 @@ def detect(sample: Block, cloud: Cloud, settings: Settings, unseen: float = 0.0)
         kind = "geometric"
         if vertex and (there := explore(evidence, lambda _: vertex.point, scope)).peaks:
             seen, kind, covariance = there._replace(left_out=[]), "vertex", vertex.covariance
-    return Findings(
+    return Detection(
         seen.center,
         kind,
         covariance,
