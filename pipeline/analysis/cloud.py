@@ -79,9 +79,10 @@ def open_cloud(
         if not listing.stores and all(s.kind != "las" for s in listing.sources.values()):
             folder = stack.enter_context(scratch_folder(scratch))
             tables = _stage(listing, cluster, folder, choice)
-            is_lidar = any(table.is_survey for table in tables) or (
-                choice.attributes is not None and _needs_reprojection(tables, crs)
-            )
+            is_lidar = any(table.is_survey for table in tables)
+            if not is_lidar and _needs_reprojection(tables, crs):
+                is_lidar = True
+                _require_three_dimensions(tables, choice)
             if not is_lidar:
                 yield _table_cloud(tables, listing, cluster, reference, choice)
                 return
@@ -113,11 +114,11 @@ def _in_order_of_parts(source: Source) -> str:
 
 
 def _needs_reprojection(tables: list[Staged], crs: str | None) -> bool:
-    """Whether these are x, y and z in several CRSs, or in one that distorts angles or lengths."""
+    """Whether these are in several CRSs, or in one that distorts angles or lengths."""
     tables = [table for table in tables if table.pieces]
     stated = {reference_of(text) for table in tables if (text := crs or table.crs)}
     references = [reference for reference in stated if reference.crs]
-    if not references or any(table.width != 3 for table in tables):
+    if not references or any(table.width < 2 for table in tables):
         return False
     if len(references) > 1 or references[0].unfit:
         return True
@@ -125,6 +126,17 @@ def _needs_reprojection(tables: list[Staged], crs: str | None) -> bool:
     rows = np.asarray(first.read(0, min(first.n_rows, 100)), np.float64)
     errors = scale_error(name, references[0].unit_m or 1.0, *locate(name, rows[:, 0], rows[:, 1]))
     return bool((errors > TRUE_SCALE).all())
+
+
+def _require_three_dimensions(tables: list[Staged], choice: ColumnChoice) -> None:
+    """Only lidar is reprojected, and other columns would be lost on the way."""
+    for table in tables:
+        if table.pieces and (table.width != 3 or choice.attributes is None):
+            raise InputError(
+                f"{table.name} is in degrees, in a CRS that distorts lengths, or in another CRS "
+                "than the rest, and only a table of x, y and z alone is reprojected; project it, "
+                "or name just those with --columns."
+            )
 
 
 def _table_cloud(

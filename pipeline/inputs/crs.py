@@ -152,7 +152,7 @@ def _describe(crs: pyproj.CRS) -> Reference:
     heights = [axis.unit_conversion_factor for axis in crs.axis_info if axis.direction == "up"]
     z_unit_m = _standard_unit(heights[0]) if heights else None
     horizontal = _horizontal(crs).to_2d()
-    authority = horizontal.to_authority("EPSG", min_confidence=70)
+    authority = _epsg_code(horizontal)
     plan = crs.sub_crs_list[0] if crs.is_compound and not crs.is_bound else crs
     # Without a code, only the CRS's own TOWGS84 says where its datum lies.
     unlisted = plan.to_2d() if plan.is_bound else horizontal
@@ -163,6 +163,19 @@ def _describe(crs: pyproj.CRS) -> Reference:
     unit_m = _standard_unit(horizontal.axis_info[0].unit_conversion_factor)
     unfit = GEOCENTRIC if horizontal.is_geocentric else None
     return Reference(name, title, unit_m, z_unit_m, unfit)
+
+
+def _epsg_code(crs: pyproj.CRS) -> tuple[str, str] | None:
+    """In either order of the axes: a `.prj` has none, and PROJ then takes it for east first."""
+    import pyproj
+
+    if code := crs.to_authority("EPSG", min_confidence=70):
+        return code
+    if [axis.direction for axis in crs.axis_info] != ["east", "north"]:
+        return None
+    definition = crs.to_json_dict()
+    definition["coordinate_system"]["axis"].reverse()
+    return pyproj.CRS.from_json_dict(definition).to_authority("EPSG", min_confidence=70)
 
 
 def _standard_unit(metres: float) -> float:

@@ -186,7 +186,9 @@ def _entries(
     # Places may share a name, and then the layer's own ids tell them apart.
     while ids[1:] and not names[ids[0]].endswith("id") and _has_repeats(rows, ids[0]):
         ids = ids[1:]
-    for place in (*axes, *radius, *ids[:1]):
+    # QGIS writes the geometry first, as X and Y, whatever the layer's fields are called.
+    is_exported = list(headings[:2]) == ["X", "Y"] and {"X", "Y"}.isdisjoint(headings[2:])
+    for place in (*(() if is_exported else axes), *radius, *ids[:1]):
         if names.count(names[place]) > 1 and names[place]:
             raise UnreadableFile(f"two columns are headed {names[place]!r}; rename one")
     numeric = [*radius, *(axes if len(axes) == 2 else ())]

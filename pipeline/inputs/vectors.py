@@ -289,6 +289,7 @@ def _offline() -> Iterator[None]:
 
     A GeoJSON's CRS, a GML's schema or a service's description may each be a URL, which GDAL would
     fetch. It has no setting against that, but its C interface takes a function to fetch with.
+    A false proxy would hold for the caller's whole process, and NO_PROXY would undo it.
     """
     gdal = ctypes.CDLL(getattr(find_spec("pyogrio._io"), "origin", None))
     gdal.CPLCalloc.restype = ctypes.c_void_p

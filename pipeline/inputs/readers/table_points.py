@@ -36,6 +36,9 @@ class TablePoints:
     def __init__(self, table: Table, names: Sequence[str] | None) -> None:
         columns = Columns(table, names)
         self._table, self._axes = table, columns.axes()
+        self._n_unnamed = len(columns.coordinates()) if columns.is_unnamed else 0
+        if self._n_unnamed == 4:
+            columns.places["intensity"] = columns.coordinates()[3]
         self._attributes = {name: p for name, p in columns.places.items() if name in _LIMITS}
         self.extras = tuple(name for name in _EXTRAS if name in columns.places)
         others = [name for name in (*self.extras, "gps_time") if name in columns.places]
@@ -45,7 +48,6 @@ class TablePoints:
         self.reference = Reference(None, None, columns.unit_m("x"), columns.unit_m("z"), unfit)
         if table.crs and (stated := reference_of(table.crs)).crs:
             self.reference = replace(stated, z_unit_m=columns.unit_m("z") or stated.z_unit_m)
-        self._unnamed = len(columns.coordinates()) - 3 if columns.is_unnamed else 0
         self._worded = columns.worded
         self._incomplete = 0
         self._altered: set[str] = set()
@@ -72,9 +74,14 @@ class TablePoints:
             f"its {name} is not given in numbers, and is not used" for name in self._worded
         ]
         problems += self._table.remarks
-        if self._unnamed:
+        if self._n_unnamed == 4:
             problems.append(
-                f"as lidar, only the first 3 of its {self._unnamed + 3:,} columns are used; "
+                "its 4 columns are taken as x, y, z and intensity; if they are not, "
+                "name them with --columns"
+            )
+        elif self._n_unnamed > 4:
+            problems.append(
+                f"as lidar, only the first 3 of its {self._n_unnamed:,} columns are used; "
                 "name them with --columns, as in x,y,z,intensity"
             )
         if self._incomplete:

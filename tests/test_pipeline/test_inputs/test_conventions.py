@@ -15,7 +15,7 @@ import zarr
 
 from mcda.errors import McdaError
 from pipeline.analysis import cloud
-from tests.lidar_files import CRS, load, load_blocks, read_all, scatter, write_las
+from tests.lidar_files import CRS, load, load_blocks, problems, read_all, scatter, write_las
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 RNG = np.random.default_rng(0)
@@ -152,6 +152,12 @@ def test_heights_in_another_unit(tmp_path, header, unit):
     np.testing.assert_allclose(np.sort(load(tmp_path)[0], axis=0), np.sort(XYZ, axis=0))
 
 
+def test_a_fourth_column_without_a_name_is_lidars_intensity(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.hstack([XYZ, RGB[:, :1]]))
+    assert read_all(tmp_path).intensity.sum() == RGB[:, 0].sum()
+    assert "taken as x, y, z and intensity" in problems(tmp_path)
+
+
 def test_a_readme_among_tables_is_named_and_not_read(tmp_path):
     FRAME.to_csv(tmp_path / "a.csv", index=False)
     (tmp_path / "README.txt").write_text("Flown in 2020\nversion 2\n")
@@ -267,6 +273,14 @@ def test_a_table_in_degrees_or_a_distorting_grid_is_reprojected(tmp_path, crs):
     (tmp_path / "a.prj").write_text(pyproj.CRS(crs).to_wkt("WKT1_ESRI"))
     for rows in (given, load(tmp_path)[0]):
         np.testing.assert_allclose(rows.std(axis=0), XYZ.std(axis=0), rtol=0.01)
+
+
+def test_degrees_beside_other_dimensions_are_refused(tmp_path):
+    places = gpd.points_from_xy(*(XYZ / [1e4, 1e4, 1]).T)
+    gpd.GeoDataFrame({"mass": RGB[:, 0]}, geometry=places, crs=4326).to_parquet(tmp_path / "a.pq")
+    with pytest.raises(McdaError, match=r"a\.pq is in degrees"):
+        load(tmp_path)
+    assert load_blocks(tmp_path, columns=["-", "-", "x", "y", "z"])[1].crs_name == "EPSG:32631"
 
 
 def test_a_stated_crs_comes_with_a_table(tmp_path):

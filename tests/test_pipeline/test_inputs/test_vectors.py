@@ -67,6 +67,8 @@ def test_a_shapefile_without_its_companions(tmp_path):
         ("osmid,y,x,street_count", "100{n},{y},{x},4", ["1000", "1001"]),
         ("osmid,y,x,junction", "100{n},{y},{x},roundabout", ["1000", "1001"]),
         ("X,Y,fid,name", '{x},{y},"{n}",High Street', ["0", "1"]),
+        ("X,Y,osmid,y,x", "{x},{y},7{n},39.7,-111", ["70", "71"]),
+        ("wkt_geom\tfid", "Point ({x} {y})\t{n}", ["0", "1"]),
         (",x,y,lanes", "{n},{x},{y},4", ["1", "2"]),
         ("OID_,POINT_X,POINT_Y", "{n},{x},{y}", ["0", "1"]),
         ("place,x,y", "at {n},{x},{y}", ["at 0", "at 1"]),

@@ -9,6 +9,7 @@ from pipeline.analysis.cloud import open_cloud
 from pipeline.cluster import open_cluster
 from pipeline.errors import InputError
 from pipeline.inputs import reprojection
+from pipeline.inputs.crs import reference_of
 from tests.commands import run_for_result
 from tests.lidar_files import (
     CRS,
@@ -159,6 +160,11 @@ def test_a_prj_beside_a_tile_counts_and_decodes_nothing(tmp_path, dialect):
         assert archive.crs_name == "EPSG:2263" and len(archive.changes.changed) == 1
         assert_true_to_the_ground(archive, points)
     assert check(tiles)[0]["crs"] == "EPSG:2263"
+
+
+@pytest.mark.parametrize("code", [2180, 2193, 3006, 3035, 31467])
+def test_a_prj_names_a_crs_whose_northing_comes_first(code):
+    assert reference_of(pyproj.CRS(code).to_wkt("WKT1_ESRI")).crs == f"EPSG:{code}"
 
 
 def test_a_prj_in_windows_1252(tmp_path):
