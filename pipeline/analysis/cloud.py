@@ -79,11 +79,8 @@ def open_cloud(
         if not listing.stores and all(s.kind != "las" for s in listing.sources.values()):
             folder = stack.enter_context(scratch_folder(scratch))
             tables = _stage(listing, cluster, folder, choice)
-            is_lidar = any(table.is_survey for table in tables)
-            if not is_lidar and _needs_reprojection(tables, crs):
-                is_lidar = True
-                _require_three_dimensions(tables, choice)
-            if not is_lidar:
+            is_survey = any(table.is_survey for table in tables)
+            if not is_survey and not _needs_reprojection(tables, crs, choice):
                 yield _table_cloud(tables, listing, cluster, reference, choice)
                 return
         if choice.attributes is None:
@@ -113,30 +110,30 @@ def _in_order_of_parts(source: Source) -> str:
     return re.sub(r"(?<=part[.-])\d+|\d+(?=\.part)", lambda n: n[0].zfill(12), source.name)
 
 
-def _needs_reprojection(tables: list[Staged], crs: str | None) -> bool:
-    """Whether these are in several CRSs, or in one that distorts angles or lengths."""
+def _needs_reprojection(tables: list[Staged], crs: str | None, choice: ColumnChoice) -> bool:
+    """Whether these are x, y and z in several CRSs, or in one that distorts angles or lengths.
+
+    Only lidar is reprojected. Other tables are refused, or if a grid only distorts them, marked.
+    """
     tables = [table for table in tables if table.pieces]
     stated = {reference_of(text) for table in tables if (text := crs or table.crs)}
     references = [reference for reference in stated if reference.crs]
     if not references or any(table.width < 2 for table in tables):
         return False
-    if len(references) > 1 or references[0].unfit:
+    is_movable = choice.attributes is not None and all(table.width == 3 for table in tables)
+    remedy = "project it, or name only its x, y and z with --columns"
+    if len({reference.crs for reference in references}) > 1 or references[0].unfit:
+        if not is_movable:
+            cause = references[0].unfit or "its CRS differs from that of another table"
+            raise InputError(f"Cannot use {tables[0].name}: {cause}; {remedy}.")
         return True
     name, first = references[0].crs or "", tables[0].pieces[0]
     rows = np.asarray(first.read(0, min(first.n_rows, 100)), np.float64)
     errors = scale_error(name, references[0].unit_m or 1.0, *locate(name, rows[:, 0], rows[:, 1]))
-    return bool((errors > TRUE_SCALE).all())
-
-
-def _require_three_dimensions(tables: list[Staged], choice: ColumnChoice) -> None:
-    """Only lidar is reprojected, and other columns would be lost on the way."""
-    for table in tables:
-        if table.pieces and (table.width != 3 or choice.attributes is None):
-            raise InputError(
-                f"{table.name} is in degrees, in a CRS that distorts lengths, or in another CRS "
-                "than the rest, and only a table of x, y and z alone is reprojected; project it, "
-                "or name just those with --columns."
-            )
+    is_distorted = bool((errors > TRUE_SCALE).all())
+    if is_distorted and not is_movable:
+        tables[0].remarks.append(f"its CRS distorts lengths or bearings there; {remedy}")
+    return is_movable and (is_distorted or len(references) > 1)
 
 
 def _table_cloud(

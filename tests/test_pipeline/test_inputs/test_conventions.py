@@ -273,12 +273,14 @@ def test_a_table_in_degrees_or_a_distorting_grid_is_reprojected(tmp_path, crs):
     (tmp_path / "a.prj").write_text(pyproj.CRS(crs).to_wkt("WKT1_ESRI"))
     for rows in (given, load(tmp_path)[0]):
         np.testing.assert_allclose(rows.std(axis=0), XYZ.std(axis=0), rtol=0.01)
+    if crs == "EPSG:3857":
+        assert "distorts lengths" in load(tmp_path, columns=["x", "y"])[1][0]
 
 
 def test_degrees_beside_other_dimensions_are_refused(tmp_path):
     places = gpd.points_from_xy(*(XYZ / [1e4, 1e4, 1]).T)
     gpd.GeoDataFrame({"mass": RGB[:, 0]}, geometry=places, crs=4326).to_parquet(tmp_path / "a.pq")
-    with pytest.raises(McdaError, match=r"a\.pq is in degrees"):
+    with pytest.raises(McdaError, match=r"a\.pq: its coordinates are in degrees"):
         load(tmp_path)
     assert load_blocks(tmp_path, columns=["-", "-", "x", "y", "z"])[1].crs_name == "EPSG:32631"
 

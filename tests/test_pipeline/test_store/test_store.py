@@ -196,7 +196,7 @@ def test_an_ingest_that_fails_changes_nothing(tiles, store, tmp_path, options):
 def test_whether_notes_are_ignored_does_not_depend_on_earlier_runs(tmp_path, store):
     folder = tmp_path / "tiles"
     folder.mkdir()
-    (folder / "README.txt").write_text("Flown in spring.")
+    (folder / "notes.txt").write_text("Flown in spring.")
     (folder / "a.xyz").write_text(f"{EAST} {NORTH} 5\n")
     assert run("ingest", folder, "--store", store).exit_code == 3
     write_las(folder / "b.las", scatter(10))
