@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 from mcda.arrays import Floats
 from mcda.spokes.detect.verify import Peak
 from mcda.spokes.fit.measure import Members
+from mcda.spokes.fit.mixture import Mixture
 from mcda.spokes.fit.precision import Estimate
 
 # The kernel's angle, as a share of the peak's half width, and its reach, in those angles.
@@ -74,7 +75,7 @@ def towards_modes(
     estimates: list[Estimate],
     peaks: list[Peak],
     members: Members,
-    dimension: int,
+    mixture: Mixture,
     copies: float,
     sampled: float,
 ) -> list[Estimate]:
@@ -82,8 +83,9 @@ def towards_modes(
 
     The `members` hold `copies` of each point, and are the share `sampled` of those fitted.
     """
+    dimension = mixture.dimension
     lines = [k for k, estimate in enumerate(estimates) if estimate.partner >= k]
-    kernels = [_kernel(members, peaks, k, estimates[k].partner) for k in lines]
+    kernels = [_kernel(mixture, members, peaks, k, estimates[k].partner) for k in lines]
     # Counted by their shares in the spoke, points lean no way if the fit is right. If it is not,
     # neither are the shares, so the modes are found without them.
     fitted = [kernel._replace(weights=kernel.weights * kernel.shares) for kernel in kernels]
@@ -125,12 +127,16 @@ def towards_modes(
     return moved
 
 
-def _kernel(members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
+def _kernel(mixture: Mixture, members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
     """A pooled pair shares one kernel, in which the partner's points are mirrored."""
-    angle = NARROW * min(peaks[spoke].half_width, peaks[partner].half_width)
+    angle = NARROW * (peaks[spoke].half_width + peaks[partner].half_width) / 2
     cosines, least = members.cosines[spoke], np.cos(min(REACH * angle, 1.0))
     is_near = (np.abs(cosines) if partner != spoke else cosines) > least
     rows = np.flatnonzero(is_near & (members.polar.radii > peaks[spoke].floor))
     directions = members.polar.directions.take(rows, axis=0) * np.sign(cosines[rows, None])
     shares = np.maximum(members.shares[spoke, rows], members.shares[partner, rows])
-    return _Kernel(directions, members.weights[rows], shares, angle)
+    # As in the fit, a band of radius counts by how sharp the spoke is in it.
+    bands = np.searchsorted(mixture.floors[1:] * mixture.unit, members.polar.radii[rows])
+    sharpness = mixture.ratios[:, spoke] * mixture.ratios[:, partner]
+    weights = members.weights[rows] * (sharpness / sharpness.max())[bands]
+    return _Kernel(directions, weights, shares, angle)
