@@ -107,9 +107,7 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     )
     estimates = estimate(mixture, fit.members, doubt, directions, fit.settings.symmetric)
     copies = found.copies * (1 + fit.settings.symmetric)
-    estimates = towards_modes(
-        estimates, found.peaks, fit.members, mixture, copies, sampled
-    )
+    estimates = towards_modes(estimates, found.peaks, fit.members, mixture, copies, sampled)
     totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     # The rows of a grid fill a core as spread points do not.
     corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2

@@ -63,6 +63,14 @@ class _Kernel(NamedTuple):
             total / np.linalg.norm(total),
         )
 
+    def levelled(self, direction: Floats, dimension: int) -> "_Kernel":
+        """Tilt the weights against the slope of the surroundings, which would shift the mode."""
+        sideways = self.directions - np.outer(self.directions @ direction, direction)
+        squares = np.einsum("ij,ij->i", sideways, sideways)
+        around = self.weights * squares / (squares + (REACH * self.angle / 3) ** 2)
+        slope = (dimension - 1) * (around @ sideways) / (around @ squares + 1e-300)
+        return self._replace(weights=self.weights * np.exp(np.clip(-sideways @ slope, -1, 1)))
+
     def climb(self, direction: Floats, dimension: int) -> _Slope:
         for _ in range(STEPS):
             direction = (slope := self.at(direction, dimension)).shifted
@@ -104,7 +112,8 @@ def towards_modes(
         direction, _, partner = estimates[k]
         starts = [direction, peaks[k].proposal.direction]
         starts += [-peaks[partner].proposal.direction] * (partner != k)
-        found = [kernel.climb(start, dimension) for start in starts]
+        level = kernel.levelled(mixture.directions[k], dimension)
+        found = [level.climb(start, dimension) for start in starts]
         near = [f for f in found if f.shifted @ starts[1] > np.cos(peaks[k].reach)] or found[:1]
         modes.append(max(near, key=lambda slope: slope.height))
     gaps = np.array(
@@ -127,7 +136,9 @@ def towards_modes(
     return moved
 
 
-def _kernel(mixture: Mixture, members: Members, peaks: list[Peak], spoke: int, partner: int) -> _Kernel:
+def _kernel(
+    mixture: Mixture, members: Members, peaks: list[Peak], spoke: int, partner: int
+) -> _Kernel:
     """A pooled pair shares one kernel, in which the partner's points are mirrored."""
     angle = NARROW * (peaks[spoke].half_width + peaks[partner].half_width) / 2
     cosines, least = members.cosines[spoke], np.cos(min(REACH * angle, 1.0))
