@@ -92,9 +92,9 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     The sample was the share `sampled` of that cloud.
     """
     found, mixture, extents = fit.found, fit.model.mixture, fit.extents
-    order, spokes = np.zeros(0, np.int64), []
     if not found.peaks:
-        return Finished(spokes, LikeliestSpoke(fit.model.about(center), order, fit.law), ())
+        order = np.zeros(0, np.int64)
+        return Finished([], LikeliestSpoke(fit.model.about(center), order, fit.law), ())
     combined = _combine(fit, counted)
     directions = fit.leash.directions(mixture.directions + combined.steps)
     slips = SLIP**2 * ((directions - mixture.directions) ** 2).sum(axis=1)
@@ -111,6 +111,7 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     # The rows of a grid fill a core as spread points do not.
     corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2
+    spokes = []
     for k, (direction, error, partner) in enumerate(estimates):
         in_core, short = totals[[CORE, SHORT], k]
         spoke = Spoke(

@@ -9,6 +9,7 @@ from scipy.special import bdtr
 
 from mcda.arrays import Floats, Indices
 from mcda.clouds import Block
+from mcda.norms import lengths
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
@@ -20,6 +21,8 @@ FEWEST_POINTS = 7
 GAP = np.sqrt(2)
 MARGIN = 1.5
 MOST_GROWTH = 12
+# A group that has this many points is judged as well on a share of them.
+AMPLE_POINTS = 1000
 # The mean cosine between a compact group's points and its middle.
 COMPACT = 0.8
 # Halving an even spread explains three quarters of its variance, and halving two groups more.
@@ -68,7 +71,7 @@ def find_clump(
     points = pool.directions * radii[:, None]
     middle, reach = proposal.direction, max(2 * proposal.spread, 1 - floor)
     for _ in range(MOST_GROWTH):
-        distances = np.linalg.norm(points - middle, axis=1)
+        distances = lengths(points - middle)
         inside = (distances <= reach) & (radii > floor)
         count = np.count_nonzero(inside)
         if count < FEWEST_POINTS or floor < GAP / 8:
@@ -79,6 +82,8 @@ def find_clump(
             return Clump(origin, origin + scale * middle, scale * MARGIN * reach, scale * floor)
         middle, reach = points[inside].mean(axis=0), 1.3 * reach
         floor = min(floor, 0.9 * radii[inside][int(0.95 * count)])
+        if (step := count // AMPLE_POINTS) > 1:
+            points, radii = points[::step], radii[::step]
     return None
 
 

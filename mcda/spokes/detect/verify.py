@@ -26,6 +26,8 @@ LEAST_SCORE, TESTED_SCORE, LIKELY_SCORE = 1.5, 2.0, 4.0
 # With less than this on some of the points, a proposal is not judged on more.
 PROMISING_SCORE = 2.5
 LEAST_MARGIN = 2.5
+# A larger shard is for narrow spokes. Its proposals are costly to judge, so they are screened.
+SCREENED_SHARD = 1 << 14
 # Mean shift takes this many steps with each window, and narrows it down to this many points.
 SHIFTS, FEWEST_IN_WINDOW = 4, 32
 # The whitened frame serves where the cloud's ellipse has this share of an even density, or more.
@@ -209,7 +211,10 @@ class _Verifier:
         return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
 
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
-        proposal = _sharpened(proposal, shard.surroundings(self._view.ranked))
+        near = _near_points(proposal, shard.surroundings(self._view.ranked))
+        if shard.stop // shard.stride > SCREENED_SHARD and not _is_crowded(proposal, near):
+            return False
+        proposal = _sharpened(proposal, near)
         if (self._directions() @ proposal.direction > np.cos(_blur(proposal))).any():
             return False
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
@@ -308,15 +313,30 @@ def _blur(proposal: Proposal) -> float:
     return proposal.spread / np.sqrt(len(proposal.direction) - 1)
 
 
-def _sharpened(proposal: Proposal, pool: Ranked) -> Proposal:
-    """Move a proposal to the mode of the choosing half's directions, at radii like its own.
+def _window(proposal: Proposal) -> float:
+    return min(proposal.spread + _blur(proposal), 1.5)
+
+
+def _near_points(proposal: Proposal, pool: Ranked) -> Floats:
+    """The choosing half's directions within three windows, at radii like the proposal's."""
+    directions, radii = pool.directions[::2], pool.radii[::2]
+    rows = np.flatnonzero(directions @ proposal.direction > np.cos(min(3 * _window(proposal), 1.5)))
+    return directions[rows[radii[rows] > proposal.radius / 2]]
+
+
+def _is_crowded(proposal: Proposal, near: Floats) -> bool:
+    """Whether a proposal's window holds clearly more than its even share of the `near` points."""
+    count = np.count_nonzero(near @ proposal.direction > np.cos(_window(proposal)))
+    even = len(near) * 3.0 ** (1 - near.shape[1])
+    return bool(count > even + PROMISING_SCORE * np.sqrt(even))
+
+
+def _sharpened(proposal: Proposal, near: Floats) -> Proposal:
+    """Move a proposal to the mode of the `near` points.
 
     Left between two close spokes, it would pass for both.
     """
-    directions, radii = pool.directions[::2], pool.radii[::2]
-    window = min(proposal.spread + _blur(proposal), 1.5)
-    is_near = directions @ proposal.direction > np.cos(min(3 * window, 1.5))
-    near = directions[is_near & (radii > proposal.radius / 2)]
+    window = _window(proposal)
     direction, narrowed = _mean_shift(near, proposal.direction, window)
     return Proposal(direction, proposal.spread * narrowed / window, proposal.radius)
 
