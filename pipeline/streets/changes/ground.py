@@ -12,7 +12,7 @@ from mcda.arrays import Mask
 from pipeline.inputs.boxes import Box
 from pipeline.streets.grids import Raster, blur, coarsen, dilate, erode
 from pipeline.streets.rasters import STOREY
-from pipeline.streets.street_map import BUILDING, SHADES, UNSURVEYED, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, BUILDING, SHADES, UNSURVEYED, StreetMap
 
 # Metres: the Gaussian over which tone is averaged to find its noise, which holds as much ground as
 # 20 m of street, and the one over which a difference is the survey's and not the ground's.
@@ -24,6 +24,8 @@ _DEVIATIONS = np.float32(np.sqrt(np.pi / 2))
 SIGMAS, _LEAST_SHIFT = 3.0, 0.25
 # The noise between two halves of the sparsest survey. Ground that differs more was all remade.
 _MOST_NOISE = 0.15
+# Streets are taken to be dark until so many square metres of them, times their tone, are pale.
+_LEAST_STREET = 40.0
 # A roof's height bends by less than this many metres from cell to cell, and a tree's by more.
 _SMOOTH = 0.35
 
@@ -86,7 +88,7 @@ class GroundPair:
     """Two views of one box.
 
     `shared` weighs the cells whose tone can be compared. `tones` are the two tones on one scale,
-    and `noise` is how far, about each cell, their means over a patch differ by chance.
+    on which streets are high. `noise` is how far, about each cell, their means over a patch differ by chance.
     """
 
     def __init__(self, first: View, second: View) -> None:
@@ -95,12 +97,15 @@ class GroundPair:
         self.surveyed = erode((first.surveyed & second.surveyed).astype(np.float32), 2) > 0
         unlike = dilate((first.toned != second.toned).astype(np.float32), 2) > 0
         self.shared = np.minimum(first.bare, second.bare) * (self.surveyed & ~unlike)
-        # Some suppliers count brightness downwards.
-        other = second.tone * (-1 if (first.tone * second.tone * self.shared).sum() < 0 else 1)
-        other = other - self.mean(other - first.tone, self.shared, _DRIFT)
-        self.tones = first.tone, other
+        # Some suppliers count brightness downwards, and some streets are paler than their verges.
+        other = second.tone * self._signs(first.tone * second.tone * self.shared)
+        streets = self.shared * np.minimum(first.street.values, second.street.values) ** 2
+        dark = self._signs(-(first.tone + other) * streets, _LEAST_STREET / self.cell**2)
+        tone, other = -dark * first.tone, -dark * other
+        other = other - self.mean(other - tone, self.shared, _DRIFT)
+        self.tones = tone, other
         # Gardens are noisier than fields, and a tile that was not flown again has no noise at all.
-        gaps = abs(self.mean(other - first.tone, self.shared, _PATCH))
+        gaps = abs(self.mean(other - tone, self.shared, _PATCH))
         rough = _DEVIATIONS * self.mean(gaps, self.shared, _DRIFT)
         # Measured again without what stands out, or a change would raise its own threshold.
         is_usual = erode((gaps <= SIGMAS * rough).astype(np.float32), 2)
@@ -112,13 +117,20 @@ class GroundPair:
         """The least change of tone that counts."""
         return np.maximum(SIGMAS * self.noise, np.float32(_LEAST_SHIFT))
 
-    @cached_property
-    def street_sign(self) -> int:
-        """-1 if the streets here are darker than the ground about them, as most are, or else 1."""
-        weights = self.shared * np.minimum(*(view.street.values for view in self.views)) ** 2
-        return 1 if (sum(self.tones) * weights).sum() > 0 else -1
-
     def mean(self, values: Raster, weights: Raster, sigma: float) -> Raster:
         """The weighted mean within a Gaussian of `sigma` metres; 0 where nothing has weight."""
         cells = sigma / self.cell
         return blur(values * weights, cells) / (blur(weights, cells) + np.float32(1e-3))
+
+    def _signs(self, votes: Raster, lead: float = 0.0) -> Raster:
+        """1 or -1 for all of each block, which ranks its tones by itself. 1 starts with a `lead`."""
+        street = self.views[0].street
+        rows, columns = (
+            np.unique(
+                (start + (np.arange(n) + 0.5) * self.cell) // BLOCK_SIZE, return_inverse=True
+            )[1]
+            for start, n in zip((street.south, street.west), votes.shape, strict=True)
+        )
+        blocks = rows[:, None] * (columns[-1] + 1) + columns
+        sums = np.bincount(blocks.ravel(), votes.ravel())
+        return np.where(sums + lead < 0, np.float32(-1), np.float32(1))[blocks]

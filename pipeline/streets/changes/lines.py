@@ -16,7 +16,7 @@ from pipeline.streets.changes.ground import View
 from pipeline.streets.changes.pieces import Event, Piece, chain
 from pipeline.streets.changes.works import BELIEVED, runs_of
 from pipeline.streets.findings import Findings
-from pipeline.streets.grids import blur, dilate, erode
+from pipeline.streets.grids import Raster, blur, dilate, erode
 from pipeline.streets.paths import normals, resample
 from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
 
@@ -29,8 +29,11 @@ _SHIFT_REACH, _SHIFT_ROUNDS, _SHIFT_PLACES = 8.0, 6, 20_000
 _BEYOND_MAP = 200.0
 # Pieces that run on from one another across this gap, as at a crossing, are one street.
 _CROSSING = 22.0
-# An entry needs this many metres of street, each counted by how sure the survey is of it.
-LEAST_EVIDENCE = {"vanished": 14.0, "appeared": 14.0}
+# An entry needs this many metres of street, each counted by how sure the survey is of it. The
+# model's errors go on along a street, so more than the second length is no more evidence.
+_LEAST_EVIDENCE, _LONG = 15.0, 60.0
+# Drives and tracks, which maps leave out, are fainter than this share of the mapped streets' chance.
+_AS_CLEAR = 0.8
 _SHORTEST_UNSEEN = 30.0
 
 
@@ -49,11 +52,13 @@ class MapComparison:
 
 
 class _Readings(NamedTuple):
-    """At each of some places: the street map's best chance nearby, and what the survey saw."""
+    """At each of some places: the street map's best chance nearby, what the survey saw, and
+    the tone, on a scale where that of the streets about is 1."""
 
     chance: Floats
     surveyed: Floats
     in_view: Floats
+    paving: Floats
 
 
 def compare_lines(
@@ -70,12 +75,13 @@ def compare_lines(
     paths = [path + shift for path in paths]
     drawn = shapely.STRtree(shapely.transform(lines, lambda places: places + shift))
     extent = shapely.geometrycollections(lines).convex_hull.buffer(_BEYOND_MAP)
-    shapely.prepare(extent)
+    asked = extent if area is None else extent & area
+    shapely.prepare(asked)
     readings = _read(after.street_map, paths)
     pieces = list(_only_in_map(paths, names, readings, network))
-    pieces += _only_in_survey(network, drawn, extent, after.street_map)
+    pieces += _only_in_survey(network, drawn, asked, after.street_map)
 
-    events = [event for kind in LEAST_EVIDENCE for event in _streets(pieces, kind)]
+    events = [event for kind in ("vanished", "appeared") for event in _streets(pieces, kind)]
     changes = []
     for event, moved in entries.pair_moves([e for e in events if _excess(e) >= 0.5]):
         if (excess := _excess(event) + (_excess(moved) if moved else 0)) >= 1:
@@ -96,7 +102,7 @@ def compare_lines(
 
 
 def _excess(event: Event) -> float:
-    return event.lines.length * event.mean("score") / LEAST_EVIDENCE[event.kind]
+    return min(event.lines.length, _LONG) * event.mean("score") / _LEAST_EVIDENCE
 
 
 def _within_survey(
@@ -154,11 +160,18 @@ def _read(street_map: StreetMap, paths: Sequence[Floats]) -> list[_Readings]:
                 dilate(view.street.values, 1),
                 erode(view.surveyed.astype(np.float32), 3),
                 blur(np.maximum(view.bare, view.roofed), 1.5),
+                _as_paved(view),
             )
             for found, layer in zip(values, layers, strict=True):
                 found[rows] = view.street._replace(values=layer).at(places[rows])
     stops = np.cumsum([len(path) for path in paths])[:-1]
     return [_Readings(*part) for part in np.split(values, stops, axis=1)]
+
+
+def _as_paved(view: View) -> Raster:
+    weights = view.street.values**2 * view.bare
+    usual = float((view.tone * weights).sum() / (weights.sum() + 1))
+    return view.tone * view.bare * view.toned / np.float32(np.copysign(max(abs(usual), 0.3), usual))
 
 
 def _only_in_map(
@@ -173,13 +186,14 @@ def _only_in_map(
         is_alone[rows[gaps <= reaches[links]]] = False
         for start, stop in runs_of(is_alone):
             if stop - start > 1:
-                chance, _, in_view = (values[start:stop] for values in reading)
+                chance, _, in_view, paving = (values[start:stop] for values in reading)
                 is_seen = in_view.mean() > 0.4
                 absence = (1 - chance / BELIEVED).clip(-1) * np.minimum(in_view / 0.6, 1)
                 yield Piece(
                     kind="vanished" if is_seen else "hidden",
                     path=path[start:stop],
-                    score=float(absence.mean()),
+                    # The model misses some streets whose tone still shows.
+                    score=float(absence.mean() - np.clip(paving.mean(), 0, 1)),
                     ids=(name,),
                 )
 
@@ -188,13 +202,19 @@ def _only_in_survey(
     network: Network, drawn: shapely.STRtree, extent: shapely.Geometry, street_map: StreetMap
 ) -> Iterator[Piece]:
     paths = [resample(shapely.get_coordinates(line), _STEP) for line in network.lines.geometries]
-    for link, path, reading in zip(network.links, paths, _read(street_map, paths), strict=True):
-        is_alone = shapely.contains_xy(extent, *path.T)
-        is_alone[drawn.query(shapely.points(path), "dwithin", _reach(link.width))[0]] = False
-        for start, stop in runs_of(is_alone):
+    chances = [reading.chance for reading in _read(street_map, paths)]
+    alone = []
+    for link, path in zip(network.links, paths, strict=True):
+        alone.append(np.ones(len(path), bool))
+        alone[-1][drawn.query(shapely.points(path), "dwithin", _reach(link.width))[0]] = False
+    mapped = [chance[~is_alone] for chance, is_alone in zip(chances, alone, strict=True)]
+    usual = np.median(np.concatenate([[1 - BELIEVED], *mapped]))
+    for path, chance, is_alone in zip(paths, chances, alone, strict=True):
+        presence = ((chance / usual - _AS_CLEAR) / (1 - _AS_CLEAR)).clip(-1, 1)
+        for start, stop in runs_of(is_alone & shapely.contains_xy(extent, *path.T)):
             if stop - start > 1:
-                presence = (reading.chance[start:stop] - BELIEVED) / (1 - BELIEVED)
-                yield Piece(kind="appeared", path=path[start:stop], score=float(presence.mean()))
+                score = float(presence[start:stop].mean())
+                yield Piece(kind="appeared", path=path[start:stop], score=score)
 
 
 def _reach(width: float | None) -> float:

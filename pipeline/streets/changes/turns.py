@@ -55,7 +55,7 @@ def _swing(ground: GroundPair, center: complex, was: Arm, now: Arm) -> float:
     north, east = (np.indices(first.values.shape) + 0.5) * ground.cell
     places = first.west + east + 1j * (first.south + north) - center
     gain = (second.values - first.values) * ground.surveyed
-    shift = ground.street_sign * (ground.tones[1] - ground.tones[0]) / ground.clear_shift
+    shift = (ground.tones[1] - ground.tones[0]) / ground.clear_shift
     scores = []
     for arm, sign in ((was, -1), (now, 1)):
         local = places * np.exp(1j * np.radians(arm.bearing - 90))

@@ -87,9 +87,8 @@ class _Contest:
         unfound = is_seen * np.minimum(altered, (self.doubt / 0.6) ** 2)
 
         # A street that was resurfaced has changed its tone too, but stands out as it did.
-        sign = pair.street_sign
-        has_faded = (sign * other_contrast < np.maximum(sign * contrast, 0) / 2) & self.holder.toned
-        faded = (is_seen & has_faded) * np.minimum(sign * shift, sign * fading) / clear_here
+        has_faded = (other_contrast < np.maximum(contrast, 0) / 2) & self.holder.toned
+        faded = (is_seen & has_faded) * np.minimum(shift, fading) / clear_here
 
         # What is narrow is no part of the elevation.
         floor = erode(np.where(pair.surveyed, self.other.elevation, np.inf), 6)
@@ -133,14 +132,12 @@ class _Contest:
 
     def _strips(self) -> Raster:
         """Scores for straight strips that alone took the tone of streets, found by model or not."""
-        pair, sign = self.pair, self.pair.street_sign
+        pair = self.pair
         # Where a building was pulled down, the ground was no street.
         cleared = self.holder.bare * erode(self.is_built.astype(np.float32), 1)
         weights = np.maximum(pair.shared, cleared)
-        was = np.where(cleared > pair.shared, -sign * 0.5, self.other_tone)
-        shift, tone = (
-            sign * pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone)
-        )
+        was = np.where(cleared > pair.shared, -0.5, self.other_tone)
+        shift, tone = (pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone))
         is_candidate = (shift > FOLLOWED * pair.clear_shift) & (tone > -0.25) & self.holder.toned
         rows, columns = np.nonzero(is_candidate & pair.surveyed)
         window = self.holder.street._replace(values=shift.astype(np.float32))
