@@ -59,7 +59,9 @@ class Counterpart:
                 f"{streets.name} has a CRS and the points have none, so its streets cannot be "
                 "placed; give theirs with --crs."
             )
-        lines = shapely.transform(streets.lines, lambda xy: archive.bring(*xy.T, streets.crs).T)
+        lines = shapely.transform(
+            streets.lines, lambda xy: archive.bring(xy[:, 0], xy[:, 1], streets.crs).T
+        )
         places, owners = shapely.get_coordinates(lines, return_index=True)
         lines[owners[~np.isfinite(places).all(axis=1)]] = None
         if len(lines) and not shapely.intersects(lines, shapely.box(*archive.bounds)).any():

@@ -90,15 +90,17 @@ def confidence_of(excess: float) -> float:
 def pair_moves(events: Sequence[Event]) -> list[tuple[Event, Event | None]]:
     """Each event alone, or a street that vanished with the one that appeared beside it."""
     gained = [event for event in events if event.kind == "appeared"]
-    tree, taken = shapely.STRtree([event.lines for event in gained]), set()
+    tree = shapely.STRtree([event.lines for event in gained])
+    taken: set[int] = set()
     pairs: list[tuple[Event, Event | None]] = []
     for lost in (event for event in events if event.kind == "vanished"):
         near = set(tree.query(lost.lines, "dwithin", MOVE_METRES).tolist()) - taken
         shares = {i: _share_beside(lost.path, gained[i].path) for i in sorted(near)}
-        best = max(shares, key=shares.__getitem__, default=None)
-        is_moved = best is not None and shares[best] > 0.5
-        taken |= {best} if is_moved else set()
-        pairs.append((lost, gained[best] if best is not None and is_moved else None))
+        if max(shares.values(), default=0) > 0.5:
+            taken.add(best := max(shares, key=shares.__getitem__))
+            pairs.append((lost, gained[best]))
+        else:
+            pairs.append((lost, None))
     return pairs + [(event, None) for i, event in enumerate(gained) if i not in taken]
 
 

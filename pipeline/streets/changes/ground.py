@@ -63,7 +63,7 @@ class View:
     def tone(self) -> Raster:
         """From -1 to 1, the rank of the bare ground's brightness."""
         shades = (self._picture - SHADES) / np.float32((248 - SHADES) / 2) - 1
-        return self._mean(shades * (self._picture >= SHADES)) / np.maximum(self.bare, 0.1)
+        return np.divide(self._mean(shades * (self._picture >= SHADES)), np.maximum(self.bare, 0.1))
 
     @cached_property
     def roofed(self) -> Mask:
@@ -88,7 +88,7 @@ class GroundPair:
     """Two views of one box.
 
     `shared` weighs the cells whose tone can be compared. `tones` are the two tones on one scale,
-    on which streets are high. `noise` is how far, about each cell, their means over a patch differ by chance.
+    on which streets are high. `noise` is how far their means over a patch differ there by chance.
     """
 
     def __init__(self, first: View, second: View) -> None:
@@ -123,7 +123,7 @@ class GroundPair:
         return blur(values * weights, cells) / (blur(weights, cells) + np.float32(1e-3))
 
     def _signs(self, votes: Raster, lead: float = 0.0) -> Raster:
-        """1 or -1 for all of each block, which ranks its tones by itself. 1 starts with a `lead`."""
+        """1 or -1 for each block, which ranks its tones by itself. 1 starts with a `lead`."""
         street = self.views[0].street
         rows, columns = (
             np.unique(

@@ -32,7 +32,7 @@ _CROSSING = 22.0
 # An entry needs this many metres of street, each counted by how sure the survey is of it. The
 # model's errors go on along a street, so more than the second length is no more evidence.
 _LEAST_EVIDENCE, _LONG = 15.0, 60.0
-# Drives and tracks, which maps leave out, are fainter than this share of the mapped streets' chance.
+# Drives and tracks, which maps leave out, have less than this share of mapped streets' chance.
 _AS_CLEAR = 0.8
 _SHORTEST_UNSEEN = 30.0
 
@@ -171,7 +171,8 @@ def _read(street_map: StreetMap, paths: Sequence[Floats]) -> list[_Readings]:
 def _as_paved(view: View) -> Raster:
     weights = view.street.values**2 * view.bare
     usual = float((view.tone * weights).sum() / (weights.sum() + 1))
-    return view.tone * view.bare * view.toned / np.float32(np.copysign(max(abs(usual), 0.3), usual))
+    scale = np.float32(np.copysign(max(abs(usual), 0.3), usual))
+    return np.divide(view.tone * view.bare * view.toned, scale)
 
 
 def _only_in_map(

@@ -23,5 +23,7 @@ def settle(old: MapBlock, new: MapBlock, listed: shapely.Geometry) -> MapBlock:
     layers = {}
     for name in new.layers:
         was, now = (street_map.window(name, box).values for street_map in (before, after))
-        layers[name] = np.where(enlarge(is_new, len(now) // len(is_new)), now, was)
+        layers[name] = np.where(
+            enlarge(is_new.astype(np.float32), len(now) // len(is_new)), now, was
+        )
     return MapBlock.pack(new.block, new.cell, layers, new.remarks)

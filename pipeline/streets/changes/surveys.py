@@ -120,7 +120,7 @@ def compare_maps(
 ) -> tuple[list[Piece], list[shapely.Geometry], list[shapely.Geometry]]:
     """The pieces of street that differ, and the ground that only one map covers, for each."""
     cell = (after if after.blocks else before).cell
-    tasks = [(*(_part(whole, b, cell) for whole in (before, after)), b) for b in blocks]
+    tasks = [(_part(before, b, cell), _part(after, b, cell), b) for b in blocks]
     seconds = len(tasks) * _SECONDS_A_BLOCK
     results = list(cluster.map(_compare, tasks, "Comparing", seconds))
     pieces = [piece for found, _, _ in results for piece in found]

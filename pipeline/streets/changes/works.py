@@ -26,6 +26,10 @@ MARGIN = 40.0
 _ALONG = 6.0
 # The model believes in a street from this chance.
 BELIEVED = 0.3
+# The model has lost a street when this share of its chance is gone.
+_DOUBTED = 0.6
+# Shares of a street's surface: the least that must be in view, and the least that is built on.
+_IN_VIEW, _BUILT_ON = 0.3, 0.4
 # Scores are 1 where a test is just passed. A piece goes on while they are above this.
 FOLLOWED = 0.75
 _MOST_SCORE = 3.0
@@ -38,9 +42,9 @@ def compare_block(before: StreetMap, after: StreetMap, block: Block) -> list[Pie
     pair = GroundPair(View(before, block.box(MARGIN)), View(after, block.box(MARGIN)))
     lost, gained = _Contest(pair, 0), _Contest(pair, 1)
     return [
-        *lost.pieces("vanished", lost.missing(), block),
-        *gained.pieces("appeared", gained.missing(), block),
-        *lost.pieces("hidden", lost.hidden(), block),
+        *lost.pieces("vanished", *lost.missing(), block),
+        *gained.pieces("appeared", *gained.missing(), block),
+        *lost.pieces("hidden", lost.hidden(), lost.chance, block),
     ]
 
 
@@ -58,64 +62,57 @@ class _Contest:
         kept = self._along(dilate(self.other.street.values, 1))
         self.doubt = (1 - kept / np.maximum(self.held, BELIEVED)).clip(0, 1)
         self.is_street = (self.chance > BELIEVED / 2) & (self.held > BELIEVED)
-        self.shape = self.chance
         rise = self.other.elevation - self.holder.elevation
         # Two surveys may have different datums.
         self.rise = rise - (np.median(rise[pair.surveyed]) if pair.surveyed.any() else 0)
         # A bridge or a shed may be taken for the ground in one survey and for a roof in the other.
         self.is_built = self.other.roofed & (self.rise > STOREY / 2) & pair.surveyed
 
-    def missing(self) -> Raster:
-        """Each cell's score for a street that the other view lacks."""
-        pair = self.pair
-        if pair.cell != MAP_CELL:
+    def missing(self) -> tuple[Raster, Raster]:
+        """Each cell's score for a street that the other view lacks, and a ridge along its line."""
+        if self.pair.cell != MAP_CELL:
             # The map of wings and walls is drawn from the chosen points, with no model between.
-            return self.is_street * (self.doubt / 0.8) ** 2 * np.minimum(2 * self.held, 1.5)
-        core = self.weights * pair.shared
-        flanks = pair.shared * (np.maximum(self.chance, self.other.street.values) < BELIEVED / 3)
-        tone, other_tone = (pair.mean(t, core, _ALONG) for t in (self.tone, self.other_tone))
-        contrast = tone - pair.mean(self.tone, flanks, _ALONG)
-        other_contrast = other_tone - pair.mean(self.other_tone, flanks, _ALONG)
-        shift, fading = tone - other_tone, contrast - other_contrast
-        in_view = self._along(pair.shared)
+            scores = self.is_street * (self.doubt / 0.8) ** 2 * np.minimum(2 * self.held, 1.5)
+            return scores, self.chance
+        shift, contrast, other_contrast = self._tones()
+        fading = contrast - other_contrast
+        in_view = self._along(self.pair.shared)
         # Under trees fewer cells count, and their mean is noisier.
-        clear_here = np.maximum(pair.clear_shift, SIGMAS * pair.noise / np.sqrt(in_view + 1e-3))
-        is_seen = in_view > 0.3
+        clear = np.maximum(
+            self.pair.clear_shift, SIGMAS * self.pair.noise / np.sqrt(in_view + 1e-3)
+        )
 
-        altered = np.maximum(abs(shift), abs(fading) / np.sqrt(2)) / clear_here
+        altered = np.maximum(abs(shift), abs(fading) / np.sqrt(2)) / clear
         altered = np.maximum(altered, abs(self._along(self.rise)) / STOREY)
-        unfound = is_seen * np.minimum(altered, (self.doubt / 0.6) ** 2)
-
+        unfound = np.minimum(altered, (self.doubt / _DOUBTED) ** 2)
         # A street that was resurfaced has changed its tone too, but stands out as it did.
         has_faded = (other_contrast < np.maximum(contrast, 0) / 2) & self.holder.toned
-        faded = (is_seen & has_faded) * np.minimum(shift, fading) / clear_here
+        faded = has_faded * np.minimum(shift, fading) / clear
 
-        # What is narrow is no part of the elevation.
-        floor = erode(np.where(pair.surveyed, self.other.elevation, np.inf), 6)
-        is_narrow = self.other.roofed & (self.other.elevation - floor < STOREY / 2)
-        built = self._along((self.is_built | is_narrow) * self.holder.bare) / 0.4
-
-        scores = self.is_street * np.maximum.reduce([unfound, faded, built])
-        is_free = self.other.street.values < BELIEVED
-        strips = self._strips() * (is_free | has_faded)
-        self.shape = np.where(scores > FOLLOWED, self.chance, 0) + strips / _MOST_SCORE
-        return np.maximum(scores, strips)
+        scores = np.maximum((in_view > _IN_VIEW) * np.maximum(unfound, faded), self._built())
+        scores *= self.is_street
+        strips = self._strips() * ((self.other.street.values < BELIEVED) | has_faded)
+        ridge = np.where(scores > FOLLOWED, self.chance, 0) + strips / _MOST_SCORE
+        return np.maximum(scores, strips), ridge.astype(np.float32)
 
     def hidden(self) -> Raster:
         """Each cell's score for a street that leaves or water now hide."""
         if self.pair.cell != MAP_CELL:
             return np.zeros_like(self.chance)
-        self.shape = self.chance
         is_lost = (self.other.bare == 0) & (dilate(self.other.roofed.astype(np.float32), 2) == 0)
-        return self.is_street * self._along(self.holder.bare * is_lost) / 0.6
+        return self.is_street * self._along(self.holder.bare * is_lost) / (1 - _IN_VIEW)
 
     def pieces(
-        self, kind: Literal["appeared", "vanished", "hidden"], scores: Raster, block: Block
+        self,
+        kind: Literal["appeared", "vanished", "hidden"],
+        scores: Raster,
+        ridge: Raster,
+        block: Block,
     ) -> Iterator[Piece]:
         if scores.max() <= FOLLOWED:
             return
         street = self.holder.street
-        ridge = blur(np.where(scores > FOLLOWED, 0.5 + self.shape / 2, 0), 0.8)
+        ridge = blur(np.where(scores > FOLLOWED, 0.5 + ridge / 2, 0), 0.8)
         layers = dilate(scores, 1).clip(0, _MOST_SCORE), self.doubt, dilate(self.chance, 7)
         for cells in ridge_lines(ridge, 0.25):
             path = smooth(np.array([street.west, street.south]) + (cells + 0.5) * street.cell, 3)
@@ -129,6 +126,21 @@ class _Contest:
                     doubt=float(doubt.mean()),
                     is_joined=bool(near.max() > BELIEVED),
                 )
+
+    def _tones(self) -> tuple[Raster, Raster, Raster]:
+        """How far the street's tone exceeds the other view's, and each view's contrast."""
+        pair = self.pair
+        core = self.weights * pair.shared
+        flanks = pair.shared * (np.maximum(self.chance, self.other.street.values) < BELIEVED / 3)
+        tone, other = (pair.mean(t, core, _ALONG) for t in (self.tone, self.other_tone))
+        beside, other_beside = (pair.mean(t, flanks, _ALONG) for t in (self.tone, self.other_tone))
+        return tone - other, tone - beside, other - other_beside
+
+    def _built(self) -> Raster:
+        # What is narrow is no part of the elevation.
+        floor = erode(np.where(self.pair.surveyed, self.other.elevation, np.inf), 6)
+        is_narrow = self.other.roofed & (self.other.elevation - floor < STOREY / 2)
+        return self._along((self.is_built | is_narrow) * self.holder.bare) / _BUILT_ON
 
     def _strips(self) -> Raster:
         """Scores for straight strips that alone took the tone of streets, found by model or not."""

@@ -141,7 +141,7 @@ def test_nothing_that_a_person_edited_or_ingested_is_deleted(job, tmp_path):
     runs = [job.out / "runs" / job.night()["run"] for _ in range(4)]
     for run, (name, added) in zip(runs, edits.items(), strict=False):
         (run / name).write_bytes((run / name).read_bytes() + added)
-    assert command("ingest", job.tiles / "tile_3_3.laz", job.store).exit_code == 0
+    assert command("ingest", job.tiles / "tile_3_3.laz", "--store", job.store).exit_code == 0
     job.configure(keep_runs=1)
     assert job.night()["tiles"]["removed"] == 0
     assert [run.exists() for run in runs] == [True, True, True, False]
