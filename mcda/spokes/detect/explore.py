@@ -107,7 +107,7 @@ def _clumps_at(
 ) -> list[Clump]:
     clumps: list[Clump] = []
     for proposal, pool in places:
-        if not _is_within(proposal, center, clumps):
+        if not (clumps and _is_within(proposal, center, clumps)):
             body = np.hypot(ranked.median_radius, unseen)
             if clump := find_clump(proposal, pool, center, level, body):
                 clumps.append(clump)
@@ -118,13 +118,12 @@ def _minority(points: Block, known: list[Clump], found: list[Clump]) -> list[Clu
     """Those of the clumps `found` that hold points, and leave most of them outside all clumps."""
     if not found:
         return found
-    labels = clump_labels(points.points, known + found)
-    counts = np.bincount(labels + 1, minlength=1 + len(known) + len(found))[1:]
-    room, kept = len(labels) / 2 - counts[: len(known)].sum(), []
-    for clump, count in zip(found, counts[len(known) :].tolist(), strict=True):
-        if 0 < count < room:
+    is_clutter, kept = clump_labels(points.points, known) >= 0, []
+    for clump in found:
+        more = is_clutter | (clump_labels(points.points, [clump]) == 0)
+        if np.count_nonzero(is_clutter) < np.count_nonzero(more) < len(more) / 2:
             kept.append(clump)
-            room -= count
+            is_clutter = more
     return kept
 
 

@@ -12,7 +12,7 @@ from mcda.arrays import Floats
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked
 
-POINTS, STEPS = 2048, 6
+POINTS, STEPS = 1024, 5
 # Stretched further, a thin strip or tile would be a block with corners.
 MOST_STRETCH = 4.0
 

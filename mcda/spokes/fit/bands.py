@@ -19,14 +19,12 @@ ALIKE = 2.0
 
 
 class Combined(NamedTuple):
-    """For each spoke, the Newton step of its direction, and variances of the whole angle.
+    """For each spoke, the Newton step of its direction, and the variance that disagreement adds.
 
-    `variances` are from sampling, and `excess` from the disagreement.
-    `trust` (bands, k) is the factor on their weights.
+    `trust` (bands, k) is the factor on each band's weight.
     """
 
     steps: Floats
-    variances: Floats
     excess: Floats
     trust: Floats
 
@@ -66,7 +64,6 @@ def combine_bands(mixture: Mixture, sums: Sums, shows: Floats, copies: float = 1
     parts = trust / ((trust * curvatures).sum(axis=0) + 1e-300)
     return Combined(
         np.einsum("bk,bkj->kj", parts, slopes),
-        (parts * scatter * parts).sum(axis=0),
         ALIKE * relative * ((parts * curvatures) ** 2 * widths).sum(axis=0),
         trust,
     )

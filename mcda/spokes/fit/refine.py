@@ -9,7 +9,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.clouds import Block, MemoryCloud, draw_block
 from mcda.spokes.detect.verify import Peak
-from mcda.spokes.fit.bands import combine_bands
+from mcda.spokes.fit.bands import newton_terms
 from mcda.spokes.fit.density import angular_log_density
 from mcda.spokes.fit.missing import Incomplete
 from mcda.spokes.fit.mixture import Mixture, Sums, elongations, weigh
@@ -163,8 +163,10 @@ def _sums(mixture: Mixture, block: Block) -> Sums:
 
 def _step(old: Mixture, leash: Leash, sums: Sums) -> tuple[Mixture, bool]:
     """Take a Newton step for each direction and refit the rest; tell whether all settled."""
-    combined = combine_bands(old, sums, leash.shows)
-    directions = leash.directions(old.directions + combined.steps)
+    slopes, curvatures = newton_terms(old, sums)
+    grips = (leash.shows * curvatures).sum(axis=0) + 1e-100
+    steps = np.einsum("bk,bkj->kj", leash.shows / grips, slopes)
+    directions = leash.directions(old.directions + steps)
     ratios = leash.ratios(_ratios(old, sums))
     new = replace(old, directions=directions, ratios=ratios, weights=_weights(old, sums))
 
@@ -173,7 +175,7 @@ def _step(old: Mixture, leash: Leash, sums: Sums) -> tuple[Mixture, bool]:
     tolerance = BAND_TOLERANCE if len(counts) > 1 else RATIO_TOLERANCE
     changes = (counts * np.abs(ratios / old.ratios - 1)).sum(axis=0)
     return new, bool(
-        (moves <= DIRECTION_TOLERANCE**2 * combined.variances + 1e-18).all()
+        (moves <= DIRECTION_TOLERANCE**2 * (old.dimension - 1) / grips + 1e-18).all()
         and (changes <= tolerance * counts.sum(axis=0)).all()
     )
 

@@ -111,3 +111,10 @@ def test_a_group_that_a_spoke_points_at_is_part_of_it():
     model = MCDA().fit(np.vstack([star.points, far]))
     assert (len(model.radii_), len(model.clutter_counts_)) == (3, 0)
     assert (model.predict(far) >= 0).all()
+
+
+@pytest.mark.filterwarnings("ignore:The cloud is not a star")
+def test_clutter_is_never_most_of_a_cloud():
+    rng = np.random.default_rng(0)
+    blobs = np.repeat(rng.normal(0, 30, (6, 5)), 500, axis=0) + rng.standard_normal((3000, 5))
+    assert 0 < MCDA().fit(blobs).clutter_counts_.sum() < 1500
