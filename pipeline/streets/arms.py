@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from pipeline.streets.graph import Exit, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.paths import distances_along, places_at
 
-A = dict(near=5.0, far=28.0, noise=0.35, bend=0.0012, miss=0.8, move=2.0, onward=0.75, knee=1.5)
+A = dict(near=5.0, wide=.5, times=1.5, rough=.3, far=40.0, end=2, noise=0.3, infl=10, b0=0.0002, b1=.006, prior=.7, miss=0.5, k=2, move=4.0, onward=0.75, past=.8, kink=.01, pair=1, pk=8)
+_STATIONS = np.linspace(0, 1, 12)
 N_BEARINGS = 120
 _BEARINGS = np.arange(N_BEARINGS) * math.tau / N_BEARINGS
 _DIRECTIONS = np.column_stack([np.sin(_BEARINGS), np.cos(_BEARINGS)])
@@ -31,17 +33,19 @@ class Star(NamedTuple):
 
 
 def measure_star(node: Node, radius: float, layers: Layers) -> Star:
-    routes = [_route(leaving, max(radius, A["far"]) + node.ring) for leaving in node.exits]
-    midlines = [_Midline(route, node, layers) for route in routes]
+    reach = min(A["times"] * radius, A["far"])
+    routes = [_route(leaving, max(radius, reach) + node.ring) for leaving in node.exits]
+    midlines = [_Midline(route, node, reach, layers) for route in routes]
     center = node.place if node.ring else _meeting(node.place, midlines)
     arms = []
-    for leaving, route, midline in zip(node.exits, routes, midlines, strict=True):
-        reach = min(float(np.hypot(*(route - center).T).max()), radius)
+    bearings = _bearings(midlines, center)
+    for leaving, route, midline, bearing in zip(node.exits, routes, midlines, bearings, strict=True):
+        length = min(float(np.hypot(*(route - center).T).max()), radius)
         width = float(np.median(layers.width.at(midline.places)))
         measures = (
-            round(value, 2) for value in (reach, width, confidence_of(leaving.edge, layers))
+            round(value, 2) for value in (length, width, confidence_of(leaving.edge, layers))
         )
-        arms.append(Arm(round(midline.bearing(center), 2) % 360, *measures))
+        arms.append(Arm(bearing, *measures))
     order = sorted(range(len(arms)), key=lambda i: arms[i].bearing)
     profile = radius_profile(center, radius, layers)
     return Star(center, [arms[i] for i in order], [node.exits[i] for i in order], profile)
@@ -74,53 +78,75 @@ def _route(leaving: Exit, reach: float) -> Floats:
 
 
 class _Midline:
-    """A parabola fitted to a street's centre line as it leaves a junction."""
+    """A street's centre line as it leaves a junction: a line or a parabola, by the evidence."""
 
-    def __init__(self, route: Floats, node: Node, layers: Layers) -> None:
+    def __init__(self, route: Floats, node: Node, reach: float, layers: Layers) -> None:
         along = distances_along(route)
-        far = min(A["far"] + node.ring, along[-1])
-        near = min(A["near"] + node.ring, far / 2)
-        self.places = places_at(route, along, np.linspace(near, far, 12))
-        self.origin, self.ring = node.place, node.ring
+        far = min(reach + node.ring, max(along[-1] - A["end"], along[-1] / 2))
+        width = layers.width.at(node.place[None])[0]
+        near = min(A["near"] + A["wide"] * width + node.ring, far / 2)
+        self.places = places_at(route, along, near + (far - near) * _STATIONS)
+        self.origin = node.place
         chord = self.places[5] - node.place
-        self.axis = chord / (np.hypot(*chord) + 1e-9)
+        self.axis = chord / (math.hypot(*chord) + 1e-9)
         self.right = np.array([self.axis[1], -self.axis[0]])
         offsets = self.places - node.place
         ahead, aside = offsets @ self.axis, offsets @ self.right
-        weights = np.maximum(layers.street.at(self.places), 0.1) * (far - near) / 23
         # Past a sharp bend the street says nothing of its bearing here.
-        steps = np.diff(ahead, prepend=-np.inf) < 0.7 * (far - near) / 11
-        weights = np.where(np.cumsum(steps) > 0, 0.02, 1) * weights / (A["noise"] ** 2 * 4)
-        design = np.column_stack([np.ones(len(ahead)), ahead, ahead**2])
-        self.normal, self.pull = (design.T * weights) @ design, (design.T * weights) @ aside
-        # Most streets are straight, and a few bend a lot.
-        bend = np.linalg.solve(
-            self.normal + np.diag([1 / A["miss"] ** 2, 1e-3, 1 / 0.01**2]), self.pull
-        )[2]
-        doubt = A["bend"] ** 2 + max(abs(bend) - A["knee"] * A["bend"], 0) ** 2
-        self.normal += np.diag([1e-3, 1e-3, 1 / doubt])
+        is_past = np.logical_or.accumulate(np.diff(ahead) < A["past"] * (far - near) / 11)
+        weights = np.maximum(layers.street.at(self.places), 0.1)
+        weights[1:][is_past] *= 0.003
+        design = ahead[:, None] ** np.arange(3)
+        normal, pull = (design.T * weights) @ design, (design.T * weights) @ aside
+        misfit = aside - design @ np.linalg.solve(normal + 1e-3 * np.eye(3), pull)
+        noise = A["noise"] ** 2 + A["infl"] * (weights @ misfit**2) / weights.sum()
+        if reach > 20 and noise > A["noise"] ** 2 + A["infl"] * A["rough"] ** 2:
+            return self.__init__(route, node, 0.7 * reach, layers)
+        scale = (far - near) / 24 / noise
+        self.normal, self.pull = scale * normal + np.diag([1e-2, 1, 0]), scale * pull
 
-    def passage(self) -> tuple[Floats, float, float]:
-        """The line's normal at the junction, its distance from the node, and that one's variance."""
-        covariance = np.linalg.inv(self.normal)
-        offset, slope, _ = covariance @ self.pull
-        return self.right - slope * self.axis, offset, covariance[0, 0]
-
-    def bearing(self, center: Floats) -> float:
-        """In degrees, of the parabola that is also drawn towards `center`."""
-        ahead, aside = (center - self.origin) @ self.axis, (center - self.origin) @ self.right
-        row = np.array([1, ahead, ahead**2]) / A["miss"]
-        _, slope, bend = np.linalg.solve(
-            self.normal + np.outer(row, row), self.pull + row * aside / A["miss"]
-        )
-        return math.degrees(math.atan2(*self.axis) + math.atan(slope + 2 * bend * ahead))
+    def fit(self, center: Floats | None = None) -> tuple[float, float, float, float]:
+        """The offset and the slope at the junction, and their variances; drawn towards `center`."""
+        normal, pull, ahead = self.normal, self.pull, 0.0
+        if center is not None:
+            ahead, aside = (center - self.origin) @ self.axis, (center - self.origin) @ self.right
+            offset, _, variance, _ = self.fit()
+            # A staggered street misses the centre, and must not be turned to meet it.
+            miss = A["miss"] ** 2 + max((offset - aside) ** 2 - A["k"] * variance, 0)
+            row = ahead ** np.arange(3)
+            normal, pull = normal + np.outer(row, row) / miss, pull + row * aside / miss
+        bends = np.array([A["b0"], A["b1"]])
+        normals = np.array([normal, normal])
+        normals[:, 2, 2] += bends**-2
+        covariances = np.linalg.inv(normals)
+        fits = covariances @ pull
+        evidence = (fits @ pull + np.log(np.linalg.det(covariances))) / 2 - np.log(bends)
+        curved = 1 / (1 + math.exp(min(evidence[0] - evidence[1] + A["prior"], 30)))
+        shares = np.array([1 - curved, curved])
+        offset, slope, bend = shares @ fits
+        variances = shares @ (covariances[:, (0, 1), (0, 1)] + (fits[:, :2] - (offset, slope)) ** 2)
+        return offset, slope + 2 * bend * ahead, *variances
 
 
 def _meeting(place: Floats, midlines: list[_Midline]) -> Floats:
     """Where the midlines meet, by least squares."""
     normal, pull = np.eye(2) / A["move"] ** 2, np.zeros(2)
     for midline in midlines:
-        right, offset, variance = midline.passage()
+        offset, slope, variance, _ = midline.fit()
+        right = midline.right - slope * midline.axis
         normal += np.outer(right, right) / (variance + A["miss"] ** 2)
         pull += right * offset / (variance + A["miss"] ** 2)
     return place + np.linalg.solve(normal, pull)
+
+
+def _bearings(midlines: list[_Midline], center: Floats) -> list[float]:
+    """In degrees. Two arms that are one street, as far as can be told, share their evidence."""
+    fits = [midline.fit(center) for midline in midlines]
+    angles = [math.atan2(*m.axis) + math.atan(fit[1]) for m, fit in zip(midlines, fits, strict=True)]
+    for i, j in combinations(range(len(fits)), 2):
+        kink = (angles[j] - angles[i]) % math.tau - math.pi
+        variance = fits[i][3] + fits[j][3] + A["kink"] ** 2
+        share = A["pair"] * math.exp(-(kink**2) / variance / A["pk"]) * kink / variance
+        angles[i] += share * fits[i][3]
+        angles[j] -= share * fits[j][3]
+    return [round(math.degrees(angle), 2) % 360 for angle in angles]

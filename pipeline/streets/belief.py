@@ -8,9 +8,7 @@ import math
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from pipeline.streets.graph import Edge
+from pipeline.streets.graph import Edge, Exit
 from pipeline.streets.layers import Layers
 
 WEIGHTS = Path(__file__).with_name("belief.json")
@@ -22,34 +20,62 @@ _SHORTEST_STRUCTURE = 6.0
 
 def confidence_of(edge: Edge, layers: Layers) -> float:
     """The chance that the edge is real, given what its ends meet now."""
-    name = f"confidence {[len(node.exits) == 1 for node in edge.nodes]}"
-    if name not in edge.measures:
-        if layers.of_streets:
-            weights = load_weights()
-            odds = sum(weights[key] * value for key, value in features_of(edge, layers).items())
-        else:
-            odds = 4 * math.log(edge.length / _SHORTEST_STRUCTURE + 1e-9) if edge.loose_ends else 4
-        edge.measures[name] = 1 / (1 + math.exp(-odds))
-    return edge.measures[name]
+    if layers.of_streets:
+        weights = load_weights()
+        odds = sum(weights[key] * value for key, value in features_of(edge, layers).items())
+    else:
+        odds = 4 * math.log(edge.length / _SHORTEST_STRUCTURE + 1e-9) if edge.loose_ends else 4
+    return 1 / (1 + math.exp(-odds))
 
 
 def features_of(edge: Edge, layers: Layers) -> dict[str, float]:
     loose = edge.loose_ends
     dead_ends = sum(not layers.is_open(end) for end in loose)
     shortness = math.log(_LONG / min(max(edge.length, 4.0), _LONG))
-    forks = np.array([node.place for node in edge.nodes if len(node.exits) > 1]).reshape(-1, 2)
-    junction = float(layers.junction.at(forks).min()) if len(forks) else 0.0
+    if "weakest" not in edge.measures:
+        edge.measures["weakest"] = float(layers.street.at(edge.path[1:-1]).min(initial=1))
+        edge.measures["start"], edge.measures["end"] = layers.junction.at(edge.path[[0, -1]]) ** 0.5
+        edge.measures["width"] = math.log(max(layers.width.at(edge.path).mean(), 2) / 6)
+    joined = [side for side in (0, 1) if len(edge.nodes[side].exits) > 1]
+    onward = [_onward(Exit(edge, side), layers) for side in joined] or [0.0]
+    company = [max(layers.strength(o.edge) for o in edge.nodes[side].exits if o != Exit(edge, side)) for side in joined] or [0.0]
     return {
         "constant": 1.0,
         "strength": layers.strength(edge),
-        "weakest": float(layers.street.at(edge.path[1:-1]).min(initial=1)),
-        "junction": math.sqrt(junction),
+        "weakest": edge.measures["weakest"],
+        "width": edge.measures["width"],
+        "junction": min((edge.measures[("start", "end")[side]] for side in joined), default=0.0),
+        "runs on": sum(onward),
+        "company": min(company),
+        "bypassed": not loose and _is_bypassed(edge),
         "shortness": shortness * (not loose),
         "dead ends": dead_ends,
         "short dead ends": dead_ends * shortness,
         "short open ends": (len(loose) - dead_ends) * shortness,
         "alone": len(loose) == 2,
     }
+
+
+def _onward(leaving: Exit, layers: Layers) -> float:
+    """The strength of the street that runs straight on, behind an exit."""
+    heading = leaving.heading(16)
+    others = leaving.back.target.exits
+    return max(layers.strength(o.edge) * max(-heading @ o.heading(16) - 0.8, 0) * 5 for o in others)
+
+
+def _is_bypassed(edge: Edge) -> bool:
+    """Whether another way between its ends is not much longer."""
+    start, end = edge.nodes
+    left = {start: min(2 * edge.length + 30, 160)}
+    waiting = [start]
+    while waiting:
+        node = waiting.pop()
+        for leaving in node.exits:
+            rest = left[node] - leaving.edge.length
+            if leaving.edge is not edge and rest > left.get(leaving.target, 0):
+                left[leaving.target] = rest
+                waiting.append(leaving.target)
+    return end in left
 
 
 @cache

@@ -1,5 +1,6 @@
 """A street graph while it is traced: nodes, and edges that carry their paths. In metres."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class Edge:
     def __init__(self, start: Node, end: Node, path: Floats) -> None:
         self.nodes, self.path = (start, end), path
         self.measures: dict[str, float] = {}
+        self.headings: dict[tuple[int, float], Floats] = {}
 
     @cached_property
     def along(self) -> Floats:
@@ -63,9 +65,11 @@ class Exit(NamedTuple):
 
     def heading(self, reach: float) -> Floats:
         """The unit vector to the place `reach` metres along."""
-        path = self.path
-        step = path[min(int(self.along.searchsorted(reach)), len(path) - 1)] - path[0]
-        return step / (np.hypot(*step) + 1e-9)
+        if (self.side, reach) not in self.edge.headings:
+            path = self.path
+            step = path[min(int(self.along.searchsorted(reach)), len(path) - 1)] - path[0]
+            self.edge.headings[self.side, reach] = step / (math.hypot(*step) + 1e-9)
+        return self.edge.headings[self.side, reach]
 
 
 class Graph:

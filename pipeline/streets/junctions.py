@@ -89,9 +89,10 @@ def _status(disc: Floats, has_arms: bool, layers: Layers) -> tuple[str, str]:
         return NO_DATA, "No points lie here."
     if surveyed.mean() < _WELL_COVERED:
         return PARTIAL, f"Arms may be missing: the points cover {surveyed.mean():.0%} of the disc."
-    if layers.of_streets and layers.toned.at(disc, 0).mean() < _WELL_TONED:
+    if (toned := layers.toned.at(disc, 0).mean()) < _WELL_TONED:
         note = "Points here have no intensity, so a street shows only by its relief and its sides."
-        return OK if has_arms else PARTIAL, note
+        # Where only part has intensity, the arms that were found may owe everything to it.
+        return OK if has_arms and toned < 1 - _WELL_TONED else PARTIAL, note
     return OK, ""
 
 

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from mcda.arrays import Floats, Mask
 from pipeline.filters import PointFilter, within
@@ -68,6 +69,8 @@ def map_block(
         return None
     rasters = draw_rasters(survey.cells, keep_sign=isinstance(point_filter.intensity, tuple))
     surveyed = _closed(occupied) | (dilate(survey.water, _WATER_REACH) > 0)
+    if archive.area is not None:
+        surveyed &= _inside(archive, survey.cells)
     remarks = survey.remarks
     is_given = isinstance(point_filter.intensity, tuple) or not point_filter.seeks_streets
     toned = (rasters.channels[..., HAS_TONE] > 0.2) | (rasters.void > 0.5) | is_given
@@ -78,7 +81,6 @@ def map_block(
     if point_filter.seeks_streets:
         cell, margin = MAP_CELL, round(MARGIN / MAP_CELL)
         street, junction, width = predict(rasters.channels, weights)
-        street = street * _mean(surveyed, cell)
         if survey.chosen is not None:
             street *= _mean(survey.passing(rasters), cell)
     else:
@@ -92,7 +94,7 @@ def map_block(
         picture[chosen > 0] = CHOSEN
     in_view = dilate(_mean((rasters.bottom < STOREY) & (rasters.void < 0.5), cell), 1) > 0
     layers: dict[Layer, Raster] = {
-        "street": street,
+        "street": street * _mean(surveyed, cell),
         "junction": junction,
         "width": np.where(street > 0.02, width, 0),
         "elevation": _mean(rasters.surface, cell),
@@ -188,6 +190,15 @@ def _year(tile: Tile) -> str:
 def _closed(occupied: Mask) -> Mask:
     """The cells, with the gaps between them that are too small to be gaps in the survey."""
     return erode(dilate(occupied.astype(np.float32), _GAP_REACH), _GAP_REACH) > 0
+
+
+def _inside(archive: Archive, cells: Cells) -> Mask:
+    """The cells in the area that the user asked for."""
+    middles = np.arange(cells.side) + 0.5
+    x, y = (cells.west + middles) / archive.unit_m, (cells.south + middles) / archive.unit_m
+    shapely.prepare(archive.area)
+    inside: Mask = shapely.contains_xy(archive.area, x, y[:, None])
+    return inside
 
 
 def _mean(values: Mask | Raster, cell: float) -> Raster:

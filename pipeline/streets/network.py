@@ -147,9 +147,13 @@ def _bridge_gaps(graph: Graph, layers: Layers) -> None:
 
 def _prune(graph: Graph, layers: Layers) -> None:
     """Drop the edges that are not believed, least likely first. The rest join, and are judged anew."""
-    while doubted := [edge for edge in graph if confidence_of(edge, layers) < P["keep"]]:
-        for edge in sorted(doubted, key=lambda edge: confidence_of(edge, layers)):
-            if edge in graph.edges:
+    while doubted := sorted(
+        (chance, i, edge)
+        for i, edge in enumerate(graph)
+        if (chance := confidence_of(edge, layers)) < P["keep"]
+    ):
+        for _, _, edge in doubted:
+            if edge in graph.edges and confidence_of(edge, layers) < P["keep"]:
                 graph.drop(edge)
 
 
