@@ -11,55 +11,64 @@ from mcda.arrays import Floats, Graph
 from mcda.spokes.steps.neighbors import neighbor_graph
 from mcda.spokes.steps.radius import median_radius
 from pipeline.results import Arm
-from pipeline.streets.belief import confidence_of
+from pipeline.streets.belief import confidence_of, spoke_confidence
 from pipeline.streets.graph import Exit, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.paths import distances_along, places_at
+from pipeline.streets.spokes import find_spokes
 
-A = dict(near=5.0, wide=.5, times=1.5, rough=.3, far=40.0, end=2, noise=0.3, infl=10, b0=0.0002, b1=.006, prior=.7, miss=0.5, k=2, move=4.0, onward=0.75, past=.8, kink=.01, pair=1, pk=8)
+A = dict(swap=0, only=0, use=1, near=5.0, wide=.5, times=1.5, rough=.3, far=40.0, end=2, noise=0.3, infl=10, b0=0.0002, b1=.006, prior=.7, miss=0.5, k=2, move=4.0, onward=0.75, past=.8, kink=.01, pair=1, pk=8)
 _STATIONS = np.linspace(0, 1, 12)
-N_BEARINGS = 120
-_BEARINGS = np.arange(N_BEARINGS) * math.tau / N_BEARINGS
-_DIRECTIONS = np.column_stack([np.sin(_BEARINGS), np.cos(_BEARINGS)])
 
 
-class Star(NamedTuple):
-    """`arms` are in order of bearing, and `exits` are the edges that they lead to."""
+class _Lead(NamedTuple):
+    route: Floats
+    leaving: Exit | None
+    confidence: float
+
+
+class Junction(NamedTuple):
+    """`arms` are in order of bearing. `exits` are the edges that they lead to, where they do."""
 
     center: Floats
     arms: list[Arm]
-    exits: list[Exit]
+    exits: list[Exit | None]
     profile: Floats
 
 
-def measure_star(node: Node, radius: float, layers: Layers) -> Star:
+def measure_junction(node: Node, radius: float, layers: Layers) -> Junction:
     reach = min(A["times"] * radius, A["far"])
-    routes = [_route(leaving, max(radius, reach) + node.ring) for leaving in node.exits]
-    midlines = [_Midline(route, node, reach, layers) for route in routes]
+    linked = [
+        _Lead(_route(leaving, max(radius, reach) + node.ring), leaving, confidence_of(leaving.edge, layers))
+        for leaving in node.exits
+    ]
+    midlines = [_Midline(lead.route, node, reach, layers) for lead in linked]
     center = node.place if node.ring else _meeting(node.place, midlines)
+    profile, spokes = find_spokes(center, radius, layers)
+    leads = list(linked) if not A["only"] else []
+    midlines = midlines[:len(leads)]
+    for spoke in spokes if not node.ring and A["use"] else ():
+        if (confidence := spoke_confidence(spoke, [lead.route for lead in leads], layers)) > 0.5:
+            leads.append(_Lead(spoke, None, confidence))
+            midlines.append(_Midline(spoke, node, min(reach, radius), layers))
+        elif A["swap"] and linked and not A["only"]:
+            tip = spoke[len(spoke) * 2 // 3]
+            gaps = [np.hypot(*(lead.route - tip).T).min() for lead in linked]
+            i = int(np.argmin(gaps))
+            if gaps[i] < 2.5 and leads[i] is linked[i] and midlines[i].rough > A["swap"]:
+                leads[i] = leads[i]._replace()
+                midlines[i] = _Midline(spoke, node, min(reach, radius), layers)
+    center = node.place if node.ring else _meeting(node.place, midlines)
+    routes, exits, confidences = zip(*leads) if leads else ((), (), ())
     arms = []
-    bearings = _bearings(midlines, center)
-    for leaving, route, midline, bearing in zip(node.exits, routes, midlines, bearings, strict=True):
+    for route, midline, bearing, confidence in zip(
+        routes, midlines, _bearings(midlines, center), confidences, strict=True
+    ):
         length = min(float(np.hypot(*(route - center).T).max()), radius)
-        width = float(np.median(layers.width.at(midline.places)))
-        measures = (
-            round(value, 2) for value in (length, width, confidence_of(leaving.edge, layers))
-        )
-        arms.append(Arm(bearing, *measures))
+        width = float(np.sort(layers.width.at(midline.places))[len(midline.places) // 2])
+        arms.append(Arm(bearing, round(length, 2), round(width, 2), round(confidence, 2)))
     order = sorted(range(len(arms)), key=lambda i: arms[i].bearing)
-    profile = radius_profile(center, radius, layers)
-    return Star(center, [arms[i] for i in order], [node.exits[i] for i in order], profile)
-
-
-def radius_profile(center: Floats, radius: float, layers: Layers) -> Floats:
-    distances = np.arange(0.5, radius, 1.0)
-    weights = layers.street.at(center + _DIRECTIONS[:, None] * distances[:, None])
-    return median_radius(_circle(), weights.sum(axis=1))
-
-
-@cache
-def _circle() -> Graph:
-    return neighbor_graph(_DIRECTIONS, 3)
+    return Junction(center, [arms[i] for i in order], [exits[i] for i in order], profile)
 
 
 def _route(leaving: Exit, reach: float) -> Floats:
@@ -100,6 +109,7 @@ class _Midline:
         normal, pull = (design.T * weights) @ design, (design.T * weights) @ aside
         misfit = aside - design @ np.linalg.solve(normal + 1e-3 * np.eye(3), pull)
         noise = A["noise"] ** 2 + A["infl"] * (weights @ misfit**2) / weights.sum()
+        self.rough = ((weights @ misfit**2) / weights.sum()) ** .5 + 9 * is_past.any()
         if reach > 20 and noise > A["noise"] ** 2 + A["infl"] * A["rough"] ** 2:
             return self.__init__(route, node, 0.7 * reach, layers)
         scale = (far - near) / 24 / noise

@@ -8,6 +8,9 @@ import math
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+from collections.abc import Sequence
+from mcda.arrays import Floats
 from pipeline.streets.graph import Edge, Exit
 from pipeline.streets.layers import Layers
 
@@ -28,6 +31,19 @@ def confidence_of(edge: Edge, layers: Layers) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
+B = dict(apart=4.0, least=.25, share=.6)
+def spoke_confidence(spoke: Floats, routes: Sequence[Floats], layers: Layers) -> float:
+    """The chance that a spoke is a street other than those of the known `routes`."""
+    own = spoke[2:]
+    if routes and len(own):
+        gaps = np.hypot(*(own[:, None] - np.vstack(routes)).T).min(axis=0)
+        own = own[gaps > B["apart"]]
+    if len(own) < max(B["share"] * (len(spoke) - 2), 2):
+        return 0.0
+    chances = np.sort(layers.street.at(own))
+    return 1 / (1 + math.exp(-6 * (chances[len(chances) // 4] - B["least"])))
+
+
 def features_of(edge: Edge, layers: Layers) -> dict[str, float]:
     loose = edge.loose_ends
     dead_ends = sum(not layers.is_open(end) for end in loose)
@@ -35,6 +51,11 @@ def features_of(edge: Edge, layers: Layers) -> dict[str, float]:
     if "weakest" not in edge.measures:
         edge.measures["weakest"] = float(layers.street.at(edge.path[1:-1]).min(initial=1))
         edge.measures["start"], edge.measures["end"] = layers.junction.at(edge.path[[0, -1]]) ** 0.5
+        levels = layers.elevation.at(edge.path, 0)
+        edge.measures["steps"] = min(float(abs(np.diff(levels, 2)).max(initial=0)), 2.0)
+        edge.measures["void"] = min(float(layers.is_void(edge.path).mean()) * 8, 2.0)
+        edge.measures["hidden"] = float((layers.raised.at(edge.path) > 2).mean())
+        edge.measures["winding"] = min(edge.length / (np.hypot(*np.diff(edge.path[::4], axis=0).T).sum() + np.hypot(*(edge.path[-1]-edge.path[::4][-1]))+1e-6) - 1, .1) * 10
         edge.measures["width"] = math.log(max(layers.width.at(edge.path).mean(), 2) / 6)
     joined = [side for side in (0, 1) if len(edge.nodes[side].exits) > 1]
     onward = [_onward(Exit(edge, side), layers) for side in joined] or [0.0]
@@ -43,6 +64,7 @@ def features_of(edge: Edge, layers: Layers) -> dict[str, float]:
         "constant": 1.0,
         "strength": layers.strength(edge),
         "weakest": edge.measures["weakest"],
+        **{k: edge.measures[k] for k in ("steps", "void", "hidden", "winding")},
         "width": edge.measures["width"],
         "junction": min((edge.measures[("start", "end")[side]] for side in joined), default=0.0),
         "runs on": sum(onward),

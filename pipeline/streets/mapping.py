@@ -14,7 +14,7 @@ from pipeline.inputs.points import LidarPoints
 from pipeline.store.archive import Archive, Tile
 from pipeline.streets.cells import EARLY, Cells
 from pipeline.streets.grids import Raster, blur, coarsen, dilate, erode
-from pipeline.streets.model import MAP_CELL, WEIGHTS, predict
+from pipeline.streets.model import MAP_CELL, WEIGHTS, Prediction, predict
 from pipeline.streets.rasters import HAS_TONE, RELIEF, STOREY, TONE, Rasters, draw_rasters
 from pipeline.streets.street_map import (
     BLOCK_SIZE,
@@ -80,7 +80,7 @@ def map_block(
     picture = _picture(rasters, survey.roofs)
     if point_filter.seeks_streets:
         cell, margin = MAP_CELL, round(MARGIN / MAP_CELL)
-        street, junction, width = predict(rasters.channels, weights)
+        street, junction, width = _predict(rasters, weights)
         if survey.chosen is not None:
             street *= _mean(survey.passing(rasters), cell)
     else:
@@ -93,6 +93,7 @@ def map_block(
         street, junction, width = draw_structures(chosen, occupied)
         picture[chosen > 0] = CHOSEN
     in_view = dilate(_mean((rasters.bottom < STOREY) & (rasters.void < 0.5), cell), 1) > 0
+    in_view &= _mean(rasters.void, cell) < 0.6
     layers: dict[Layer, Raster] = {
         "street": street * _mean(surveyed, cell),
         "junction": junction,
@@ -104,6 +105,18 @@ def map_block(
     }
     layers = {name: values[margin:-margin, margin:-margin] for name, values in layers.items()}
     return MapBlock.pack(block, cell, layers | {"picture": picture[core]}, remarks)
+
+
+def _predict(rasters: Rasters, weights: Path) -> Prediction:
+    """Where the tone's sign is unknown, both signs are tried, and the surer one counts in each cell."""
+    found = predict(rasters.channels, weights)
+    if rasters.has_sign:
+        return found
+    inverted = rasters.channels.copy()
+    inverted[..., TONE] *= -1
+    other = predict(inverted, weights)
+    share = found.street / (found.street + other.street)
+    return Prediction(*(share * a + (1 - share) * b for a, b in zip(found, other, strict=True)))
 
 
 class _Survey:

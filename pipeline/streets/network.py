@@ -10,9 +10,10 @@ from pipeline.streets.loops import merge_roundabouts, open_islands
 from pipeline.streets.paths import across, resample, smooth, turns
 from pipeline.streets.skeleton import ridge_lines
 from pipeline.streets.street_map import SEEN
+from pipeline.streets.spokes import centered
 
 P = dict(
-    lo=0.1,
+    lo=0.1, sb=0, valley=.15,
     tail=0.3,
     spur=8,
     gap=24,
@@ -31,7 +32,7 @@ P = dict(
 
 def trace(layers: Layers) -> Graph:
     street = layers.street
-    lines = ridge_lines(street.values, P["lo"])
+    lines = ridge_lines(street.values, P["lo"], P['sb'], P['valley'])
     corner = np.array([street.west, street.south])
     graph = Graph(smooth(corner + (line + 0.5) * street.cell, 3) for line in lines)
     _drop_spurs(graph, layers)
@@ -52,18 +53,9 @@ def trace(layers: Layers) -> Graph:
 
 def _center(graph: Graph, layers: Layers) -> None:
     """Move each path sideways to the weighted middle of its ridge, between the cells."""
-    offsets = np.linspace(-1.75, 1.75, 8) * layers.cell
     for edge in graph:
-        path = edge.path
-        weights = layers.street.at(across(path, offsets))
-        weights = np.maximum(weights - 0.4 * weights.max(axis=1, keepdims=True), 0)
-        shifts = weights @ offsets / (weights.sum(axis=1) + 0.03)
-        # Near a junction the other streets would pull it aside.
-        from_end = np.minimum(edge.along, edge.length - edge.along) / layers.cell
-        shifts *= np.clip(from_end - 1.5, 0, 1)
         graph.remove(edge)
-        moved = graph.add(*edge.nodes, smooth(across(path, shifts[:, None])[:, 0], 2))
-        moved.measures = edge.measures
+        graph.add(*edge.nodes, centered(edge.path, layers)).measures = edge.measures
 
 
 def _split_corners(graph: Graph) -> None:

@@ -43,7 +43,8 @@ class Rasters(NamedTuple):
     """`channels` is (north, east, `CHANNELS`), each from -1 to 1. Heights are in metres.
 
     `surface` is the elevation of the lowest surface without small objects; `bottom` and `top` are
-    the heights of a cell's lowest and highest returns above the ground.
+    the heights of a cell's lowest and highest returns above the ground. Without `has_sign`,
+    the tone may be inverted.
     """
 
     channels: Raster
@@ -51,6 +52,7 @@ class Rasters(NamedTuple):
     bottom: Raster
     top: Raster
     void: Raster
+    has_sign: bool
 
 
 def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
@@ -84,7 +86,7 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
         return np.where(occupied, known, blur(known, 1.2) / (density + np.float32(0.003)))
 
     bottom, top = spread(lowest - ground), spread(highest - ground)
-    tone, has_tone = tone_of(cells.readings(), on_ground, None if keep_sign else foliage)
+    tone, has_tone, has_sign = tone_of(cells.readings(), on_ground, None if keep_sign else foliage)
     # A return from a leaf says less of the surface than the returns about it.
     weights = has_tone * np.where(is_surface, np.float32(1), np.float32(0.1))
     toned = np.minimum(blur(has_tone, 3.0) / (blur(occupied.astype(np.float32), 3.0) + 1e-3), 1)
@@ -107,7 +109,7 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
         ],
         axis=-1,
     )
-    return Rasters(channels, surface + datum, bottom, top, void)
+    return Rasters(channels, surface + datum, bottom, top, void, has_sign)
 
 
 def void_of(occupied: Mask) -> Raster:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.site_list import SiteRequest
-from pipeline.streets.arms import measure_star, radius_profile
+from pipeline.streets.arms import measure_junction
 from pipeline.streets.graph import Graph, Node
 from pipeline.streets.junctions import ROUNDABOUT, Measured, describe_site
 from pipeline.streets.layers import Layers
@@ -14,7 +14,7 @@ from pipeline.streets.network import trace
 from pipeline.streets.paths import turns
 from pipeline.streets.street_map import StreetMap
 
-S = dict(snap=9.0, side=6.0)
+S = dict(snap=9.0, side=7.0, fork=.1)
 # The network is traced this many metres beyond a site's disc, and at least this far from it.
 _BEYOND, _LEAST_REACH = 40.0, 64.0
 # A street that turns by this many radians has a corner.
@@ -34,15 +34,19 @@ def site_window(request: SiteRequest, unit_m: float) -> Box:
 def measure_site(street_map: StreetMap, request: SiteRequest, unit_m: float) -> Measured:
     layers = Layers(street_map, site_window(request, unit_m))
     place = np.array([request.x, request.y]) * unit_m
-    node = _nearest_node(trace(layers), place, layers)
-    if node is None:
-        site = describe_site(request.id, place, request.radius, [], layers, unit_m)
-        profile = radius_profile(place, request.radius, layers)
-        return Measured(replace(site, x=request.x, y=request.y), profile.round(1).tolist())
-    star = measure_star(node, request.radius, layers)
+    node = _nearest_node(trace(layers), place, layers) or Node(_best_place(place + _NEARBY, layers))
+    star = measure_junction(node, request.radius, layers)
     site = describe_site(request.id, star.center, request.radius, star.arms, layers, unit_m)
     site = replace(site, kind=ROUNDABOUT) if node.ring else site
+    site = site if star.arms else replace(site, x=request.x, y=request.y)
     return Measured(site, star.profile.round(1).tolist())
+
+
+_NEARBY = np.indices((11, 11)).reshape(2, -1).T - 5.0
+_NEARBY = _NEARBY[np.hypot(*_NEARBY.T) <= 5]
+def _best_place(places: Floats, layers: Layers) -> Floats:
+    gaps = np.hypot(*_NEARBY.T)
+    return places[(layers.street.at(places) + layers.junction.at(places) - 0.02 * gaps).argmax()]
 
 
 def _nearest_node(graph: Graph, place: Floats, layers: Layers) -> Node | None:
@@ -58,5 +62,9 @@ def _nearest_node(graph: Graph, place: Floats, layers: Layers) -> Node | None:
     vertex = int(distances.argmin())
     if distances[vertex] > max(S["side"], layers.width.at(edge.path[vertex, None])[0] / 2):
         return None
+    near = np.flatnonzero(distances < max(S['snap'], distances[vertex] + 1))
+    forks = layers.junction.at(edge.path[near])
+    if forks.max() > S['fork']:
+        return graph.split(edge, int(near[forks.argmax()]))
     bends = np.where(distances < S["snap"], turns(edge.path, round(8 / layers.cell)), 0)
     return graph.split(edge, int(bends.argmax()) if bends.max() > _CORNER else vertex)

@@ -5,20 +5,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Indices, Mask
-from pipeline.streets.grids import Raster, dilate, erode
+from pipeline.streets.grids import Raster, blur, dilate, erode
 
 # A valley this deep parts two ridges.
 _VALLEY = 0.15
 
 
-def ridge_lines(chances: Raster, least: float) -> list[Indices]:
+def ridge_lines(chances: Raster, least: float, sb=1.0, _VALLEY=0.15) -> list[Indices]:
     """Lines of (column, row) that share a cell at their ends and nowhere else."""
     kept = (chances > least) & (chances > erode(dilate(chances, 2), 2) - _VALLEY)
     kept = np.pad(kept, 1)
     cells = np.flatnonzero(kept)
     side = kept.shape[1]
     steps = np.array([1, side + 1, side, side - 1, -1, -side - 1, -side, -side + 1])
-    heights = np.pad(chances, 1).reshape(-1)
+    heights = np.pad(blur(chances, sb) if sb else chances, 1).reshape(-1)
     _thin(kept.reshape(-1), cells[np.argsort(heights[cells], kind="stable")], steps)
     visited, ends = _follow(kept.reshape(-1), np.flatnonzero(kept), steps)
     places = np.column_stack(np.divmod(visited, side)[::-1]) - 1

@@ -5,6 +5,7 @@ with the others. So no scale, floor or sign of the intensity changes the tone.
 """
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -22,12 +23,21 @@ _SURROUNDINGS = 3.0
 _SEAM = 4
 # Fewer readings than this cannot be ranked.
 _FEWEST = 40
+# Leaves whose mean tone is nearer to 0 than this do not say which way is dark.
+_CLEARLY = 0.12
 
 
-def tone_of(readings: Readings, on_ground: Mask, foliage: Mask | None) -> tuple[Raster, Raster]:
-    """Give each cell's tone, from -1 to 1, and whether it has one.
+class Tone(NamedTuple):
+    """Each cell's tone from -1 to 1, whether it has one, and whether the sign is known."""
 
-    Leaves return less light than the ground, so the sign is that in which `foliage` is dark.
+    values: Raster
+    known: Raster
+    has_sign: bool
+
+
+def tone_of(readings: Readings, on_ground: Mask, foliage: Mask | None) -> Tone:
+    """Leaves return less light than the ground, so the sign is that in which `foliage` is dark.
+
     Without `foliage` the sign is kept.
     """
     side = len(on_ground)
@@ -44,9 +54,11 @@ def tone_of(readings: Readings, on_ground: Mask, foliage: Mask | None) -> tuple[
         sums += -ranks if disagrees else ranks
         counts += weights
     tone = sums / np.maximum(counts, np.float32(1e-6))
-    if foliage is not None and tone.sum(where=foliage) > 0:
-        tone = -tone
-    return tone, (counts > 0).astype(np.float32)
+    has_tone = (counts > 0).astype(np.float32)
+    if foliage is None or not waiting:
+        return Tone(tone, has_tone, True)
+    leaves = tone.sum(where=foliage) / (has_tone.sum(where=foliage) + _FEWEST)
+    return Tone(-tone if leaves > _CLEARLY else tone, has_tone, bool(abs(leaves) > _CLEARLY))
 
 
 def _ranks(cells: Indices, values: Floats, on_ground: Mask) -> tuple[Raster, Raster]:
