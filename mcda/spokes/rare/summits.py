@@ -59,7 +59,7 @@ def climb_part(settings: Settings, pieces: list[Floats]) -> list[Cone]:
 def _distinct(offsets: Floats) -> tuple[Floats, Floats]:
     """Directions and radii, farthest first. Copies would fill their own neighbourhoods."""
     radii = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    order = np.argsort(-radii)
+    order = np.argsort(-radii)[: np.count_nonzero(radii)]
     tied = np.flatnonzero(np.diff(radii[order]) == 0)
     if len(tied):
         tied = np.union1d(tied, tied + 1)

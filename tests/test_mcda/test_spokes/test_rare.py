@@ -154,3 +154,22 @@ def test_every_point_goes_through_pynndescent_on_worker_processes():
     assert os.getpid() not in workers and list(workers.values()) == [True, True]
     assert len(model.directions_) == 1 and angles_to(direction, model.directions_)[0] < 0.05
     assert model.counts_[0] == pytest.approx(60, abs=5)
+
+
+DEGENERATE = {
+    "one point": lambda X: X[:1],
+    "one place": lambda X: 0 * X + 1,
+    "three places": lambda X: X[np.arange(len(X)) % 3],
+    "a line": lambda X: X[:, :1] * [1, 2, 3],
+    "no whole row": lambda X: np.where(np.eye(3)[np.arange(len(X)) % 3], np.nan, X),
+    "far outliers": lambda X: np.where(np.arange(len(X))[:, None] % 100, X, 1e100 * X),
+    "tiny": lambda X: 1e-100 * X,
+}
+
+
+@pytest.mark.filterwarnings("ignore::mcda.errors.FitWarning")
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_degenerate_clouds_are_searched_whole_without_a_rare_spoke(name):
+    points = DEGENERATE[name](np.random.default_rng(0).standard_normal((9000, 3)))
+    model = MCDA(search="all").fit(da.from_array(points, (4000, 3)))
+    assert model._star.rare_points is None and np.isfinite(model.median_).all()
