@@ -65,12 +65,10 @@ def open_job_cloud(
 
     from pipeline.cluster import open_cluster
 
-    with (
-        open_cluster(job.execution) as cluster,
-        _open_cloud(job, folder, cluster, weights, groups) as opened,
-    ):
+    with open_cluster(job.execution) as cluster:
         try:
-            yield folder, cluster, opened
+            with _open_cloud(job, folder, cluster, weights, groups) as opened:
+                yield folder, cluster, opened
         except DataError as error:
             # The mathematics knows of rows, and not of the files that they came from.
             raise InputError(f"{name_some(job.inputs).rstrip(':')}: {error}") from error

@@ -199,3 +199,9 @@ def test_weights_and_text_groups_come_from_columns(tmp_path):
     assert (result["center_kind"], result["n_searched"]) == (model.center_kind_, 3000)
     assert result["median"] == pytest.approx(mcda.geometric_median(points, weights), abs=1e-6)
     assert column(result, "direction") == pytest.approx(model.directions_)
+
+
+def test_a_negative_weight_is_named_with_its_file(tmp_path):
+    (path := tmp_path / "cloud.csv").write_text("a,b,mass\n1,2,1\n3,4,-1\n5,7,1\n")
+    cause = "cloud.csv: Row 1 (counting from 0) has the weight -1"
+    assert_refused("analyze", path, "--weights", "mass", out=tmp_path / "o", status=1, cause=cause)
