@@ -20,7 +20,8 @@ BANDS = 8
 LEAST_GRIP = 0.01
 # A background with less than this share of the points may be only the tails of the rays.
 LEAST_BODY = 0.1
-# The fit's covariance takes each point's ray as known, and its error as apart from the rays' own.
+# The fit's covariance takes each point's ray as known. This much more, divided by the number of
+# sideways directions, makes the 95% angle cover generated stars (benchmarks/spoke_accuracy.py).
 HIDDEN_DOUBT = 2.5
 # As shares of the median radius.
 THINNEST, TOLERANCE = 1e-4, 1e-4
@@ -55,11 +56,10 @@ def fit_rays(
             break
     charge = len(peaks) * (dimension + BANDS) * np.log(len(points)) / (2 * len(points))
     fit = rays.fit - dimension * np.log(rays.unit) - charge
-    point, covariance = (
-        start + rays.unit * rays.vertex,
-        HIDDEN_DOUBT * rays.unit**2 * rays.covariance,
-    )
-    return Vertex(point, covariance, rays.is_fixed, fit)
+    # Flat rays scatter less in most of the directions that their weights were applied to.
+    doubt = (1 + HIDDEN_DOUBT / rays.lateral) * np.sqrt(rays.lateral / (len(start) - 1))
+    covariance = doubt * rays.unit**2 * rays.covariance
+    return Vertex(start + rays.unit * rays.vertex, covariance, rays.is_fixed, fit)
 
 
 class _Rays:

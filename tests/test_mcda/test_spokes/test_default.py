@@ -188,6 +188,7 @@ def test_a_cone_is_no_ellipse():
     assert np.isnan(MCDA(center=star.center).fit(star.points).elliptical_radii_).all()
 
 
+@pytest.mark.filterwarnings("ignore:The cloud is not a star")
 def test_a_real_junction_among_other_streets(shared):
     tiles = [laspy.read(path) for path in sorted((shared / "lidar/scenes/ign6").glob("*.laz"))]
     points = np.vstack([t.xyz[(t.classification == 2) & (t.intensity <= 1000)] for t in tiles])
