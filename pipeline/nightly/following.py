@@ -108,13 +108,14 @@ def follow(
     if near:
         earlier = compare_surveys(_as_findings(before.known, before, older), after, terms, cluster)
         for _, lines in found.add_others(earlier):
-            shown |= older.within(lines.buffer(SETTLED_METRES).bounds).blocks
+            shown |= older.within(lines.envelope.buffer(SETTLED_METRES).bounds).blocks
     sequel.changes = found.changes + sequel.changes
     sequel.not_compared += (NotCompared(*HIDDEN_STREET, x, y) for x, y in found.hidden)
     sequel.earlier_map = StreetMap(shown.values())
     sequel.earlier_lines = [link.path for link in before.links]
 
-    listed = shapely.union_all([lines.buffer(SETTLED_METRES) for _, lines in found.on_ground])
+    parts = shapely.get_parts([lines for _, lines in found.on_ground])
+    listed = shapely.union_all(shapely.buffer(shapely.simplify(parts, 2), SETTLED_METRES, 2))
     for block in (*differing, *damaged):
         settled.pop(block, None)
     for block in blocks:
