@@ -86,7 +86,7 @@ def draw_batch(rng, real, generated):
         channels, target = pool[rng.integers(len(pool))]
         row, column = rng.integers(0, target.shape[1] - CROP // 2 + 1, 2)
         target = target[:, row:, column:][:, : CROP // 2, : CROP // 2].astype(np.float32)
-        if target[-1].mean() < 0.4 * rng.random() ** 2 + 0.005:
+        if target[-1].mean() < 0.15 * rng.random() ** 2 + 0.005:
             continue
         channels = channels[:, 2 * row :, 2 * column :][:, :CROP, :CROP]
         for axis in (1, 2):

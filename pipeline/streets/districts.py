@@ -10,7 +10,7 @@ from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.site_list import DEFAULT_RADIUS
 from pipeline.results import PARTIAL
-from pipeline.streets.arms import Junction, measure_junction
+from pipeline.streets.arms import Figure, measure_arms
 from pipeline.streets.graph import Edge, Exit, Node
 from pipeline.streets.junctions import ROUNDABOUT, Measured, describe_site
 from pipeline.streets.layers import Layers
@@ -58,26 +58,28 @@ def trace_district(street_map: StreetMap, district: District, unit_m: float) -> 
             if len(edge.loose_ends) == 2 and layers.width.at(edge.path).max() > 3:
                 graph.remove(edge)
     nodes = [node for node in graph.nodes if district.holds(node.place)]
-    stars = [measure_junction(node, DEFAULT_RADIUS, layers) for node in nodes]
-    sites = [_site(node, star, layers, unit_m) for node, star in zip(nodes, stars, strict=True)]
+    figures = [measure_arms(node, DEFAULT_RADIUS, layers) for node in nodes]
+    sites = [
+        _site(node, figure, layers, unit_m) for node, figure in zip(nodes, figures, strict=True)
+    ]
     ends = {
-        leaving: (number, arm, star.center)
-        for number, star in enumerate(stars)
-        for arm, leaving in enumerate(star.exits)
+        leaving: (number, arm, figure.center)
+        for number, figure in enumerate(figures)
+        for arm, leaving in enumerate(figure.exits)
         if leaving
     }
     return Traced(sites, [s for edge in graph for s in _stretches(edge, district, ends, layers)])
 
 
-def _site(node: Node, star: Junction, layers: Layers, unit_m: float) -> Measured:
-    site = describe_site("", star.center, DEFAULT_RADIUS, star.arms, layers, unit_m)
+def _site(node: Node, figure: Figure, layers: Layers, unit_m: float) -> Measured:
+    site = describe_site("", figure.center, DEFAULT_RADIUS, figure.arms, layers, unit_m)
     if node.ring:
         site = replace(site, kind=ROUNDABOUT)
     elif len(node.exits) == 1 and layers.is_open(node.exits[0]):
         site = replace(
             site, kind=PARTIAL, status=PARTIAL, note="The street leaves the survey here."
         )
-    return Measured(site, star.profile.round(1).tolist())
+    return Measured(site, figure.profile.round(1).tolist())
 
 
 def _stretches(

@@ -74,6 +74,7 @@ def map_block(
     remarks = survey.remarks
     is_given = isinstance(point_filter.intensity, tuple) or not point_filter.seeks_streets
     toned = (rasters.channels[..., HAS_TONE] > 0.2) | (rasters.void > 0.5) | is_given
+    toned |= dilate(survey.water, 2) > 0
     if toned[core][occupied[core]].mean() < 0.98:
         remarks = [*remarks, NO_BRIGHTNESS]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.streets.belief import confidence_of
+from pipeline.streets.confidence import confidence_of
 from pipeline.streets.graph import Graph, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.levels import separate_levels
@@ -13,7 +13,12 @@ from pipeline.streets.street_map import SEEN
 from pipeline.streets.spokes import centered
 
 P = dict(
-    lo=0.1, sb=0, valley=.15,
+    lo=0.1,
+    again=0,
+    inner=0,
+    face=0,
+    sb=0,
+    valley=0.15,
     tail=0.3,
     spur=8,
     gap=24,
@@ -32,7 +37,7 @@ P = dict(
 
 def trace(layers: Layers) -> Graph:
     street = layers.street
-    lines = ridge_lines(street.values, P["lo"], P['sb'], P['valley'])
+    lines = ridge_lines(street.values, P["lo"], P["sb"], P["valley"])
     corner = np.array([street.west, street.south])
     graph = Graph(smooth(corner + (line + 0.5) * street.cell, 3) for line in lines)
     _drop_spurs(graph, layers)
@@ -43,6 +48,9 @@ def trace(layers: Layers) -> Graph:
     if layers.of_streets:
         separate_levels(graph, layers)
     _prune(graph, layers)
+    if P["again"]:
+        _bridge_gaps(graph, layers)
+        _prune(graph, layers)
     _center(graph, layers)
     merge_roundabouts(graph, layers)
     _merge_close(graph, layers)
@@ -125,7 +133,20 @@ def _bridge_gaps(graph: Graph, layers: Layers) -> None:
         lines = node.place + steps[near][:, None] * np.linspace(0, 1, 10)[:, None]
         against = np.maximum(1 - layers.street.at(lines) / P["weak"], 0) ** 2
         against = against * np.where(layers.seen.at(lines, 0) == SEEN, 1, 2)
-        costs = lengths * (against.mean(axis=1) + 2 * (1 - cosines))
+        is_end = (
+            np.isin(
+                near,
+                [
+                    starts[i + s] - s
+                    for i, e in enumerate(edges)
+                    for s in (0, 1)
+                    if len(e.nodes[s].exits) == 1
+                ],
+            )
+            if P["face"]
+            else 0
+        )
+        costs = (1 - P["face"] * is_end) * lengths * (against.mean(axis=1) + 2 * (1 - cosines))
         best = int(costs.argmin())
         if costs[best] < P["gapcost"]:
             owner = int(starts.searchsorted(near[best], "right")) - 1

@@ -12,7 +12,12 @@ from mcda.spokes.steps.radius import median_radius
 from pipeline.streets.layers import Layers
 from pipeline.streets.paths import across, smooth
 
-K = dict(tau=0.15, reach=.7, prom=.1, most=28, levels=2)
+# Spokes are sought within this many metres, beyond which few streets are straight.
+_FARTHEST = 28.0
+# Cells that weigh less than this end a direction's reach.
+_FAINT = 0.15
+# As parts of the radius: a spoke's least reach, which a drive lacks, and its least prominence.
+_LEAST_REACH, _LEAST_PROMINENCE = 0.7, 0.1
 _N_BEARINGS = 120
 _BEARINGS = np.arange(_N_BEARINGS) * math.tau / _N_BEARINGS
 _DIRECTIONS = np.column_stack([np.sin(_BEARINGS), np.cos(_BEARINGS)])
@@ -20,19 +25,18 @@ _DIRECTIONS = np.column_stack([np.sin(_BEARINGS), np.cos(_BEARINGS)])
 
 def find_spokes(center: Floats, radius: float, layers: Layers) -> tuple[Floats, list[Floats]]:
     """Give the median radius at evenly spaced bearings, and each spoke's path, longest first."""
-    radius = min(radius, K["most"])
+    radius = min(radius, _FARTHEST)
     distances = np.arange(0.0, radius + layers.cell / 2, layers.cell)
-    weights = layers.street.at(center + _DIRECTIONS[:, None] * distances[:, None])
-    # A direction reaches as far as its cells weigh more than a faint street's, taken together.
-    ends = (weights - K["tau"]).cumsum(axis=1).argmax(axis=1)
+    rays = center + _DIRECTIONS[:, None] * distances[:, None]
+    weights = layers.street.at(rays)
+    ends = (weights - _FAINT).cumsum(axis=1).argmax(axis=1)
     radii = weights.cumsum(axis=1)[np.arange(_N_BEARINGS), ends] * layers.cell
-    profile = median_radius(_circle(), radii, K["levels"])
+    profile = median_radius(_circle(), radii)
     summits, prominences = prominent_summits(_circle(), profile)
-    summits = summits[(prominences > K["prom"] * radius) & (distances[ends[summits]] >= K["reach"] * radius)]
-    paths = []
-    for summit in summits[np.argsort(-profile[summits], kind="stable")]:
-        paths.append(centered(center + _DIRECTIONS[summit] * distances[: ends[summit] + 1, None], layers, False))
-    return profile, paths
+    reaches = distances[ends[summits]] >= _LEAST_REACH * radius
+    summits = summits[reaches & (prominences > _LEAST_PROMINENCE * radius)]
+    summits = summits[np.argsort(-profile[summits], kind="stable")]
+    return profile, [centered(rays[i, : ends[i] + 1], layers, keep_end=False) for i in summits]
 
 
 def centered(path: Floats, layers: Layers, keep_end: bool = True) -> Floats:

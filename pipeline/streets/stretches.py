@@ -5,7 +5,7 @@ import shapely
 from msgspec import Struct
 
 from mcda.arrays import Floats
-from pipeline.streets.belief import confidence_of
+from pipeline.streets.confidence import confidence_of
 from pipeline.streets.graph import Edge
 from pipeline.streets.layers import Layers
 from pipeline.streets.levels import HEADROOM

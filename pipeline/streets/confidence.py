@@ -1,0 +1,110 @@
+"""How likely an edge or a spoke is to be a real street: logistic regressions on the map.
+
+`benchmarks/training` fits the weights, on maps of surveys that the street model had not seen.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from mcda.arrays import Floats
+from pipeline.streets.graph import Edge, Exit
+from pipeline.streets.layers import Layers
+from pipeline.streets.rasters import STOREY
+
+WEIGHTS = Path(__file__).with_name("confidence.json")
+BELIEVED = 0.5
+# More length than this is no more evidence, and a site's window would not hold it.
+_LONG = 60.0
+# A wing or a fence is believed once it is this long, in metres.
+_SHORTEST_STRUCTURE = 6.0
+# A spoke is a street of its own if this part of it lies this many metres from the others.
+_OWN_SHARE, _APART = 0.6, 4.0
+
+Features = dict[str, float]
+
+
+@cache
+def load_weights() -> dict[str, Features]:
+    weights: dict[str, Features] = json.loads(WEIGHTS.read_text())
+    return weights
+
+
+def confidence_of(edge: Edge, layers: Layers) -> float:
+    """The chance that the edge is real, given what its ends meet now."""
+    if layers.of_streets:
+        return _chance("edge", edge_features(edge, layers))
+    return 1 / (1 + (_SHORTEST_STRUCTURE / (edge.length + 1e-9)) ** 4) if edge.loose_ends else 1.0
+
+
+def spoke_confidence(spoke: Floats, routes: Sequence[Floats], layers: Layers) -> float:
+    """The chance that a spoke is a street other than those of the known `routes`."""
+    own = spoke[2:]
+    if routes and len(own):
+        own = own[np.hypot(*(own[:, None] - np.vstack(routes)).T).min(axis=0) > _APART]
+    if len(own) < max(_OWN_SHARE * (len(spoke) - 2), 2):
+        return 0.0
+    return _chance("spoke", spoke_features(own, layers))
+
+
+def spoke_features(path: Floats, layers: Layers) -> Features:
+    chances = np.sort(layers.street.at(path))
+    return {"constant": 1.0, "strength": chances[len(chances) // 4]}
+
+
+def edge_features(edge: Edge, layers: Layers) -> Features:
+    measures = edge.measures
+    if "void" not in measures:
+        measures["start"], measures["end"] = layers.junction.at(edge.path[[0, -1]]) ** 0.5
+        # The width of a canal is a large part of a short edge that crosses it.
+        measures["void"] = min(8 * float(layers.is_void(edge.path).mean()), 2.0)
+        measures["hidden"] = float((layers.raised.at(edge.path) > STOREY).mean())
+    loose = edge.loose_ends
+    joined = [Exit(edge, side) for side in (0, 1) if len(edge.nodes[side].exits) > 1]
+    dead_ends = sum(not layers.is_open(end) for end in loose)
+    shortness = math.log(_LONG / min(max(edge.length, 4.0), _LONG))
+    forks = [measures["end" if end.side else "start"] for end in joined]
+    return {
+        "constant": 1.0,
+        "strength": layers.strength(edge),
+        "void": measures["void"],
+        "hidden": measures["hidden"],
+        "junction": min(forks, default=0.0),
+        "runs on": sum(_onward(end, layers) for end in joined),
+        "bypassed": not loose and _is_bypassed(edge),
+        "shortness": shortness * (not loose),
+        "dead ends": dead_ends,
+        "short dead ends": dead_ends * shortness,
+        "short open ends": (len(loose) - dead_ends) * shortness,
+        "alone": len(loose) == 2,
+    }
+
+
+def _chance(subject: str, features: Features) -> float:
+    weights = load_weights()[subject]
+    return 1 / (1 + math.exp(-sum(weights[name] * value for name, value in features.items())))
+
+
+def _onward(leaving: Exit, layers: Layers) -> float:
+    """The strength of the street that runs straight on, behind an exit."""
+    heading, others = leaving.heading(16), leaving.back.target.exits
+    return max(layers.strength(o.edge) * max(-heading @ o.heading(16) - 0.8, 0) * 5 for o in others)
+
+
+def _is_bypassed(edge: Edge) -> bool:
+    """Whether another way between its ends is not much longer."""
+    start, end = edge.nodes
+    left = {start: min(2 * edge.length + 30, 2.5 * _LONG)}
+    waiting = [start]
+    while waiting:
+        node = waiting.pop()
+        for leaving in node.exits:
+            rest = left[node] - leaving.edge.length
+            if leaving.edge is not edge and rest > left.get(leaving.target, 0):
+                left[leaving.target] = rest
+                waiting.append(leaving.target)
+    return end in left
