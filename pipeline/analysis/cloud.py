@@ -17,9 +17,8 @@ from pipeline.analysis.staging import ATTRIBUTES, ColumnChoice, Staged, stage_ta
 from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
-from pipeline.inputs.crs import given_reference, reference_of
+from pipeline.inputs.crs import Reference, given_reference, reference_of
 from pipeline.inputs.points import PART_POINTS, LidarPoints
-from pipeline.inputs.readers.reading import Reference
 from pipeline.inputs.readers.table import Matrix
 from pipeline.inputs.reprojection import locate, scale_error
 from pipeline.inputs.sources import Given, Listing, Source, find_sources

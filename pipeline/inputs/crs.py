@@ -10,18 +10,35 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pipeline.errors import UsageError
-from pipeline.inputs.readers.reading import DEGREES, GEOCENTRIC, Reference
 
 if TYPE_CHECKING:
     import pyproj
+
+DEGREES = "its coordinates are in degrees"
+GEOCENTRIC = "its coordinates are geocentric"
+LONGITUDE_LATITUDE = "EPSG:4326"
 
 _MODEL, _GEOGRAPHIC, _PROJECTED, _UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
 _GEOGRAPHIC_MODEL = 2
 _USER_DEFINED = 32767
 _ZONE_STEP = 1_000_000
+
+
+class Reference(Struct, frozen=True, omit_defaults=True):
+    """What a file says of its coordinates. `crs` is the horizontal CRS, as a code or as WKT.
+
+    Units are in metres, and None when unknown. `unfit` says why the coordinates are not a plan.
+    """
+
+    crs: str | None = None
+    title: str | None = None
+    unit_m: float | None = None
+    z_unit_m: float | None = None
+    unfit: str | None = None
 
 
 @lru_cache(maxsize=256)

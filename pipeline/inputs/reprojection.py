@@ -14,7 +14,7 @@ import numpy as np
 
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box
-from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
+from pipeline.inputs.crs import LONGITUDE_LATITUDE
 
 if TYPE_CHECKING:
     import pyproj

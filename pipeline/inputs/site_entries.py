@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pipeline.errors import UnreadableFile
+from pipeline.inputs.crs import LONGITUDE_LATITUDE
 from pipeline.inputs.delimited import (
     COMMENT,
     ENCODING_ADVICE,
@@ -24,7 +25,6 @@ from pipeline.inputs.delimited import (
 )
 from pipeline.inputs.fetching import read_start, readable
 from pipeline.inputs.headings import find_places, metres_in, position_in, split_heading
-from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
 from pipeline.inputs.vectors import is_vector_file, read_features
 
 MAX_TABLE_CHARACTERS = 256 << 20

@@ -14,7 +14,7 @@ from msgspec import Struct
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, UsageError, cause_of
 from pipeline.inputs.boxes import Box
-from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
+from pipeline.inputs.crs import LONGITUDE_LATITUDE, reference_of
 from pipeline.inputs.site_entries import Entries, SiteEntry, read_site_file, read_site_frame
 from pipeline.urls import redact
 
@@ -90,8 +90,6 @@ class SiteList:
                 f"{self.path} has a CRS and the cloud has none, so its sites cannot be placed; "
                 "give the cloud's with --crs."
             )
-        from pipeline.inputs.crs import reference_of
-
         if not (known := reference_of(source).crs):
             raise InputError(f"{self.path}: its CRS is unknown; save the sites in the cloud's CRS.")
         return _transform(x, y, known, crs)

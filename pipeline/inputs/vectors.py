@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
+from pipeline.inputs.crs import LONGITUDE_LATITUDE
 from pipeline.inputs.fetching import read_start
 from pipeline.inputs.folders import folders_under, look
 from pipeline.inputs.packed import (
@@ -28,7 +29,6 @@ from pipeline.inputs.packed import (
     unpacked_blocks,
     zip_members,
 )
-from pipeline.inputs.readers.reading import LONGITUDE_LATITUDE
 from pipeline.inputs.suffixes import suffix_of
 from pipeline.scratch import scratch_folder
 from pipeline.urls import redact, split_url

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from pipeline.outputs import CHANGES_FILE, SITE_FILES
-from pipeline.outputs.geopackage import empty_layers
+from pipeline.outputs.geopackage_edits import empty_layers
 
 if TYPE_CHECKING:
     from pipeline.results import Change, Skipped

@@ -15,14 +15,16 @@ from msgspec.structs import replace
 
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box, Extent, enclose, overlap, plan_of
-from pipeline.inputs.crs import given_reference, reference_of, with_zone_prefix
-from pipeline.inputs.readers.reading import (
+from pipeline.inputs.crs import (
     DEGREES,
     GEOCENTRIC,
     LONGITUDE_LATITUDE,
-    DateSource,
     Reference,
+    given_reference,
+    reference_of,
+    with_zone_prefix,
 )
+from pipeline.inputs.readers.reading import DateSource
 from pipeline.inputs.reprojection import degrees_outside, locate, reproject, scale_error, utm_zone
 from pipeline.store.manifest import Content, Entry, Grids, Manifest
 from pipeline.wording import name_some

@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pipeline.inputs.boxes import Box, Extent
-from pipeline.inputs.crs import reference_of
+from pipeline.inputs.crs import Reference, reference_of
 from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.headings import partition_values
-from pipeline.inputs.readers.reading import DateSource, Reference
+from pipeline.inputs.readers.reading import DateSource
 from pipeline.inputs.sources import Source
 
 FORMAT_VERSION = 2

@@ -18,8 +18,9 @@ from pipeline import files
 from pipeline.errors import UnreadableFile
 from pipeline.files import writing
 from pipeline.inputs.boxes import Box, Extent, enclose
+from pipeline.inputs.crs import Reference
 from pipeline.inputs.points import COLORS, ROWS, Packed, unpack_attribute
-from pipeline.inputs.readers.reading import Reading, Reference
+from pipeline.inputs.readers.reading import Reading
 from pipeline.store import layout
 from pipeline.store.layout import CHUNK_POINTS, Chunk, TileIndex
 from pipeline.store.manifest import FORMAT_VERSION, Content, Sealed

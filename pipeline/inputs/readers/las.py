@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pipeline import files
 from pipeline.errors import UnreadableFile, miscounted
 from pipeline.inputs.boxes import Box, Extent
-from pipeline.inputs.crs import read_reference
+from pipeline.inputs.crs import Reference, read_reference
 from pipeline.inputs.fetching import read_start
 from pipeline.inputs.packed import is_packed
 from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
@@ -28,7 +28,7 @@ from pipeline.inputs.readers.las_header import (
     read_claimed_box,
 )
 from pipeline.inputs.readers.laz import LazRecords, Records
-from pipeline.inputs.readers.reading import DateSource, Reference
+from pipeline.inputs.readers.reading import DateSource
 
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD, _GEOKEY_RECORD = 2112, 34735

@@ -4,28 +4,11 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Literal, Protocol
 
-from msgspec import Struct
-
 from pipeline.inputs.boxes import Extent
+from pipeline.inputs.crs import Reference
 from pipeline.inputs.points import Packed, Triple
 
-DEGREES = "its coordinates are in degrees"
-GEOCENTRIC = "its coordinates are geocentric"
-LONGITUDE_LATITUDE = "EPSG:4326"
 DateSource = Literal["gps", "header"]
-
-
-class Reference(Struct, frozen=True, omit_defaults=True):
-    """What a file says of its coordinates. `crs` is the horizontal CRS, as a code or as WKT.
-
-    Units are in metres, and None when unknown. `unfit` says why the coordinates are not a plan.
-    """
-
-    crs: str | None = None
-    title: str | None = None
-    unit_m: float | None = None
-    z_unit_m: float | None = None
-    unfit: str | None = None
 
 
 class Reading(Protocol):

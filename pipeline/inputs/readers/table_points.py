@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from mcda.arrays import Floats
 from pipeline.errors import UnreadableFile
 from pipeline.inputs.boxes import Extent
-from pipeline.inputs.crs import reference_of
+from pipeline.inputs.crs import DEGREES, Reference, reference_of
 from pipeline.inputs.points import COLORS, PART_POINTS, ROWS, Packed, pack_attributes
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.flight_date import GpsTimes
-from pipeline.inputs.readers.reading import DEGREES, DateSource, Reference
+from pipeline.inputs.readers.reading import DateSource
 from pipeline.inputs.readers.table import Table
 
 _LIMITS = {
