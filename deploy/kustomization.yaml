@@ -12,4 +12,4 @@ configMapGenerator:
 images:
   - name: l1-mcda
     newName: registry.example.com/l1-mcda
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mcda.estimators.mcda import MCDA
     from mcda.estimators.projection_pursuit import ProjectionPursuitPCA
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["L1PCA", "MCDA", "L1PCAStar", "ProjectionPursuitPCA", "datasets", "geometric_median"]
 
 ensure_kernel_cache()
