@@ -14,6 +14,7 @@ from benchmarks.measure import parser
 NAMES = (
     "paper_tables",
     "spoke_accuracy",
+    "real_clouds",
     "spoke_speed",
     "geometric_median",
     "neighbors",
@@ -21,21 +22,31 @@ NAMES = (
     "street_sites",
     "street_discovery",
     "commands",
+    "outputs",
     "ingest",
     "crs",
     "nightly",
     "crashes",
+    "changes",
     "analyze_zarr",
     "whole_cloud",
     "scaling",
 )
+# Its other parts are `crashes` and `nightly`, which are listed above.
+OPTIONS = {"changes": ["--only", "flights", "map", "tiles", "release"]}
 
 
 def run(name: str, is_quick: bool) -> bool:
     print(f"\n## {name}", flush=True)
     start = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, "-m", f"benchmarks.{name}", *["--quick"] * is_quick]
+        [
+            sys.executable,
+            "-m",
+            f"benchmarks.{name}",
+            *OPTIONS.get(name, ()),
+            *["--quick"] * is_quick,
+        ]
     )
     _, status, usage = os.wait4(process.pid, 0)
     seconds, peak = time.perf_counter() - start, usage.ru_maxrss / 1e6
