@@ -36,8 +36,8 @@ from pipeline.streets.changes.names import keep_names
 from tests.commands import run
 from tests.nights import without_names
 
-TUNED_ON = ("km3", "stuttgart2", "delft", "fusa", "georgetown")
-SCENES = (*TUNED_ON, "km1", "km2", "vaihingen5", "vaihingen6")
+TUNED_ON = ("km3", "stuttgart2", "delft", "fusa", "georgetown", "km1")
+SCENES = (*TUNED_ON, "km2", "vaihingen5", "vaihingen6")
 PARTS = ("flights", "map", "tiles", "release", "kills", "speed")
 NEAR, WORKS_A_KM2, MAPS = 25.0, 20, 4
 RELEASE_TEST = "tests/test_pipeline/test_nightly/test_changes.py"

@@ -115,7 +115,9 @@ def follow(
     sequel.earlier_lines = [link.path for link in before.links]
 
     parts = shapely.get_parts([lines for _, lines in found.on_ground])
-    listed = shapely.union_all(shapely.buffer(shapely.simplify(parts, 2), SETTLED_METRES, 2))
+    listed = shapely.union_all(
+        shapely.buffer(shapely.simplify(parts, 2), SETTLED_METRES, quad_segs=2)
+    )
     for block in (*differing, *damaged):
         settled.pop(block, None)
     for block in blocks:

@@ -19,9 +19,11 @@ from pipeline.streets.street_map import BLOCK_SIZE, BUILDING, SHADES, UNSURVEYED
 _PATCH, _DRIFT = 3.2, 24.0
 # The standard deviation of a normal variable, in mean absolute deviations.
 _DEVIATIONS = np.float32(np.sqrt(np.pi / 2))
-# Tone has changed if it differs by this many standard deviations of its noise, and by at least an
-# eighth of its range.
-SIGMAS, _LEAST_SHIFT = 3.0, 0.25
+# Tone has changed if it differs by this many standard deviations of its noise, and a twentieth of
+# its range more.
+SIGMAS, _LEAST_SHIFT = 2.5, 0.1
+# Two tones are opposite if the mean of their product is below minus this.
+_UNRELATED = 0.03
 # The noise between two halves of the sparsest survey. Ground that differs more was all remade.
 _MOST_NOISE = 0.15
 # Streets are taken to be dark until so many square metres of them, times their tone, are pale.
@@ -98,7 +100,7 @@ class GroundPair:
         unlike = dilate((first.toned != second.toned).astype(np.float32), 2) > 0
         self.shared = np.minimum(first.bare, second.bare) * (self.surveyed & ~unlike)
         # Some suppliers count brightness downwards, and some streets are paler than their verges.
-        other = second.tone * self._signs(first.tone * second.tone * self.shared)
+        other = second.tone * self._signs((first.tone * second.tone + _UNRELATED) * self.shared)
         streets = self.shared * np.minimum(first.street.values, second.street.values) ** 2
         dark = self._signs(-(first.tone + other) * streets, _LEAST_STREET / self.cell**2)
         tone, other = -dark * first.tone, -dark * other
@@ -108,14 +110,14 @@ class GroundPair:
         gaps = abs(self.mean(other - tone, self.shared, _PATCH))
         rough = _DEVIATIONS * self.mean(gaps, self.shared, _DRIFT)
         # Measured again without what stands out, or a change would raise its own threshold.
-        is_usual = erode((gaps <= SIGMAS * rough).astype(np.float32), 2)
+        is_usual = erode((gaps <= 3 * rough).astype(np.float32), 2)
         noise = _DEVIATIONS * dilate(self.mean(gaps, self.shared * is_usual, _DRIFT), 4)
         self.noise = np.minimum(noise, np.float32(_MOST_NOISE))
 
     @cached_property
     def clear_shift(self) -> Raster:
         """The least change of tone that counts."""
-        return np.maximum(SIGMAS * self.noise, np.float32(_LEAST_SHIFT))
+        return SIGMAS * self.noise + np.float32(_LEAST_SHIFT)
 
     def mean(self, values: Raster, weights: Raster, sigma: float) -> Raster:
         """The weighted mean within a Gaussian of `sigma` metres; 0 where nothing has weight."""

@@ -73,7 +73,8 @@ class _Contest:
         if self.pair.cell != MAP_CELL:
             # The map of wings and walls is drawn from the chosen points, with no model between.
             scores = self.is_street * (self.doubt / 0.8) ** 2 * np.minimum(2 * self.held, 1.5)
-            return scores, self.chance
+            stands = np.minimum(self.holder.raised, self.other.raised) > STOREY
+            return scores * (self._along(stands.astype(np.float32)) < 0.5), self.chance
         shift, contrast, other_contrast = self._tones()
         fading = contrast - other_contrast
         in_view = self._along(self.pair.shared)
@@ -139,7 +140,7 @@ class _Contest:
     def _built(self) -> Raster:
         # What is narrow is no part of the elevation.
         floor = erode(np.where(self.pair.surveyed, self.other.elevation, np.inf), 6)
-        is_narrow = self.other.roofed & (self.other.elevation - floor < STOREY / 2)
+        is_narrow = self.other.roofed & (self.other.elevation - floor < STOREY)
         return self._along((self.is_built | is_narrow) * self.holder.bare) / _BUILT_ON
 
     def _strips(self) -> Raster:

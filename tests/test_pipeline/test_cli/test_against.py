@@ -119,3 +119,13 @@ def test_what_cannot_be_compared_with_is_refused_in_one_line(town, roads, tmp_pa
     for name, cause in causes.items():
         arguments = "discover", town[0] / "tiles", "--against", tmp_path / name
         assert_refused(*arguments, out=tmp_path / "out", status=1, cause=cause)
+
+
+def test_open_ground_shows_none_of_a_maps_streets(town, roads, tmp_path):
+    tiles = shutil.copytree(town[0] / "tiles", tmp_path / "tiles")
+    rework(tiles, shapely.Point(ORIGIN.real, ORIGIN.imag).buffer(500), "grass")
+    empty = pipeline.discover(tiles, against=roads)
+    assert set(empty.changes["change"]) == {"vanished"} and not empty.record.links
+    for options in ({}, {"z": "0:9000"}):
+        later = pipeline.discover(town[0] / "tiles", against=empty, **options)
+        assert {c.change for c in later.change_report.changes} == {"appeared"}

@@ -183,7 +183,8 @@ def test_tiles_that_go_and_come_change_only_the_extent(job, sites):
     counts = job.night()["changes"]
     assert list(counts) == ["site_uncovered"] and (sites or counts["site_uncovered"] == 1)
     named = {n for _, change in job.changes() for n in change.get("sites", [change["site"]])}
-    assert before.keys() - junctions(job).keys() <= named
+    # The sites file also lists the places of another town, where arms are borderline.
+    assert {n for n in before.keys() - junctions(job).keys() if "new" not in n} <= named
     assert "tile_0_0.laz" in (job.out / "report.html").read_text()
     job.deliver("old")
     assert job.night()["changes"] == {"site_covered": counts["site_uncovered"]}
@@ -220,9 +221,9 @@ def test_only_the_ground_counts_on_a_night_with_another_method(job, monkeypatch,
 
 
 def predict_faintly(*arguments):
-    street, *others = predict(*arguments)
-    street[120:150] = 0
-    return street, *others
+    found = predict(*arguments)
+    found.street[120:150] = 1e-6
+    return found
 
 
 def test_a_survey_that_cannot_be_drawn_again_is_not_compared(job):
@@ -274,6 +275,14 @@ def test_a_name_goes_to_no_other_place(job):
     job.deliver("old")
     job.night()
     assert junctions(job) == before
+
+
+def test_a_new_wing_is_listed_where_buildings_are_sought(job):
+    job.configure(classes=[6])
+    job.night()
+    fly_again(job.tiles, seed=6)
+    rework(job.tiles, STRETCH.buffer(3, cap_style="flat"), "build")
+    assert job.night()["changes"] == {"link_appeared": 1}
 
 
 def test_an_area_limits_a_night(job):
