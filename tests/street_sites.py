@@ -1,22 +1,21 @@
-"""Drawn surveys and the scoring of arms, for the tests and for benchmarks/street_sites.py."""
+"""Drawn surveys and the scoring of arms, for tests and benchmarks."""
 
-import json
+import tempfile
 import zlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from pipeline.filters import PointFilter
-from pipeline.inputs.points import LidarPoints
 from pipeline.inputs.site_list import SiteRequest
-from pipeline.store.opening import open_archive
-from pipeline.streets.site import analyze_site
-from pipeline.streets.sites import analyze_sites
-from tests.discovery import read_points, write_tiles
+from pipeline.streets.finder import find_streets
+from tests.discovery import chosen, find, junctions_of, write_tiles
 
 NEAR_DEGREES = 10
-EAST, NORTH = 650_000.3, 6_700_000.6
+# The middle of a block, so that a drawing needs only one.
+EAST, NORTH = 650_080.3, 6_700_000.6
+MIDDLE = complex(EAST, NORTH)
 ASPHALT, GRASS = 500, 1500
 STREETS = PointFilter.parse(streets=True)
 # What is given: the metres by which centres are moved, and whether the filter is.
@@ -57,32 +56,19 @@ def score_site(site, label):
     return Score(int(not arms and not false), 1, len(label["arms"]), false, tuple(errors))
 
 
-def score_labels(archive, cluster, labels, mode, seeds=(0,)):
-    """Score each label, in the form of sites.json, over one random move for each seed."""
+def score_labels(archive, cluster, labels, mode):
+    """Score the labels of `town_labels`."""
     metres, is_filtered = MODES[mode]
-    scores = []
-    for label in labels:
-        given = PointFilter.parse(label["classes"], label["intensity"] or "all", streets=True)
-        requests = [moved(label, metres / archive.unit_m, s) for s in (seeds if metres else [0])]
-        sites, _ = analyze_sites(
-            archive, requests, given if is_filtered else STREETS, cluster, False
-        )
-        scores.append(sum((score_site(site, label) for site in sites), Score()))
-    return scores
+    given = PointFilter.parse([2], [0, 950], streets=True) if is_filtered else STREETS
+    requests = [moved(label, metres / archive.unit_m, 0) for label in labels]
+    sites = find_streets(archive, given, cluster, requests).sites
+    return sum(map(score_site, sites, labels), Score())
 
 
 def moved(label, distance, seed):
     angle = np.random.default_rng([zlib.crc32(label["id"].encode()), seed]).uniform(0, 2 * np.pi)
     x, y = label["x"] + distance * np.cos(angle), label["y"] + distance * np.sin(angle)
     return SiteRequest(label["id"], float(x), float(y), label["radius"])
-
-
-def real_labels(lidar):
-    """The labels of sites.json, by scene."""
-    scenes = {}
-    for label in json.loads((lidar / "sites.json").read_text()):
-        scenes.setdefault(label["scene"], []).append(label)
-    return scenes
 
 
 def town_labels(town, radius=25):
@@ -96,7 +82,7 @@ def town_labels(town, radius=25):
         for number, (x, y) in enumerate(places)
         if np.abs(midlines - complex(x, y)).min() > 15
     ]
-    given = {"radius": radius, "optional": [], "classes": [2], "intensity": [0, 950]}
+    given = {"radius": radius, "optional": []}
     return [
         {"id": name, "x": x, "y": y, "arms": [{"bearing": arm.bearing} for arm in arms], **given}
         for name, x, y, arms in spots
@@ -115,57 +101,66 @@ class Drawing:
         self.classes = np.full(count, 2)
         self.intensity = np.full(count, float(GRASS))
         self.returns = np.ones(count, int)
+        self.withheld = np.zeros(count, bool)
         self.kept = np.ones(count, bool)
 
-    def strip(self, bearing, width, length=np.inf, start=None):
-        """Which points lie on a strip that leaves the centre."""
-        sine, cosine = np.sin(np.radians(bearing)), np.cos(np.radians(bearing))
-        along, across = self.x * sine + self.y * cosine, self.x * cosine - self.y * sine
+    @property
+    def places(self):
+        return self.x + 1j * self.y
+
+    def strip(self, bearing, width, length=np.inf, start=None, origin=0j):
+        """Which points lie on a strip that leaves `origin`."""
+        local = (self.places - origin) * np.exp(1j * np.radians(bearing - 90))
         start = -width / 2 if start is None else start
-        return (along > start) & (along < length) & (np.abs(across) < width / 2)
+        return (local.real > start) & (local.real < length) & (np.abs(local.imag) < width / 2)
+
+    def strips(self, bearings, *arguments, **keywords):
+        return np.any([self.strip(bearing, *arguments, **keywords) for bearing in bearings], axis=0)
+
+    def paint(self, where, intensity=ASPHALT):
+        self.intensity[where] = intensity
+        return self
 
     def pave(self, bearings, width=6, intensity=ASPHALT):
-        for bearing in bearings:
-            self.intensity[self.strip(bearing, width)] = intensity
-        return self
+        return self.paint(self.strips(bearings, width), intensity)
 
     def build(self, where, height=8, code=6):
         self.z[where] += height
         self.classes[where] = code
         return self
 
-    def points(self, unit_m=1.0):
+    def points(self):
         noise = np.random.default_rng(1).lognormal(0, 0.15, len(self.x))
-        return LidarPoints.of(
-            (EAST + self.x) / unit_m,
-            (NORTH + self.y) / unit_m,
-            self.z,
-            classification=self.classes,
-            intensity=self.intensity * noise,
-            number_of_returns=self.returns,
-        )[self.kept]
+        columns = {
+            "x": EAST + self.x,
+            "y": NORTH + self.y,
+            "z": self.z,
+            "classification": self.classes,
+            "intensity": np.minimum(self.intensity * noise, 65_535).astype(int),
+            "return_number": self.returns,
+            "number_of_returns": self.returns,
+            "withheld": self.withheld,
+        }
+        return chosen(columns, self.kept)
 
-    def site(self, at=(0, 0), radius=25, leads=(), **options):
-        """Analyse the site `at` a place, with the command's filter `options`."""
+    def discover(self, requests=None, **options):
+        """Write the survey and find its network, with the command's filter `options`."""
+        with tempfile.TemporaryDirectory() as folder:
+            return find(write_tiles(Path(folder), self.points()), requests, **options)
+
+    def site(self, at=(0, 0), radius=25, **options):
         request = SiteRequest("site", EAST + at[0], NORTH + at[1], radius)
-        point_filter = PointFilter.parse(**options, streets=True)
-        return analyze_site(self.points(), request, point_filter, 1.0, leads=leads)[0]
-
-
-def arms_under_rewriting(source, folder, requests, cluster):
-    """The sites of one survey as it is, retiled, shuffled and in feet, all in metres."""
-    points, found = read_points(source), {}
-    ways = {"as it is": {}, "retiled": {"cuts": 3}, "shuffled": {"shuffled": True}}
-    for name, way in {**ways, "in feet": {"in_feet": True}}.items():
-        with open_archive([write_tiles(folder / name, points, **way)], cluster) as archive:
-            unit = archive.unit_m
-            placed = [replace(r, x=r.x / unit, y=r.y / unit) for r in requests]
-            sites, _ = analyze_sites(archive, placed, STREETS, cluster, pictures=False)
-        found[name] = [replace(site, x=site.x * unit, y=site.y * unit) for site in sites]
-    return found
+        return self.discover([request], **options).sites[0]
 
 
 def assert_arms(site, bearings, within=1.0):
     found = [arm.bearing for arm in site.spokes]
     assert len(found) == len(bearings), found
     assert all(min(difference(f, b) for f in found) <= within for b in bearings), found
+
+
+def assert_one_junction(found, bearings, metres=2, degrees=3):
+    (site,) = junctions_of(found)
+    assert abs(complex(site.x, site.y) - MIDDLE) < metres
+    assert_arms(site, bearings, degrees)
+    return site

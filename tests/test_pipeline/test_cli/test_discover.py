@@ -9,12 +9,16 @@ from pipeline.town import write_town
 from tests.commands import assert_refused, run, run_for_result
 
 
+def junctions_of(result):
+    return {site["id"] for site in result["sites"] if len(site["spokes"]) >= 3}
+
+
 def test_demo_prints_the_towns_junctions_and_can_be_run_again(tmp_path):
     out = tmp_path / "my demo"
     outcome = run("demo", "--out", out)
     assert outcome.exit_code == 0, outcome.stderr
     result = json.loads((out / "result.json").read_bytes())
-    assert f"a town with {len(result['sites'])} junctions" in outcome.stderr
+    assert f"a town with {len(junctions_of(result))} junctions" in outcome.stderr
     assert str(out / "report.html") in outcome.stderr
     for site, line in zip(result["sites"], outcome.stdout.splitlines()[1:], strict=True):
         assert line.startswith(site["id"]) and f"{site['spokes'][0]['bearing']:.1f}" in line
@@ -44,8 +48,10 @@ def test_discover_writes_a_graph_and_the_same_from_its_store(tmp_path):
     town = write_town(tmp_path / "tiles", seed=3, size=260, density=1)
     store, out = tmp_path / "town.zarr", tmp_path / "out"
     result = run_for_result("discover", tmp_path / "tiles", "--store", store, out=out)
-    assert (len(result["sites"]), len(result["links"])) == (len(town.junctions), len(town.links))
-    assert pyogrio.read_info(out / "spokes.gpkg", layer="links")["features"] == len(town.links)
+    junctions, links = junctions_of(result), result["links"]
+    between = [link for link in links if {link["source"], link["target"]} <= junctions]
+    assert (len(junctions), len(between)) == (len(town.junctions), len(town.links))
+    assert pyogrio.read_info(out / "spokes.gpkg", layer="links")["features"] == len(links)
     again = run_for_result("discover", store, out=tmp_path / "again")
     assert (again["sites"], again["links"]) == (result["sites"], result["links"])
 

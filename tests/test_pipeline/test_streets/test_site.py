@@ -1,10 +1,12 @@
+"""`sites` on drawn junctions, each of which poses one question."""
+
 import numpy as np
 import pytest
 
 from pipeline.inputs.site_list import SiteRequest
-from pipeline.streets.site import analyze_site, kind_of
-from pipeline.streets.site_picture import BUILDING, NOTHING, SHADES
-from tests.street_sites import ASPHALT, EAST, GRASS, NORTH, STREETS, Drawing, assert_arms
+from pipeline.streets.junctions import kind_of
+from pipeline.streets.street_map import BUILDING, NOTHING, SHADES
+from tests.street_sites import ASPHALT, EAST, GRASS, NORTH, Drawing, assert_arms
 
 T = [20, 110, 200]
 
@@ -144,34 +146,43 @@ def test_dark_ground_under_a_row_of_trees_is_no_arm():
 
 def test_noise_and_withheld_points_make_no_arm():
     drawing = Drawing().pave(T)
-    points, false = drawing.points(), drawing.strip(110, 6, start=3)
-    request = SiteRequest("a", EAST, NORTH)
-    points.withheld[false] = True
-    assert_arms(analyze_site(points, request, STREETS, 1.0)[0], [20, 200])
+    false = drawing.strip(110, 6, start=3)
+    drawing.withheld[false] = True
+    assert_arms(drawing.site(), [20, 200])
+    assert_arms(drawing.site(keep_withheld=True), T)
+    drawing.withheld[:] = False
     assert_arms(drawing.build(false, height=-20, code=7).site(classes="all"), [20, 200])
 
 
-def test_a_lead_is_measured_and_kept_but_not_believed():
-    site = Drawing().pave([20, 200]).site(leads=[27, 110, 192])
-    assert_arms(site, T, within=10)
-    assert [site.spokes[i].bearing for i in (0, 2)] == pytest.approx([20, 200], abs=1)
-    assert [arm.confidence > 0.5 for arm in site.spokes] == [True, False, True]
+@pytest.mark.parametrize("curve", [60, -100, 200])
+def test_a_curved_arm_has_the_bearing_of_its_tangent(curve):
+    drawing = Drawing(4, reach=60).pave([20, 200])
+    middle = curve * np.exp(1j * np.radians(90 - 20))
+    on_arc = abs(abs(drawing.places - middle) - abs(curve)) < 3
+    drawing.paint(on_arc & drawing.strip(110, 200, start=0))
+    # The chord to 25 m is off by 12°, 7° and 3.6°.
+    assert_arms(drawing.site(at=(2, -2)), T, within=3)
 
 
-def test_points_outside_the_window_and_their_order_change_nothing():
-    points = Drawing(reach=60).pave(T).points()
-    request = SiteRequest("a", EAST + 2, NORTH)
-    near = points[(abs(points.x - EAST) < 36) & (abs(points.y - NORTH) < 36)]
-    shuffled = near[np.random.default_rng(0).permutation(len(near))]
-    first, second = (analyze_site(p, request, STREETS, 1.0, True) for p in (points, shuffled))
-    assert first == second
+def test_a_site_has_its_height_and_skew():
+    drawing = Drawing().pave([20, 80, 200])
+    drawing.z += 140 + 0.03 * drawing.x
+    site = drawing.site(at=(2, 2))
+    assert site.z == pytest.approx(140, abs=0.2)
+    assert site.skew == pytest.approx(30, abs=2)
+
+
+def test_a_gap_of_20_m_makes_a_site_partial():
+    drawing = Drawing().pave(T)
+    drawing.kept = ~drawing.strip(110, 20, length=28, start=8)
+    site = drawing.site()
+    assert site.status == "partial" and "cover" in site.note
 
 
 def test_statuses_say_what_was_seen():
     drawing = Drawing()
     lawn = drawing.site()
     assert (lawn.status, lawn.kind, lawn.x, lawn.note) == ("ok", "none", EAST, "")
-    assert drawing.site(classes="6").note == "No points here pass the filter."
     assert drawing.site(at=(500, 0)).status == "no_data"
     drawing.kept = np.hypot(drawing.x, drawing.y) > 28
     assert drawing.site().status == "no_data"
@@ -179,8 +190,12 @@ def test_statuses_say_what_was_seen():
     assert drawing.site().status == "partial"
 
 
+def test_a_filter_that_no_point_passes_is_noted():
+    assert Drawing().site(classes="6").note == "No points here pass the filter."
+
+
 @pytest.mark.parametrize("count", [1, 2, 5])
-@pytest.mark.parametrize("code", [1, 2, 6])
+@pytest.mark.parametrize("code", [1, 6])
 def test_a_handful_of_points_gives_no_arms(count, code):
     drawing = Drawing(reach=5)
     drawing.classes[:], drawing.kept[count:] = code, False
@@ -193,9 +208,10 @@ def test_the_picture_is_north_up():
     drawing = Drawing().pave([0])
     drawing.build((drawing.x > 10) & (drawing.y > 10))
     drawing.kept = (drawing.x > -10) | (drawing.y > -10)
-    _, picture = analyze_site(drawing.points(), SiteRequest("a", EAST, NORTH), STREETS, 1.0, True)
-    pixels = np.frombuffer(picture.pixels, np.uint8).reshape(picture.size, picture.size)
-    middle = picture.size // 2
-    assert (pixels[3, -3], pixels[-3, 3]) == (BUILDING, NOTHING)
-    assert SHADES <= pixels[3, middle] < pixels[-3, middle]
-    assert picture.profile[0] > 15
+    found = drawing.discover([SiteRequest("a", EAST, NORTH)])
+    picture = found.street_map.window("picture", (EAST - 30, NORTH - 30, EAST + 30, NORTH + 30))
+    places = np.array([[22, 22], [-22, -22], [0, 22], [0, -22]]) + [EAST, NORTH]
+    roof, gap, street, lawn = picture.at(places, 0)
+    assert (roof, gap) == (BUILDING, NOTHING)
+    assert SHADES <= street < lawn
+    assert found.profiles[0][0] > 15

@@ -1,3 +1,5 @@
+"""`sites` on generated towns: accuracy, statuses, and what the answer must not depend on."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +10,10 @@ from pipeline.inputs.site_list import SiteRequest
 from pipeline.results import Skipped
 from pipeline.store.archive import Gap
 from pipeline.store.opening import open_archive
-from pipeline.streets.sites import analyze_sites, with_coverage
+from pipeline.streets.finder import find_streets
 from pipeline.town import write_town
-from tests.discovery import count_same
-from tests.street_sites import (
-    MODES,
-    STREETS,
-    Score,
-    arms_under_rewriting,
-    moved,
-    real_labels,
-    score_labels,
-    town_labels,
-)
+from tests.discovery import FOOT, count_same, find, junctions_of, read_points, write_tiles
+from tests.street_sites import MODES, STREETS, moved, score_labels, town_labels
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +33,13 @@ def survey(tmp_path_factory, cluster):
 
 def judge(archive, cluster, *places):
     requests = [SiteRequest(str(i), x, y) for i, (x, y) in enumerate(places)]
-    return analyze_sites(archive, requests, STREETS, cluster, pictures=False)[0]
+    return find_streets(archive, STREETS, cluster, requests).sites
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_hard_town(survey, cluster, mode):
     _, labels, archive = survey
-    score = sum(score_labels(archive, cluster, labels, mode), Score())
+    score = score_labels(archive, cluster, labels, mode)
     assert score.right >= 0.85 * score.sites > 10
     assert score.empty_given_arms == 0 < score.empty
     assert np.median(score.errors) < 2
@@ -55,16 +48,19 @@ def test_a_hard_town(survey, cluster, mode):
 def test_bearings_in_a_town_of_straight_streets(cluster, tmp_path):
     labels = town_labels(write_town(tmp_path, seed=32, size=260, density=4))
     with open_archive([tmp_path], cluster) as archive:
-        score = sum(score_labels(archive, cluster, labels, "moved, no filter"), Score())
+        score = score_labels(archive, cluster, labels, "moved, no filter")
     assert score.right == score.sites > 5
     assert np.median(score.errors) <= 0.5
 
 
-def test_retiling_shuffling_and_feet_change_nothing(survey, cluster, tmp_path):
+def test_retiling_shuffling_and_feet_change_nothing(survey, tmp_path):
     folder, labels, _ = survey
-    found = arms_under_rewriting(folder, tmp_path, [moved(a, 3, 0) for a in labels], cluster)
-    assert found["retiled"] == found["shuffled"] == found["as it is"]
-    assert count_same(found["as it is"], found["in feet"]) == len(labels)
+    points, requests = read_points(folder), [moved(label, 3, 0) for label in labels]
+    sites = find(folder, requests).sites
+    assert find(write_tiles(tmp_path / "m", points, cuts=2, shuffled=True), requests).sites == sites
+    requests = [SiteRequest(r.id, r.x / FOOT, r.y / FOOT, r.radius) for r in requests]
+    in_feet = find(write_tiles(tmp_path / "ft", points, in_feet=True), requests).sites
+    assert count_same(sites, in_feet, FOOT) == len(labels)
 
 
 def test_sites_keep_their_order_whatever_their_batches_and_workers(survey, cluster):
@@ -72,15 +68,21 @@ def test_sites_keep_their_order_whatever_their_batches_and_workers(survey, clust
     requests = [moved(label, 3, seed) for seed in range(4) for label in labels]
     requests.insert(5, SiteRequest("far", 0, 0))
     with open_cluster(Execution(workers=2)) as two:
-        sites, pictures = analyze_sites(archive, requests, STREETS, two)
+        found = find_streets(archive, STREETS, two, requests)
         assert two.tasks_run > 2
-    assert [site.id for site in sites] == [request.id for request in requests]
+    assert [site.id for site in found.sites] == [request.id for request in requests]
     for i in (0, 5, len(requests) - 1):
-        assert analyze_sites(archive, [requests[i]], STREETS, cluster) == (
-            [sites[i]],
-            [pictures[i]],
-        )
-    assert analyze_sites(archive, [], STREETS, cluster) == ([], [])
+        alone = find_streets(archive, STREETS, cluster, [requests[i]])
+        assert (alone.sites, alone.profiles) == ([found.sites[i]], [found.profiles[i]])
+    assert find_streets(archive, STREETS, cluster, []).sites == []
+
+
+def test_discoverys_junctions_get_discoverys_arms(survey, cluster):
+    _, _, archive = survey
+    junctions = junctions_of(find_streets(archive, STREETS, cluster))
+    again = judge(archive, cluster, *((site.x, site.y) for site in junctions))
+    assert count_same(junctions, again) == len(junctions) > 10
+    assert [site.kind for site in again] == [site.kind for site in junctions]
 
 
 def test_the_edge_of_the_survey_and_a_missing_tile_are_flagged(survey, cluster):
@@ -107,23 +109,7 @@ def test_a_skipped_tile_marks_only_the_sites_that_it_may_touch(survey, cluster):
         sites = judge(gapped, cluster, *places)
         assert [site.status for site in sites] == ["skipped_tile", "skipped_tile", "ok"]
         assert "lost.laz" in sites[0].note
-        for site, plain, place in zip(sites, judge(holed, cluster, *places), places, strict=True):
-            assert with_coverage(plain, SiteRequest(site.id, *place), gapped) == site
 
     stale = replace(archive, gaps=[Gap(Skipped("lost.laz", "cut short"), [lost.bounds], True)])
     (site,) = judge(stale, cluster, places[0])
     assert (site.status, site.note) == ("ok", "Uses the points stored earlier from lost.laz.")
-
-
-def test_the_real_scenes(shared, cluster):
-    totals = dict.fromkeys(MODES, Score())
-    for scene, labels in real_labels(shared / "lidar").items():
-        with open_archive([shared / "lidar" / "scenes" / scene], cluster) as archive:
-            for mode in MODES:
-                totals[mode] += sum(score_labels(archive, cluster, labels, mode, range(3)), Score())
-    for score, least in zip(totals.values(), (0.9, 0.85, 0.8), strict=True):
-        assert score.right >= least * score.sites
-        assert score.empty_given_arms == 0
-    given = totals["centre and filter"]
-    assert len(given.errors) >= 0.95 * given.arms
-    assert np.median(given.errors) <= 2

@@ -1,8 +1,12 @@
+"""Wings and fences, at given sites and by discovery."""
+
 import numpy as np
 import pytest
 
+from pipeline.inputs.points import LidarPoints
 from pipeline.streets.ground import heights_above_ground
-from tests.street_sites import Drawing, assert_arms
+from tests.discovery import places_of
+from tests.street_sites import MIDDLE, Drawing, assert_arms, assert_one_junction
 
 
 @pytest.mark.parametrize("options", [{"classes": "6"}, {"height": "3:"}])
@@ -53,7 +57,50 @@ def test_heights_are_measured_from_the_local_ground(is_classified, unit_m):
     car, house = drawing.strip(30, 2, 4), (drawing.x < -10) & (drawing.y > 5)
     drawing.build(car, height=1.5, code=1).build(house)
     drawing.classes *= is_classified
-    heights = heights_above_ground(drawing.points(unit_m), unit_m)
+    x, y = drawing.x / unit_m, drawing.y / unit_m
+    points = LidarPoints.of(x, y, drawing.z, classification=drawing.classes)
+    heights = heights_above_ground(points, unit_m)
     assert np.quantile(np.abs(heights[~car & ~house]), 0.99) < 0.3
     assert heights[car] == pytest.approx(1.5, abs=0.4)
     assert heights[house].min() > 5
+
+
+@pytest.mark.parametrize(
+    ("bearings", "width", "length"),
+    [
+        ((20, 110, 200), 11, 28),
+        ((10, 100, 190, 280), 11, 28),
+        ((15, 135, 255), 11, 28),
+        ((75, 195, 315), 16, 40),
+    ],
+)
+def test_discovery_finds_where_wings_meet_and_where_each_ends(bearings, width, length):
+    drawing = Drawing(4, reach=70)
+    found = drawing.build(drawing.strips(bearings, width, length)).discover(classes="6")
+    assert_one_junction(found, bearings)
+    assert [site.kind for site in found.sites].count("dead end") == len(found.sites) - 1
+    assert [link.length for link in found.links] == pytest.approx([length] * len(bearings), abs=2.5)
+
+
+@pytest.mark.parametrize(("width", "length"), [(12, 35), (30, 15)])
+def test_a_plain_building_has_no_wings(width, length):
+    drawing = Drawing(4, reach=70)
+    assert drawing.build(drawing.strip(70, width, length)).discover(classes="6").sites == []
+
+
+def test_the_corners_of_a_fence_are_linked():
+    drawing = Drawing(4, reach=70)
+    corners = 45 * np.exp(1j * np.radians([20, 110, 200, 290]))
+    for corner, run in zip(corners, np.roll(corners, -1) - corners, strict=True):
+        side = drawing.strip(90 - np.angle(run, deg=True), 0.5, abs(run), origin=corner)
+        drawing.build(side & (drawing.classes == 2), 1.7, code=1)
+    found = drawing.discover(height="1:2.5")
+    assert [site.kind for site in found.sites] == ["corner"] * 4
+    assert np.abs(places_of(found.sites)[:, None] - MIDDLE - corners).min(axis=0).max() < 1
+    assert [link.length for link in found.links] == pytest.approx([45 * 2**0.5] * 4, abs=3)
+
+
+def test_a_class_that_is_absent_finds_nothing_and_says_so():
+    found = Drawing(2).pave([20, 110, 200]).discover(classes="6")
+    assert (found.sites, found.links) == ([], [])
+    assert found.warnings == ["Nothing was found: no wing, wall or fence shows in these points."]

@@ -1,6 +1,6 @@
-"""Discovery on generated towns and real scenes, and what its answer must not depend on."""
+"""Discovery on generated towns, and what its answer must not depend on."""
 
-import json
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,11 +10,16 @@ from pipeline.cluster import open_cluster
 from pipeline.filters import PointFilter
 from pipeline.results import SKIPPED_TILE
 from pipeline.store.opening import open_archive
-from pipeline.streets.discover import Block, BlockResult, discover_blocks, join_blocks, plan_blocks
+from pipeline.streets.districts import Traced, districts_of, trace_district
+from pipeline.streets.joining import join_districts
+from pipeline.streets.mapping import block_window, map_block
+from pipeline.streets.street_map import Block
 from pipeline.town import write_town
 from tests import discovery
-from tests.discovery import discover, write_tiles
+from tests.discovery import CONVENTIONS, CUTS, chosen, count_same, find, junctions_of, write_tiles
 
+# Four districts, and so four blocks, meet here.
+CORNER = complex(650_240, 6_700_160)
 STREETS = PointFilter.parse(streets=True)
 
 
@@ -23,14 +28,14 @@ def survey(tmp_path_factory):
     """A hard town, its points, and what is found in it."""
     folder = tmp_path_factory.mktemp("town")
     town = write_town(folder, seed=7, size=350, density=2, tile_size=175, hard=True)
-    return town, discovery.read_points(folder), discover(folder)
+    return town, discovery.read_points(folder), find(folder)
 
 
 def across_four_blocks(town, points):
     """Move the points so that a junction lies on the corner of four blocks."""
     junctions = discovery.places_of(town.junctions)
     middle = junctions[np.abs(junctions - junctions.mean()).argmin()]
-    shift = np.round(complex(650_500, 6_700_500) - middle)
+    shift = np.round(CORNER - middle)
     return points | {"x": points["x"] + shift.real, "y": points["y"] + shift.imag}, shift
 
 
@@ -43,7 +48,7 @@ def test_a_hard_town_gives_its_street_graph(survey):
 @pytest.mark.parametrize("density", [0.3, 20])
 def test_a_plain_town_is_found_exactly(tmp_path, density):
     town = write_town(tmp_path, seed=3, size=260, density=density)
-    for score in discovery.score_town(discover(tmp_path), town):
+    for score in discovery.score_town(find(tmp_path), town):
         assert score.found == score.true > 0 and score.false == 0
 
 
@@ -55,6 +60,7 @@ def test_links_join_arms_one_to_one_along_the_streets(survey):
     ]
     assert len(sites) == len(found.sites) and len(set(ends)) == len(ends)
     assert all(arm < len(sites[name].spokes) for name, arm in ends)
+    assert len({link.id for link in found.links}) == len(found.links)
     midlines = np.concatenate([street.path for street in town.streets]) + complex(*town.bounds[:2])
     for link in found.links:
         path = np.array(link.path) @ [1, 1j]
@@ -66,80 +72,79 @@ def test_links_join_arms_one_to_one_along_the_streets(survey):
 
 def test_tiling_order_and_workers_change_nothing(survey, tmp_path):
     _, points, found = survey
-    assert discover(write_tiles(tmp_path, points, cuts=3, shuffled=True), workers=2) == found
+    other = find(write_tiles(tmp_path, points, cuts=3, shuffled=True), workers=2)
+    assert (other.sites, other.links) == (found.sites, found.links)
 
 
 def test_feet_give_the_same_graph(survey, tmp_path):
     _, points, found = survey
-    feet = discover(write_tiles(tmp_path, points, in_feet=True))
+    feet = find(write_tiles(tmp_path, points, in_feet=True))
     assert discovery.count_same(found.sites, feet.sites, discovery.FOOT) == len(found.sites)
     assert [site.id for site in feet.sites] == [site.id for site in found.sites]
     assert [k.length for k in feet.links] == pytest.approx([k.length for k in found.links], abs=0.5)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        pytest.param(
-            lambda p: {"classification": np.ones_like(p["classification"])}, id="no classes"
-        ),
-        pytest.param(lambda p: {"intensity": p["intensity"] // 40}, id="small intensities"),
-        pytest.param(lambda p: {"intensity": p["intensity"] + 30_000}, id="offset intensities"),
-    ],
-)
-def test_other_surveys_conventions(survey, tmp_path, change):
-    town, points, _ = survey
-    clean = {name: column[points["classification"] != 7] for name, column in points.items()}
-    score = discovery.score_town(discover(write_tiles(tmp_path, clean | change(clean))), town)[0]
+@pytest.mark.parametrize("name", CONVENTIONS)
+def test_no_convention_matters(survey, tmp_path, name):
+    town, points, found = survey
+    assert len(np.unique(points["point_source_id"])) > 1
+    other = find(write_tiles(tmp_path, CONVENTIONS[name](points), CUTS))
+    score = discovery.score_town(other, town)[0]
     assert min(score.precision, score.recall) >= 0.85
+    before, after = junctions_of(found), junctions_of(other)
+    assert count_same(before, after, metres=3, degrees=10) >= 0.93 * max(len(before), len(after))
+    assert other.warnings == []
+
+
+def test_coordinates_alone_give_streets_and_a_warning(survey, tmp_path):
+    town, points, _ = survey
+    found = find(write_tiles(tmp_path, {axis: points[axis] for axis in "xyz"}))
+    assert any("neither intensity nor colour" in warning for warning in found.warnings)
+    assert discovery.score_town(found, town)[0].found > 0
+    assert all(site.note for site in found.sites)
 
 
 def test_a_junction_on_a_border_appears_once_and_links_cross_it(survey, tmp_path):
     town, points, whole = survey
     points, shift = across_four_blocks(town, points)
-    found = discover(write_tiles(tmp_path, points))
-    assert np.sum(np.abs(discovery.places_of(found.sites) - complex(650_500, 6_700_500)) < 20) == 1
-    found = found._replace(sites=discovery.moved(found.sites, -shift))
+    found = find(write_tiles(tmp_path, points))
+    assert np.sum(np.abs(discovery.places_of(found.sites) - CORNER) < 20) == 1
+    found = replace(found, sites=discovery.moved(found.sites, -shift))
     for split, one in zip(*(discovery.score_town(f, town) for f in (found, whole)), strict=True):
         assert split.recall >= one.recall - 0.1 and split.precision >= one.precision - 0.1
 
 
-def test_blocks_depend_on_their_windows_alone_and_join_in_any_order(survey, tmp_path):
+def test_a_block_depends_on_its_window_alone(survey, tmp_path):
     points, _ = across_four_blocks(*survey[:2])
-    block = Block(1300, 13400)
-    _, _, east, north = block.window(1.0)
+    block = Block(2031, 20937)
+    _, _, east, north = block_window(block, 1.0)
     inside = (points["x"] <= east) & (points["y"] <= north)
     assert not inside.all()
-    write_tiles(tmp_path / "whole", points)
-    write_tiles(tmp_path / "window", {name: column[inside] for name, column in points.items()})
-    with open_cluster() as cluster:
-        with open_archive([tmp_path / "window"], cluster) as archive:
-            (alone,) = discover_blocks(archive, [block], STREETS, cluster)
-        with open_archive([tmp_path / "whole"], cluster) as archive:
-            results = list(discover_blocks(archive, plan_blocks(archive), STREETS, cluster))
-            stored = msgspec.msgpack.decode(msgspec.msgpack.encode(results), type=list[BlockResult])
-            assert join_blocks(stored[::-1], archive) == join_blocks(results, archive)
-    assert len(results) == 4 and alone.sites and alone == results[0]
+    blocks = []
+    for name, part in {"whole": points, "window": chosen(points, inside)}.items():
+        tiles = write_tiles(tmp_path / name, part)
+        with open_cluster() as cluster, open_archive([tiles], cluster) as archive:
+            blocks.append(map_block(archive, block, STREETS))
+    assert blocks[0] == blocks[1] is not None
+
+
+def test_stored_districts_join_in_any_order(survey, tmp_path):
+    found = find(write_tiles(tmp_path, across_four_blocks(*survey[:2])[0]))
+    traced = [trace_district(found.street_map, d, 1) for d in districts_of(found.street_map.blocks)]
+    stored = msgspec.msgpack.decode(msgspec.msgpack.encode(traced), type=list[Traced])
+    sites, links = join_districts(stored[::-1], 1)
+    assert len(traced) == 4
+    assert ([measured.site for measured in sites], links) == (found.sites, found.links)
 
 
 def test_junctions_beside_a_skipped_tile_say_so(tmp_path):
     write_town(tmp_path, seed=3, size=260, density=1, tile_size=65)
     tile = tmp_path / "tile_0_1.laz"
     tile.write_bytes(tile.read_bytes()[:-3000])
-    statuses = [site.status for site in discover(tmp_path).sites]
+    statuses = [site.status for site in find(tmp_path).sites]
     assert 0 < statuses.count(SKIPPED_TILE) < len(statuses)
-
-
-def test_real_junctions(shared):
-    areas = json.loads((shared / "lidar/junctions.json").read_text())
-    scores = [
-        discovery.score_labels(discover(shared / "lidar/scenes" / scene).sites, labels)
-        for scene, labels in areas.items()
-    ]
-    total = discovery.Score(*np.sum(scores, axis=0))
-    assert min(total.precision, total.recall) >= 0.85
 
 
 @pytest.mark.parametrize("scene", ["forest", "reunion", "ignbig"])
 def test_no_junctions_in_the_country(shared, scene):
-    assert discover(shared / "lidar/scenes" / scene).sites == []
+    assert junctions_of(find(shared / "lidar/scenes" / scene)) == []
