@@ -210,7 +210,7 @@ def test_the_picture_is_north_up():
     drawing.kept = (drawing.x > -10) | (drawing.y > -10)
     found = drawing.discover([SiteRequest("a", EAST, NORTH)])
     picture = found.street_map.window("picture", (EAST - 30, NORTH - 30, EAST + 30, NORTH + 30))
-    places = np.array([[22, 22], [-22, -22], [0, 22], [0, -22]]) + [EAST, NORTH]
+    places = np.add([[22, 22], [-22, -22], [0, 22], [0, -22]], [EAST, NORTH])
     roof, gap, street, lawn = picture.at(places, 0)
     assert (roof, gap) == (BUILDING, NOTHING)
     assert SHADES <= street < lawn
