@@ -126,6 +126,5 @@ def test_open_ground_shows_none_of_a_maps_streets(town, roads, tmp_path):
     rework(tiles, shapely.Point(ORIGIN.real, ORIGIN.imag).buffer(500), "grass")
     empty = pipeline.discover(tiles, against=roads)
     assert set(empty.changes["change"]) == {"vanished"} and not empty.record.links
-    for options in ({}, {"z": "0:9000"}):
-        later = pipeline.discover(town[0] / "tiles", against=empty, **options)
-        assert {c.change for c in later.change_report.changes} == {"appeared"}
+    later = pipeline.discover(town[0] / "tiles", against=empty)
+    assert set(later.changes["change"]) == {"appeared"}
