@@ -157,9 +157,11 @@ def _anchor(config: Config, folder: Path) -> Config:
     inputs = [_locate(path, folder) for path in config.inputs]
     if PurePosixPath(paths["out"]).is_relative_to(paths["store"]):
         raise UsageError("out is the same folder as store, or lies in it; give each its own")
-    # An area is four numbers, or else a file.
-    if isinstance(config.area, str) and not re.fullmatch(r"[-+\d.,;eE\s()\[\]]*", config.area):
-        paths["area"] = _locate(config.area, folder)
+    if isinstance(config.area, str):
+        from pipeline.inputs.area import is_typed_area
+
+        if not is_typed_area(config.area):
+            paths["area"] = _locate(config.area, folder)
     return msgspec.structs.replace(config, inputs=inputs, **paths)
 
 

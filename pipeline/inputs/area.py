@@ -58,21 +58,24 @@ def read_area(given: Any) -> Area:
         return _united([given], None, "The area")
     if hasattr(given, "geometry"):
         return _united(list(given.geometry), given.crs and given.crs.to_wkt(), "The area")
-    if isinstance(given, str) and (area := _typed(given)):
-        return area
+    if isinstance(given, str) and is_typed_area(given):
+        return _typed(given)
     if isinstance(given, str | os.PathLike):
         features = read_features(os.fspath(given), shape="polygon")
         return _united(features.geometries, features.crs, features.name)
     return _box(given, given)
 
 
-def _typed(text: str) -> Area | None:
-    """A box or WKT, as people type them or copy them from other programs; None for a path."""
+def is_typed_area(text: str) -> bool:
+    """Whether this is the area itself, and not the name of a file."""
+    return bool(_WKT.match(text) or _QGIS_EXTENT.fullmatch(text) or _NUMBERS.fullmatch(text))
+
+
+def _typed(text: str) -> Area:
+    """A box or WKT, as people type them or copy them from other programs."""
     if _WKT.match(text):
         return _united([shapely.from_wkt(text, on_invalid="ignore")], None, "--area")
     extent = _QGIS_EXTENT.fullmatch(text)
-    if not extent and not _NUMBERS.fullmatch(text):
-        return None
     numbers = re.findall(r"[^,;:\s()\[\]]+", extent[1] if extent else text)
     if _PDAL_BOUNDS.fullmatch(text) or (extent and len(numbers) == 4):
         numbers = numbers[0:4:2] + numbers[1:4:2]

@@ -37,6 +37,14 @@ def test_paths_are_relative_to_the_file(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "area", ["1,2,3,4", "([1,3],[2,4])", "1,3,2,4 [EPSG:2154]", "POLYGON ((0 0, 1 0, 1 1, 0 0))"]
+)
+def test_only_an_area_that_names_a_file_is_a_path(read, tmp_path, area):
+    assert read(f'{CLEAN}area = "{area}"').area == area
+    assert read(f'{CLEAN}area = "polygons.gpkg"').area == f"{tmp_path}/polygons.gpkg"
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "\ufeff" + CLEAN,
