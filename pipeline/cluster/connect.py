@@ -73,7 +73,8 @@ def _start_local(execution: Execution, cores: int, scratch: str) -> LocalCluster
             cause = _first_cause(error)
     raise ClusterError(
         f"worker processes failed to start {START_ATTEMPTS} times ({cause}); check the free "
-        "memory and the limits on processes and open files, or use fewer workers"
+        "memory and the limits on processes and open files, or use fewer workers. A Python "
+        'script must make its calls under `if __name__ == "__main__":`'
     )
 
 
