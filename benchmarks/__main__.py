@@ -8,31 +8,17 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from benchmarks.measure import parser
 
-NAMES = (
-    "paper_tables",
-    "spoke_accuracy",
-    "real_clouds",
-    "spoke_speed",
-    "geometric_median",
-    "neighbors",
-    "l1_pca",
-    "street_sites",
-    "street_discovery",
-    "commands",
-    "outputs",
-    "ingest",
-    "crs",
-    "nightly",
-    "crashes",
-    "changes",
-    "analyze_zarr",
-    "whole_cloud",
-    "scaling",
-)
-# Its other parts are `crashes` and `nightly`, which are listed above.
+# The other files of this folder are helpers, which cannot be run.
+NAMES = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("[!_]*.py"))
+    if 'if __name__ == "__main__":' in path.read_text("utf-8")
+]
+# Its other parts are `crashes` and `nightly`, which run in their own turn.
 OPTIONS = {"changes": ["--only", "flights", "map", "tiles", "release"]}
 
 
