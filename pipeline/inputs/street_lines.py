@@ -52,13 +52,18 @@ def _gather(
     numbers: Sequence[Any],
     crs: str | None,
 ) -> StreetLines:
+    ids = _identifiers(fields, numbers)
+    places, features = shapely.get_coordinates(geometries, return_index=True)
+    if len(broken := features[~np.isfinite(places).all(axis=1)]):
+        raise InputError(
+            f"Street {ids[broken[0]]!r} of {name} has a coordinate that is no number; correct it."
+        )
     members, owners = shapely.get_parts(geometries, return_index=True)
     # A collection may hold lines of several parts.
     parts, within = shapely.get_parts(shapely.force_2d(members), return_index=True)
     is_line = np.isin(shapely.get_type_id(parts), _LINES) & (shapely.length(parts) > 0)
     if not is_line.any():
         raise InputError(f"There is no line in {name}; give a layer of streets' centre lines.")
-    ids = _identifiers(fields, numbers)
     return StreetLines(name, parts[is_line], [ids[i] for i in owners[within][is_line]], crs)
 
 
@@ -71,7 +76,7 @@ def _identifiers(fields: Mapping[str, NDArray[Any]], numbers: Sequence[Any]) -> 
     unique = [
         name
         for name, values in fields.items()
-        if variety[name] == len(numbers) and isinstance(values[0], str)
+        if 0 < variety[name] == len(numbers) and isinstance(values[0], str)
     ]
     chosen = next((columns[name] for name in named + unique), [""] * len(numbers))
     return [text or _text(number) for text, number in zip(chosen, numbers, strict=True)]

@@ -110,7 +110,10 @@ def test_what_cannot_be_compared_with_is_refused_in_one_line(town, roads, tmp_pa
     roads.set_geometry(roads.translate(9000)).to_file(tmp_path / "far.gpkg")
     roads.set_geometry(roads.centroid).to_file(tmp_path / "points.gpkg")
     (tmp_path / "result.json").write_text("{}")
+    line = {"type": "LineString", "coordinates": [[2.3, 47.4], [float("inf"), 47.5]]}
+    (tmp_path / "inf.geojson").write_text(json.dumps({"id": "a", "geometry": line}))
     causes = {
+        "inf.geojson": "Street 'a'",
         "far.gpkg": "lies on the survey",
         "points.gpkg": "no layer of lines",
         "none.gpkg": "none.gpkg",
