@@ -25,13 +25,16 @@ FIRST_TOWN = 10_000
 MOST_DENSITY, LEAST_DENSITY = 10.0, 0.22
 
 
-def real_examples(name: str, per_root_km: float, lap: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def real_examples(
+    name: str, per_root_km: float, lap: int = 0
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Large scenes give more examples, but not in proportion, since variety matters more."""
     scene = load_scene(name)
     rng = np.random.default_rng([*name.encode(), *[lap] * lap])
     streets = shapely.MultiLineString([line for line, _ in scene.streets])
     count = round(per_root_km * (streets.length / 1000) ** 0.5) or 4
-    count = max(count, 35) if lap and not streets.is_empty else count
+    # The second lap dwells on the scenes that have only a site or two.
+    count = max(count, round(0.58 * per_root_km)) if lap and not streets.is_empty else count
     streets = scene.area.boundary if streets.is_empty else streets
     examples = []
     while len(examples) < count:
@@ -41,16 +44,16 @@ def real_examples(name: str, per_root_km: float, lap: int = 0) -> tuple[np.ndarr
             middle = rng.uniform(*np.reshape(scene.area.bounds, (2, 2)))
         if shapely.contains_xy(scene.area, *middle) and (window := _turned(rng, scene, middle)):
             examples.append(_example(rng, _rebuilt(rng, window)))
-    return tuple(map(np.stack, zip(*examples, strict=True)))
+    return examples
 
 
-def generated_examples(count: int, lap: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def generated_examples(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
     examples = []
-    for seed in range(lap * count, (lap + 1) * count):
+    for seed in range(count):
         rng = np.random.default_rng(seed)
         scene = make_landscape(seed) if seed % 14 else _town(rng, FIRST_TOWN + seed)
         examples.append(_example(rng, _rebuilt(rng, scene)))
-    return tuple(map(np.stack, zip(*examples, strict=True)))
+    return examples
 
 
 def _town(rng, seed):

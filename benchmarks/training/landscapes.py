@@ -182,7 +182,9 @@ def _frontages(corridors, spacing):
 def _terrace(rng, canvas, corridors, asphalt, paving, layout):
     heading, storeys = layout.heading, rng.uniform(7, 24)
     for place in _scatter(rng, rng.uniform(30, 120)):
-        canvas.box(place, heading, *rng.uniform(4, 18, 2), light=rng.uniform(min(asphalt, 0.6), 1.2))
+        canvas.box(
+            place, heading, *rng.uniform(4, 18, 2), light=rng.uniform(min(asphalt, 0.6), 1.2)
+        )
     for place in _scatter(rng, rng.uniform(5, 70)):
         values = {"height": rng.uniform(2.5, 0.8 * storeys), "roof": rng.uniform(0.2, 1.3)}
         canvas.box(place, heading, *rng.uniform(3, 15, 2), **values)

@@ -3,15 +3,23 @@
 import json
 import os
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import laspy
 import numpy as np
 import shapely
 
-from pipeline.filters import NOISE_CLASSES
+from pipeline.cluster import open_cluster
+from pipeline.filters import NOISE_CLASSES, PointFilter
+from pipeline.store.archive import Archive
+from pipeline.store.opening import open_archive
+from pipeline.streets.finder import NoMemory, draw_map, plan_blocks
+from pipeline.streets.model import WEIGHTS
+from pipeline.streets.street_map import StreetMap
 
-LIDAR = Path(os.environ.get("MCDA_TEST_DATA", "../shared")) / "lidar"
+LIDAR = Path(os.environ.get("MCDA_TEST_DATA", Path(__file__).parents[3] / "shared")) / "lidar"
 # Each fold holds whole surveys. The model that scores a fold has seen none of them.
 FOLDS = {
     "a": ("km1", "km2", "km3", "ign6", "ignbig", "reunion", "fusa"),
@@ -20,12 +28,27 @@ FOLDS = {
 }
 NETWORKS = sorted(path.stem for path in (LIDAR / "networks").glob("*.geojson"))
 FEET = {"georgetown": 1200 / 3937, "autzen": 0.3048}
+CRSS = {
+    **dict.fromkeys(("delft", "ams1", "ams2", "ams3"), "EPSG:28992"),
+    "georgetown": "EPSG:3089",
+    "niederrhein": "EPSG:25832",
+    "barcelona": "EPSG:25831",
+}
+STREETS = PointFilter.parse(streets=True)
 USUAL_WIDTH = 6.0
+
+
+class Labels(NamedTuple):
+    """The centre lines in the `area` that was labelled. Each street has a width."""
+
+    area: shapely.Geometry
+    streets: list[tuple[shapely.LineString, float]]
+    optional: list[shapely.LineString]
 
 
 @dataclass
 class Scene:
-    """Points, and the centre lines in the `area` that was labelled."""
+    """Points, and their `Labels`."""
 
     x: np.ndarray
     y: np.ndarray
@@ -50,8 +73,12 @@ def site_labels() -> dict[str, list[dict]]:
     return scenes
 
 
-def load_scene(name: str) -> Scene:
-    """The points come ordered by x. A scene without a network is labelled about its sites."""
+def labelled_scenes() -> list[str]:
+    return [n for names in FOLDS.values() for n in names if n in NETWORKS or n in site_labels()]
+
+
+def load_labels(name: str) -> Labels:
+    """A scene without a network is labelled about its sites."""
     unit = FEET.get(name, 1.0)
     roles = {role: [] for role in ("bounds", "street", "optional", "rail", "ignore")}
     if name in NETWORKS:
@@ -70,7 +97,16 @@ def load_scene(name: str) -> Scene:
             step = radius * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
             if not drawn.dwithin(shapely.Point(middle + 0.7 * step), 6):
                 roles[role].append((shapely.LineString([middle, middle + step]), width))
-    columns = []
+    return Labels(
+        shapely.union_all([shape for shape, _ in roles["bounds"]]).difference(ignored),
+        [(shape, width or USUAL_WIDTH) for shape, width in roles["street"]],
+        [shape for shape, _ in roles["optional"]],
+    )
+
+
+def load_scene(name: str) -> Scene:
+    """The points come ordered by x."""
+    unit, columns = FEET.get(name, 1.0), []
     for path in sorted((LIDAR / "scenes" / name).glob("*.la?")):
         tile = laspy.read(path)
         brightness = np.asarray(tile.intensity, np.float32)
@@ -81,9 +117,23 @@ def load_scene(name: str) -> Scene:
         columns.append([c[kept] for c in (*xyz, brightness, np.asarray(tile.point_source_id))])
     joined = [np.concatenate(parts) for parts in zip(*columns, strict=True)]
     order = np.argsort(joined[0])
-    return Scene(
-        *(column[order] for column in joined),
-        area=shapely.union_all([shape for shape, _ in roles["bounds"]]).difference(ignored),
-        streets=[(shape, width or USUAL_WIDTH) for shape, width in roles["street"]],
-        optional=[shape for shape, _ in roles["optional"]],
-    )
+    return Scene(*(column[order] for column in joined), *load_labels(name))
+
+
+@cache
+def archive_of(name: str, folder: Path) -> Archive:
+    """The scene in a store under `folder`."""
+    inputs, store = [LIDAR / "scenes" / name], folder / f"{name}.zarr"
+    with open_cluster() as cluster, open_archive(inputs, cluster, store, CRSS.get(name)) as archive:
+        return archive
+
+
+@cache
+def street_map_of(
+    name: str, folder: Path, held_out: bool, point_filter: PointFilter = STREETS
+) -> StreetMap:
+    """By the model in `folder` that has not seen the scene's survey, or by the one that ships."""
+    archive = archive_of(name, folder)
+    weights = folder / f"{fold_of(name)}.npz" if held_out else WEIGHTS
+    with open_cluster() as cluster:
+        return draw_map(archive, plan_blocks(archive), point_filter, cluster, NoMemory(), weights)
