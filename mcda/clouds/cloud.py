@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mcda.arrays import Floats, Indices, Mask
+from mcda.arrays import Floats, Indices, Mask, take_rows
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -38,7 +38,7 @@ class Block(NamedTuple):
         """These rows with their weights and groups, numbered from 0."""
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return Block(self.points[rows], 0, weights, groups)
+        return Block(take_rows(self.points, rows), 0, weights, groups)
 
 
 Split = Callable[[range, Block], dict[int, Piece]]

@@ -37,6 +37,8 @@ LOPSIDED = 0.1
 # A spoke is hollow if it ends within this factor of where it starts; an even arm has 9. A vertex
 # is in doubt if such spokes hold this share of all the spokes' points.
 HOLLOW, HOLLOW_SHARE = 2.0, 0.2
+# Half of the groups are held out, and Student's test on under five passes little.
+FEWEST_GROUPS = 10
 
 
 class Fit(NamedTuple):
@@ -94,13 +96,17 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     found, mixture, extents = fit.found, fit.model.mixture, fit.extents
     if not found.peaks:
         order = np.zeros(0, np.int64)
-        return Finished([], LikeliestSpoke(fit.model.about(center), order, fit.law), ())
+        return Finished(
+            [], LikeliestSpoke(fit.model.about(center), order, fit.law), _too_few_groups(found)
+        )
     combined = _combine(fit, counted)
     directions = fit.leash.directions(mixture.directions + combined.steps)
     slips = SLIP**2 * ((directions - mixture.directions) ** 2).sum(axis=1)
+    totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     doubt = Doubt(
         found.center_kind not in ("given", "vertex"),
         found.covariance,
+        _net_shares(totals[MEMBERS], directions) if fit.settings.symmetric else np.ones(len(slips)),
         fit.thinning * sampled,
         combined.trust,
         combined.excess + slips,
@@ -108,7 +114,6 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     estimates = estimate(mixture, fit.members, doubt, directions, fit.settings.symmetric)
     copies = found.copies * (1 + fit.settings.symmetric)
     estimates = towards_modes(estimates, found.peaks, fit.members, mixture, copies, sampled)
-    totals = counted.sums.totals.sum(axis=0) + counted.incomplete.totals[0]
     # The rows of a grid fill a core as spread points do not.
     corrects = sampled < 0.5 and not found.is_rounded and (fit.settings.radius_norm or 2) == 2
     spokes = []
@@ -129,6 +134,23 @@ def finish(fit: Fit, counted: Tally, center: Floats, sampled: float) -> Finished
     spokes = [spokes[k] for k in order]
     classifier = LikeliestSpoke(fit.model.about(center), order, fit.law)
     return Finished(spokes, classifier, _warnings(fit, totals[MEMBERS] * sampled))
+
+
+def _net_shares(counts: Floats, directions: Floats) -> Floats:
+    """A centre's error turns a spoke's own points one way, and its partner's images the other."""
+    others = counts[(directions @ directions.T).argmin(axis=1)]
+    return (counts - others) / np.maximum(counts + others, 1)
+
+
+def _too_few_groups(found: Detection) -> tuple[str, ...]:
+    groups = found.sample.groups
+    if groups is None or (count := len(np.unique(groups))) >= FEWEST_GROUPS:
+        return ()
+    return (
+        f"No spoke is significant, but that takes about {FEWEST_GROUPS} groups, and there"
+        f" {'is' if count == 1 else 'are'} only {count}. Give smaller groups, or none if the rows"
+        " do not depend on each other.",
+    )
 
 
 def _warnings(fit: Fit, counts: Floats) -> tuple[str, ...]:

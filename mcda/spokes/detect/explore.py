@@ -8,6 +8,7 @@ import numpy as np
 from mcda.arrays import Floats
 from mcda.clouds import Block
 from mcda.spokes.detect.clutter import Clump, clump_labels, find_clump, find_island, without
+from mcda.spokes.detect.dispersion import without_chance_clumps
 from mcda.spokes.detect.evidence import Evidence
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Landscape, Mapper, Proposal, climb_shards
@@ -73,6 +74,7 @@ def explore(evidence: Evidence, locate: Callable[[list[Clump]], Floats], scope: 
         for p in peaks
     ]
     peaks = [peak for peak, island in zip(peaks, islands, strict=True) if island is None]
+    peaks = without_chance_clumps(ranked, peaks)
     found = _minority(evidence.independent, clumps, found + [each for each in islands if each])
     codes = len(evidence.placeholders)
     detached = [c for c in clumps[codes:] if not _is_on_a_spoke(c, evidence, peaks, ranked, center)]

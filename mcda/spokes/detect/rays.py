@@ -7,6 +7,7 @@ it, so tubes and cones both fit. The shares of the rays and the background vary 
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from scipy.special import gammaln
 
@@ -14,7 +15,7 @@ from mcda.arrays import Floats, Indices
 from mcda.norms import lengths
 from mcda.spokes.detect.verify import Peak
 
-FREEDOM = 6.0
+FREEDOM = 6
 BANDS = 8
 # The vertex is not moved along a line that the rays fix a hundred times worse than another.
 LEAST_GRIP = 0.01
@@ -46,7 +47,7 @@ def fit_rays(
     if not peaks:
         radii = lengths(points - start)
         unit = np.median(radii)
-        radii = np.hypot(radii / unit, THINNEST)
+        radii = np.sort(np.hypot(radii / unit, THINNEST))
         fit = -(dimension - 1) * np.log(radii).mean() - _entropy(radii) - dimension * np.log(unit)
         return Vertex(start, np.zeros((len(start), len(start))), False, fit)
     rays = _Rays(points - start, peaks, dimension)
@@ -73,57 +74,43 @@ class _Rays:
         self.directions = np.array([peak.proposal.direction for peak in peaks])
         widths = np.clip([peak.half_width for peak in peaks], 0.02, 0.2)
         self.variances = 0.3 * np.column_stack([widths, widths]) ** 2
-        self.weights = np.full((len(peaks) + 1, BANDS), 1.0)
+        self.weights = np.full((len(peaks) + 1, BANDS), 1 / (len(peaks) + 1))
+        # Densities are relative to an even one over the sphere through the point.
+        d = self.lateral
+        sphere = np.log(2) + (d + 1) / 2 * np.log(np.pi) - gammaln((d + 1) / 2)
+        student = gammaln((FREEDOM + d) / 2) - gammaln(FREEDOM / 2)
+        self.gain = np.exp((sphere + student) / d) / np.sqrt(FREEDOM * np.pi)
 
     def step(self, moves: bool) -> float:
         """Refit everything once, and give the distance that the vertex moved."""
         offsets = self.points - self.vertex
         squares = np.einsum("ij,ij->i", offsets, offsets) + THINNEST**2
-        along = self.directions @ offsets.T
-        astray = np.maximum(squares - along**2, 0)
-        precisions = 1 / (self.variances[:, :1] + self.variances[:, 1:] * along**2)
-        trust = (FREEDOM + self.lateral) / (FREEDOM + astray * precisions)
-        shares = self._shares(squares, along, precisions, trust)
-        self._fit_widths(along**2, trust * astray / self.lateral, shares * precisions**2)
-        background = 1 - shares.sum(axis=0)
-        # Rays on one line cannot tell where on it they start, but a body that they leave can.
-        nearness = background / np.sqrt(squares) * (background.mean() > LEAST_BODY)
-        slide = nearness @ offsets / (nearness.sum() + 1e-30)
-        return self._fit_lines(offsets, along, shares * trust * precisions, slide, moves)
-
-    def _shares(self, squares: Floats, along: Floats, precisions: Floats, trust: Floats) -> Floats:
-        d, power = self.lateral, (FREEDOM + self.lateral) / 2
-        # Densities are relative to an even one over the sphere through the point.
-        sphere = np.log(2) + (d + 1) / 2 * np.log(np.pi) - gammaln((d + 1) / 2)
-        student = gammaln(power) - gammaln(FREEDOM / 2) - d / 2 * np.log(FREEDOM * np.pi)
-        logs = d / 2 * np.log(precisions * squares) + power * np.log(trust * FREEDOM / (2 * power))
-        densities = np.exp(np.minimum(logs + sphere + student, 600)) * (along > 0)
-        bands = _bands(squares)
-        shares = np.vstack([densities, np.ones(len(squares))]) * self.weights[:, bands]
-        totals = shares.sum(axis=0)
+        along, radii = self.directions @ offsets.T, np.sqrt(squares)
+        ordered = np.sort(radii)
+        bands = ordered[np.arange(1, BANDS) * len(radii) // BANDS].searchsorted(radii)
+        rays = (along, squares, self.variances, self.lateral)
+        shares, totals = _densities(rays, bands, self.weights, self.gain)
+        self.fit = (np.log(totals).sum() - self.lateral * np.log(radii).sum()) / len(radii)
+        self.fit -= _entropy(ordered)
         shares /= totals
-        given_radii = np.log(totals / self.weights.sum(axis=0)[bands]) - d / 2 * np.log(squares)
-        self.fit = given_radii.mean() - _entropy(np.sqrt(squares))
-        self.weights = np.array([np.bincount(bands, row, BANDS) for row in shares]) + 0.1
-        return shares[:-1]
+        counts, widths, weights, lines = _sums(rays, bands, shares)
+        self.weights = counts / counts.sum(axis=0)
+        self._fit_widths(*widths)
+        # Rays on one line cannot tell where on it they start, but a body that they leave can.
+        nearness = shares[-1] / radii * (shares[-1].sum() > LEAST_BODY * len(radii))
+        slide = nearness @ offsets / (nearness.sum() + 1e-30)
+        return self._fit_lines(lines, weights @ offsets, slide, moves)
 
-    def _fit_widths(self, reaches: Floats, observed: Floats, weights: Floats) -> None:
+    def _fit_widths(self, w: Floats, x: Floats, xx: Floats, y: Floats, xy: Floats) -> None:
         """Regress the squared distances from each ray on 1 and t², with neither term negative."""
-        far = weights * reaches
-        w, x, xx = weights.sum(axis=1) + 1e-30, far.sum(axis=1) + 1e-30, _dots(far, reaches)
-        y, xy = _dots(weights, observed), _dots(far, observed)
-        slope = np.clip((w * xy - x * y) / (w * xx - x * x + 1e-30), 0, xy / (xx + 1e-30))
+        slope = np.minimum(np.maximum((w * xy - x * y) / (w * xx - x * x + 1e-30), 0), xy / xx)
+        self.variances[:, 1] = slope
         # A cone keeps a blunt tip, or the few points beside the vertex would hold it in place.
-        base = np.maximum((y - slope * x) / w, 0.01 * slope + THINNEST**2)
-        self.variances = np.column_stack([base, slope])
+        self.variances[:, 0] = np.maximum((y - slope * x) / w, 0.01 * slope + THINNEST**2)
 
-    def _fit_lines(
-        self, offsets: Floats, along: Floats, weights: Floats, slide: Floats, moves: bool
-    ) -> float:
+    def _fit_lines(self, lines: Floats, offsets: Floats, slide: Floats, moves: bool) -> float:
         """Each ray pulls the vertex towards its own best line, as firmly as that line is known."""
-        far = weights * along
-        w, t, tt = weights.sum(axis=1), far.sum(axis=1), _dots(far, along) + 1e-30
-        sums, moments = weights @ offsets, far @ offsets
+        (w, t, tt), (sums, moments) = lines, offsets
         grips = np.maximum(w - t * t / tt, 0)
         pulls = sums - (t / tt)[:, None] * moments
         stiffness = (
@@ -138,18 +125,79 @@ class _Rays:
         return float(np.linalg.norm(move))
 
 
-def _entropy(values: Floats) -> float:
-    """Vasicek's estimate, from the spacing of the values."""
-    values, span = np.sort(values), math.isqrt(len(values))
-    return np.log((values[span:] - values[:-span] + THINNEST) * len(values) / span).mean()
+_kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def _bands(squares: Floats) -> Indices:
-    return np.searchsorted(np.sort(squares)[np.arange(1, BANDS) * len(squares) // BANDS], squares)
+@_kernel
+def _densities(
+    rays: tuple[Floats, Floats, Floats, int], bands: Indices, weights: Floats, gain: float
+) -> tuple[Floats, Floats]:
+    """The weighted densities of the rays and, last, of the background; and their totals."""
+    along, squares, variances, lateral = rays
+    count, size = along.shape
+    densities, totals, bases = np.ones((count + 1, size)), np.zeros(size), np.empty(size)
+    for k in range(count):
+        base, slope, row = variances[k, 0], variances[k, 1], densities[k]
+        for i in range(size):
+            reach = along[k, i] ** 2
+            variance = base + slope * reach
+            nearness = FREEDOM / (FREEDOM * variance + max(squares[i] - reach, 0.0))
+            row[i] = (variance * nearness) ** (FREEDOM // 2)
+            bases[i] = gain * np.sqrt(squares[i] * nearness) * (along[k, i] > 0)
+        # Raising by squares takes vector instructions, as a general power does not.
+        power = lateral
+        while power:
+            for i in range(size):
+                row[i] *= bases[i] if power & 1 else 1.0
+                bases[i] *= bases[i]
+            power >>= 1
+    for k in range(count + 1):
+        for i in range(size):
+            densities[k, i] = min(densities[k, i], 1e260) * weights[k, bands[i]]
+            totals[i] += densities[k, i]
+    return densities, totals
 
 
-def _dots(left: Floats, right: Floats) -> Floats:
-    return np.einsum("ij,ij->i", left, right)
+@_kernel
+def _sums(
+    rays: tuple[Floats, Floats, Floats, int], bands: Indices, shares: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """What the next step needs of the points, given their `shares`.
+
+    That is the count in each band; the sums of the regression for the widths; each point's weight
+    in a line, and that times t; and those weights' sums with 1, t and t².
+    """
+    along, squares, variances, lateral = rays
+    count, size = along.shape
+    counts, weights = np.full((count + 1, BANDS), 0.1), np.empty((2, count, size))
+    widths, lines = np.empty((5, count)), np.empty((3, count))
+    for k in range(count + 1):
+        for i in range(size):
+            counts[k, bands[i]] += shares[k, i]
+    for k in range(count):
+        base, slope = variances[k, 0], variances[k, 1]
+        w = x = xx = total = t = tt = 1e-30
+        y = xy = 0.0
+        for i in range(size):
+            reach = along[k, i] ** 2
+            variance, astray = base + slope * reach, max(squares[i] - reach, 0.0)
+            trust = (FREEDOM + lateral) / (FREEDOM * variance + astray)
+            own, observed = shares[k, i] / variance**2, trust * variance * astray
+            w, x, xx = w + own, x + own * reach, xx + own * reach * reach
+            y, xy = y + own * observed, xy + own * observed * reach
+            weights[0, k, i] = own = shares[k, i] * trust
+            weights[1, k, i] = far = own * along[k, i]
+            total, t, tt = total + own, t + far, tt + own * reach
+        for row, value in enumerate((w, x, xx, y / lateral, xy / lateral)):
+            widths[row, k] = value
+        lines[0, k], lines[1, k], lines[2, k] = total, t, tt
+    return counts, widths, weights, lines
+
+
+def _entropy(ordered: Floats) -> float:
+    """Vasicek's estimate, from the spacing of sorted values."""
+    span = math.isqrt(len(ordered))
+    return np.log((ordered[span:] - ordered[:-span] + THINNEST) * len(ordered) / span).mean()
 
 
 def _inverse(stiffness: Floats) -> tuple[Floats, int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcda.arrays import Floats, Indices
+from mcda.arrays import Floats, Indices, take_rows
 from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.steps.polar import to_polar
 
@@ -45,7 +45,7 @@ class Ranked(NamedTuple):
 
     def take(self, rows: slice | Indices) -> "Ranked":
         groups = None if self.groups is None else self.groups[rows]
-        return Ranked(self.directions[rows], self.radii[rows], groups)
+        return Ranked(take_rows(self.directions, rows), self.radii[rows], groups)
 
 
 class Shard(NamedTuple):

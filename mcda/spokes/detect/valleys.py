@@ -89,7 +89,7 @@ class Wedges:
     ) -> None:
         self.along, self.is_own, self.groups = along, is_own, pool.groups
         self.radius, self.reaches = radius, pool.radii / radius
-        self.edges = EDGES[min(int(np.searchsorted(EDGES, finest)), BINS - 12) :]
+        self.edges = EDGES[min(int(EDGES.searchsorted(finest)), BINS - 12) :]
         self.slabs = 0.5 * np.tan(min(spread, 1.0)) * _DOUBLINGS
 
     def valleys(self, across: Floats, limits: tuple[float, ...], least: float) -> list[Valley]:
@@ -200,15 +200,16 @@ def _count(cells: Counts, across: Floats, is_own: Mask, bins: int) -> Counts:
         if cells[i] >= 0:
             tables[3 * (i & 1) + (across[i] < 0), cells[i]] += 1
             tables[3 * (i & 1) + 2, cells[i]] += is_own[i]
-    for table in tables:
-        for row in range(0, len(table), bins):
-            for cell in range(row + 1, row + bins):
-                table[cell] += table[cell - 1]
+    beyond = np.empty(bins, np.int32)
+    for table in tables.reshape(6, SLABS, LEVELS, bins):
         for slab in range(SLABS):
-            for cell in range(((slab + 1) * LEVELS - 1) * bins - 1, slab * LEVELS * bins - 1, -1):
-                table[cell] += table[cell + bins]
-        for cell in range(LEVELS * bins, len(table)):
-            table[cell] += table[cell - LEVELS * bins]
+            beyond[:] = 0
+            for level in range(LEVELS - 1, -1, -1):
+                row, thinner, within = table[slab, level], table[max(slab - 1, 0), level], 0
+                for angle in range(bins):
+                    within += row[angle]
+                    beyond[angle] += within
+                    row[angle] = beyond[angle] + (thinner[angle] if slab else 0)
     return tables.reshape(2, 3, SLABS, LEVELS, bins)
 
 

@@ -46,7 +46,7 @@ class Peak(NamedTuple):
     """A verified proposal.
 
     `half_width` and `reach`, where its nearest valley starts, are radians. It holds roughly `share`
-    of the points, and stands out beyond the radius `floor`.
+    of the points, and stands out beyond the radius `floor`. `margin` is that of its weakest valley.
     """
 
     proposal: Proposal
@@ -55,6 +55,7 @@ class Peak(NamedTuple):
     reach: float
     share: float
     floor: float
+    margin: float
 
     def members(self, ranked: Ranked) -> Ranked:
         """A few dozen points that are mostly the peak's own, by rank."""
@@ -91,11 +92,10 @@ class _Trial(NamedTuple):
 
 
 class _Verdict(NamedTuple):
-    """The score and margin are those of the peak's weakest sides."""
+    """The score is that of the peak's weakest side."""
 
     peak: Peak
     score: float
-    margin: float
 
 
 class _Kept(NamedTuple):
@@ -106,12 +106,18 @@ class _Kept(NamedTuple):
     beside: Floats
 
 
-def verify(ranked: Ranked, landscapes: list[Landscape], significance: float) -> list[Peak]:
-    """Give the peaks among the proposals. The chance of any false one is at most `significance`."""
+def verify(
+    ranked: Ranked, landscapes: list[Landscape], significance: float, opposites: bool = True
+) -> list[Peak]:
+    """Give the peaks among the proposals. The chance of any false one is at most `significance`.
+
+    Without `opposites` it is quicker, and may miss faint partners.
+    """
     verifier = _Verifier(ranked, significance)
     for landscape in landscapes:
         verifier.consider(landscape)
-    verifier.consider_opposites()
+    if opposites:
+        verifier.consider_opposites()
     return verifier.finish()
 
 
@@ -125,6 +131,7 @@ class _Verifier:
     def __init__(self, ranked: Ranked, significance: float) -> None:
         self._view, self._significance = _View(ranked), significance
         self._kept: list[_Kept] = []
+        self._directions = ranked.directions[:0]
         self._missed: list[_Kept] = []
         self._failed: list[_Trial] = []
         self._failures = [0, 0]
@@ -138,7 +145,7 @@ class _Verifier:
             shard.stop // shard.stride // 1000, MOST_PATIENCE if is_whole else 2
         )
         for proposal in proposals:
-            cosines = self._directions() @ proposal.direction
+            cosines = self._directions @ proposal.direction
             nearest = int(cosines.argmax()) if len(cosines) else None
             if nearest is not None and cosines[nearest] > np.cos(_blur(proposal)):
                 seen.add(nearest)
@@ -166,20 +173,17 @@ class _Verifier:
         index = 0
         while index < len(self._kept):
             trial, _, beside = self._kept[index]
-            direction, others = trial.proposal.direction, np.delete(self._directions(), index, 0)
+            direction, others = trial.proposal.direction, np.delete(self._directions, index, 0)
             if not np.array_equal(_near(direction, others), _near(direction, beside)):
                 verdict = _judge(trial, others)
                 if verdict is None or not self._passes(verdict):
+                    self._directions = others
                     self._replace(self._kept.pop(index).peak)
                     index = 0
                     continue
                 self._kept[index] = _Kept(trial, verdict.peak, others)
             index += 1
         return [kept.peak for kept in self._kept]
-
-    def _directions(self) -> Floats:
-        shape = (len(self._kept), self._view.ranked.directions.shape[1])
-        return np.reshape([kept.trial.proposal.direction for kept in self._kept], shape)
 
     def _face(self, sources: list[_Kept], is_known: bool) -> None:
         lone = [each for each in sources if not self._has(-each.peak.proposal.direction, each)]
@@ -208,33 +212,34 @@ class _Verifier:
                 return
 
     def _has(self, direction: Floats, like: _Kept) -> bool:
-        return bool((self._directions() @ direction > np.cos(like.peak.half_width)).any())
+        return bool((self._directions @ direction > np.cos(like.peak.half_width)).any())
 
     def _admit(self, proposal: Proposal, shard: Shard) -> bool:
         near = _near_points(proposal, shard.surroundings(self._view.ranked))
         if shard.stop // shard.stride > SCREENED_SHARD and not _is_crowded(proposal, near):
             return False
         proposal = _sharpened(proposal, near)
-        if (self._directions() @ proposal.direction > np.cos(_blur(proposal))).any():
+        if (self._directions @ proposal.direction > np.cos(_blur(proposal))).any():
             return False
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
         verdict = self._try(trial := _Trial(proposal, self._view, shard, multiplicities))
         if not (verdict and self._passes(verdict)):
             self._failed.append(trial)
-        if verdict and not self._passes(verdict) and verdict.margin >= LEAST_SCORE:
-            self._missed.append(_Kept(trial, verdict.peak, self._directions()))
+        if verdict and not self._passes(verdict) and verdict.peak.margin >= LEAST_SCORE:
+            self._missed.append(_Kept(trial, verdict.peak, self._directions))
         if verdict and verdict.peak.p_value > self._significance:
             self._failures[int(verdict.score >= LIKELY_SCORE)] += 1
         return bool(verdict and self._passes(verdict))
 
     def _try(self, trial: _Trial) -> _Verdict | None:
-        verdict = _judge(trial, others := self._directions())
+        verdict = _judge(trial, others := self._directions)
         if verdict and self._passes(verdict):
             self._kept.append(_Kept(trial, verdict.peak, others))
+            self._directions = np.vstack([others, trial.proposal.direction])
         return verdict
 
     def _passes(self, verdict: _Verdict) -> bool:
-        return verdict.peak.p_value <= self._significance and verdict.margin >= LEAST_MARGIN
+        return verdict.peak.p_value <= self._significance and verdict.peak.margin >= LEAST_MARGIN
 
 
 def _judge(trial: _Trial, others: Floats) -> _Verdict | None:
@@ -257,9 +262,9 @@ def _whitened_verdict(trial: _Trial, others: Floats) -> _Verdict | None:
     verdict = _verdict(proposal, trial.shard, white.ranked, white.directions(others))
     if verdict is None:
         return None
-    _, p_value, *angles, share, floor = verdict.peak
+    _, p_value, *angles, share, floor, margin = verdict.peak
     half_width, reach = np.arctan(np.tan(angles) * trial.proposal.spread / proposal.spread)
-    peak = Peak(trial.proposal, p_value, half_width, reach, share, floor / stretch)
+    peak = Peak(trial.proposal, p_value, half_width, reach, share, floor / stretch, margin)
     return verdict._replace(peak=peak)
 
 
@@ -277,28 +282,32 @@ def _verdict(proposal: Proposal, shard: Shard, ranked: Ranked, others: Floats) -
         if pool is not near and not PROMISING_SCORE <= min(scores) < CLEAR_SCORE:
             break
     half_width = sorted(half_widths)[(len(valleys) - 1) // 2]
-    peak = Peak(proposal, max(p_values), half_width, min(starts), min(shares), max(floors))
-    return _Verdict(peak, min(scores), min(margins))
+    peak = Peak(
+        proposal, max(p_values), half_width, min(starts), min(shares), max(floors), min(margins)
+    )
+    return _Verdict(peak, min(scores))
 
 
 def _all_sides(proposal: Proposal, shard: Ranked, pool: Ranked, others: Floats) -> Iterator[Valley]:
     direction, spread, radius = proposal
     near = _near(direction, others)
-    table = np.vstack([direction, near]) @ pool.directions.T
+    table = np.concatenate([direction[None], near]) @ pool.directions.T
     along, is_own = table[0], table[0] >= table.max(axis=0)
     wedges = Wedges(pool, along, is_own, radius, spread, 0.25 * _blur(proposal))
-    tested = np.zeros((0, len(direction)))
+    tested: list[Floats] = []
+
+    def is_new(course: Floats) -> bool:
+        return all(course.dot(other) <= SAME_COURSE for other in tested)
+
     for other, towards in zip(near[:NEAREST_PEAKS], table[1:], strict=False):
         angle = np.arccos(cosine := min(other @ direction, 1 - 1e-12))
-        tangent = (other - cosine * direction) / np.sin(angle)
-        if not (tested @ tangent > SAME_COURSE).any():
-            tested = np.vstack([tested, tangent])
-            across = (towards - cosine * along) / np.sin(angle)
+        if is_new(tangent := (other - cosine * direction) / np.sin(angle)):
+            tested.append(tangent)
+            across = (towards - cosine * along) * (1 / np.sin(angle))
             yield from wedges.valleys(across, (angle,), LEAST_SCORE)
     for course in _ridge_courses(shard, direction):
-        ways = [way for way in (course, -course) if not (tested @ way > SAME_COURSE).any()]
-        if ways:
-            tested = np.vstack([tested, *ways])
+        if ways := list(filter(is_new, (course, -course))):
+            tested += ways
             yield from wedges.valleys(pool.directions @ ways[0], (np.pi,) * len(ways), LEAST_SCORE)
 
 
@@ -375,7 +384,7 @@ def _ridge_courses(shard: Ranked, direction: Floats) -> Iterator[Floats]:
     cosines = shard.directions @ direction
     ahead = np.flatnonzero(cosines > 0)
     nearest = ahead[np.argsort(-cosines[ahead])[: RIDGE_POINTS[-1]]]
-    tangents = shard.directions[nearest] - np.outer(cosines[nearest], direction)
+    tangents = shard.directions.take(nearest, axis=0) - cosines[nearest, None] * direction
+    own = direction[:, None] * direction
     for count in sorted({min(count, len(tangents)) for count in RIDGE_POINTS}, reverse=True):
-        scatter = tangents[:count].T @ tangents[:count] - np.outer(direction, direction)
-        yield np.linalg.eigh(scatter)[1][:, -1]
+        yield np.linalg.eigh(tangents[:count].T @ tangents[:count] - own)[1][:, -1]

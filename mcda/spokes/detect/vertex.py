@@ -4,10 +4,13 @@ Seen from the vertex, the points crowd into the fewest directions. The places th
 that are starts; from each, rays are fitted to the spokes found there, and the best result is kept.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
+import numba
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc, chdtri
 
 from mcda.arrays import Floats
@@ -20,7 +23,6 @@ from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.shards import Ranked, largest_shard, rank_points
 from mcda.spokes.detect.verify import Peak, verify
 from mcda.spokes.settings import Settings
-from mcda.spokes.steps.polar import to_polar
 
 # The points used to test the median, to choose starts, to try them, and to finish the best.
 BALANCE_POINTS, SCOUT_POINTS, TRIAL_POINTS, FINAL_POINTS = 1 << 16, 320, 4096, 1 << 15
@@ -43,12 +45,11 @@ def imbalance(ranked: Ranked) -> float:
     """
     directions = ranked.thinned(BALANCE_POINTS).directions
     size, n_features = directions.shape
-    statistic = total = 0.0
     bands = np.split(directions, (size * BALANCE_BANDS[1:-1]).astype(int))
-    for band in bands:
-        pull = np.ones(len(band)) @ band
-        statistic += pull @ np.linalg.solve(band.T @ band + np.eye(n_features) / n_features, pull)
-        total += np.linalg.norm(pull)
+    pulls = np.array([np.ones(len(band)) @ band for band in bands])
+    scatters = np.array([band.T @ band for band in bands]) + np.eye(n_features) / n_features
+    statistic = np.vdot(pulls, np.linalg.solve(scatters, pulls[..., None]))
+    total = lengths(pulls).sum()
     return total / size if chdtrc(len(bands) * n_features, statistic) < LEVEL else 0.0
 
 
@@ -71,8 +72,8 @@ def find_vertex(sample: Block, median: Floats, settings: Settings) -> Vertex | N
     starts = [zero, _core(trial.points), *_scout(_thinned(points, SCOUT_POINTS).points)]
     # Twice, as more spokes show from a better place.
     for _ in range(2):
-        starts = _apart(starts, SAME_PLACE)
-        found, dimension = _peaks_about(trial, starts, plain)
+        starts = list(_apart(np.array(starts), SAME_PLACE))
+        found, dimension = _peaks_about(trial, starts, plain, opposites=False)
         tried = [
             fit_rays(trial.points, start, peaks, dimension, TRIAL_STEPS)
             for start, peaks in zip(starts, found, strict=True)
@@ -94,21 +95,20 @@ def find_vertex(sample: Block, median: Floats, settings: Settings) -> Vertex | N
 
 
 def _peaks_about(
-    points: Block, places: list[Floats], settings: Settings
+    points: Block, places: list[Floats], settings: Settings, opposites: bool = True
 ) -> tuple[list[list[Peak]], int]:
     """The peaks from each place, and the one dimension in which their fits can be compared."""
     scope = Scope(settings, largest_shard(len(points.points)))
     surveys = [survey(points, place, scope) for place in places]
-    found = [verify(*each, settings.significance) for each in surveys]
+    found = [verify(*each, settings.significance, opposites) for each in surveys]
     return found, min(map(spread_dimension, (ranked for ranked, _ in surveys), found))
 
 
-def _apart(places: Iterable[Floats], distance: float) -> list[Floats]:
-    kept: list[Floats] = []
-    for place in places:
-        if all(np.linalg.norm(place - other) > distance for other in kept):
-            kept.append(place)
-    return kept
+def _apart(places: Floats, distance: float) -> Iterator[Floats]:
+    """Each place in turn that is beyond `distance` from those given before."""
+    while len(places):
+        yield places[0]
+        places = places[lengths(places - places[0]) > distance]
 
 
 def _core(points: Floats) -> Floats:
@@ -125,19 +125,44 @@ def _scout(points: Floats) -> list[Floats]:
     """The best few of the points, each first averaged with its neighbours, that lie well apart."""
     from scipy.spatial.distance import cdist
 
-    near = np.argsort(cdist(points[::2], points), axis=1)[:, :NEIGHBORS]
+    near = np.argpartition(cdist(points[::2], points), NEIGHBORS, axis=1)[:, :NEIGHBORS]
     places = points[near].mean(axis=1)
-    return _apart(places[np.argsort([_entropy(points, place) for place in places])], APART)[:STARTS]
+    order = np.argsort(_entropies(points, places))
+    return list(islice(_apart(places[order], APART), STARTS))
 
 
-def _entropy(points: Floats, vertex: Floats) -> float:
-    """The entropy of the points, were their directions from `vertex` independent of their radii."""
-    directions, radii, _ = to_polar(points - vertex)
-    cosines = np.partition(directions @ directions.T, -NEIGHBORS, axis=1)[:, -NEIGHBORS]
-    sideways = np.log(radii) + 0.5 * np.log(np.maximum(1 - cosines, 1e-12))
-    radii = np.sort(radii)
-    outward = np.log(radii[NEIGHBORS:] - radii[:-NEIGHBORS] + 1e-12)
-    return min(len(vertex) - 1, 3) * sideways.mean() + outward.mean()
+def _entropies(points: Floats, places: Floats) -> Floats:
+    """The entropy of the points, were their directions from a place independent of their radii."""
+    offsets = np.ascontiguousarray(points.T) - places[:, :, None]
+    radii = np.sqrt(np.einsum("pji,pji->pi", offsets, offsets)) + 1e-12
+    squares = _neighbor_chords((offsets / radii[:, None]).astype(np.float32))
+    sideways = np.log(radii * np.sqrt(squares + 1e-12)).mean(axis=1)
+    radii.sort(axis=1)
+    outward = np.log(radii[:, NEIGHBORS:] - radii[:, :-NEIGHBORS] + 1e-12).mean(axis=1)
+    return min(points.shape[1] - 1, 3) * sideways + outward
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _neighbor_chords(directions: NDArray[np.float32]) -> Floats:
+    """By place, column and point: give the squared chord that holds each point's neighbours."""
+    n_places, n_features, size = directions.shape
+    found, squares = np.empty((n_places, size)), np.empty(size, np.float32)
+    for place in range(n_places):
+        nearest = np.full((NEIGHBORS, size), 4, np.float32)
+        for other in range(size):
+            squares[:] = 0
+            for j in range(n_features):
+                value = directions[place, j, other]
+                for i in range(size):
+                    squares[i] += (directions[place, j, i] - value) ** 2
+            # An insertion sort for all the points at once, which has no branches.
+            for rank in range(NEIGHBORS):
+                for i in range(size):
+                    kept, new = nearest[rank, i], squares[i]
+                    nearest[rank, i], squares[i] = min(kept, new), max(kept, new)
+        for i in range(size):
+            found[place, i] = nearest[-1, i]
+    return found
 
 
 def _thinned(points: Block, size: int) -> Block:

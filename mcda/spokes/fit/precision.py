@@ -23,12 +23,14 @@ class Doubt(NamedTuple):
     """What a direction's error depends on, besides the points that are measured.
 
     The centre errs as a median of those points does, or by a known `covariance`, or not at all.
-    Their sampling variance is `thinning` times the whole cloud's. `trust` (bands, k) is the factor
-    on each band's weight, and `excess` (k,) a further variance.
+    Each spoke feels its share `exposure` (k,) of that covariance's error. The points' sampling
+    variance is `thinning` times the whole cloud's. `trust` (bands, k) is the factor on each band's
+    weight, and `excess` (k,) a further variance.
     """
 
     is_median: bool
     covariance: Floats | None
+    exposure: Floats
     thinning: float
     trust: Floats
     excess: Floats
@@ -110,6 +112,7 @@ def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Floats, spok
         excess += max(_grouped(pulls, members.groups, mixture.dimension) - parts @ parts, 0)
     if (covariance := doubt.covariance) is not None:
         shift = np.sqrt(max(covariance.trace() - direction @ covariance @ direction, 0))
+        shift *= doubt.exposure[spoke]
     return _Error(np.append(np.sqrt(doubt.thinning) * parts, drag * shift / mixture.unit), excess)
 
 

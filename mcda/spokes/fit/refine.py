@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.clouds import Block, MemoryCloud, draw_block
+from mcda.clouds import Block, MemoryCloud
 from mcda.spokes.detect.verify import Peak
 from mcda.spokes.fit.bands import newton_terms
 from mcda.spokes.fit.density import angular_log_density
@@ -34,6 +35,7 @@ LEAST_BACKGROUND, LEAST_WEIGHT = 0.005, 1e-9
 TAPER, COMPARED_POINTS = 2, 2000
 # A taper hands a spoke's fringe to the background, so it must gain this much a point.
 TAPER_GAIN = 0.03
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Leash(NamedTuple):
@@ -147,10 +149,13 @@ def best_taper(mixture: Mixture, leash: Leash, sample: Block, rarest: float) -> 
 
 
 def thinned(sample: Block, size: float) -> Block:
-    """A seeded choice of about `size` rows, or up to twice as many."""
+    """One row from each of about `size` equal runs, or all if there are under twice as many."""
     if 2 * size > len(sample.points):
         return sample
-    return draw_block(MemoryCloud(*sample), int(size), 0)
+    # Its place in the run never repeats, as the arms of a regular star take the rows in turn.
+    runs = np.arange(int(size))
+    rows = (runs + runs * GOLDEN_RATIO % 1) * (len(sample.points) / len(runs))
+    return sample.take(rows.astype(np.int64))
 
 
 def _sums(mixture: Mixture, block: Block) -> Sums:
@@ -168,7 +173,8 @@ def _step(old: Mixture, leash: Leash, sums: Sums) -> tuple[Mixture, bool]:
     steps = np.einsum("bk,bkj->kj", leash.shows / grips, slopes)
     directions = leash.directions(old.directions + steps)
     ratios = leash.ratios(_ratios(old, sums))
-    new = replace(old, directions=directions, ratios=ratios, weights=_weights(old, sums))
+    weights = _weights(old.weights, sums.counts)
+    new = replace(old, directions=directions, ratios=ratios, weights=weights)
 
     moves = ((directions - old.directions) ** 2).sum(axis=1)
     counts = sums.counts[:, :-2]
@@ -184,23 +190,40 @@ def _ratios(mixture: Mixture, sums: Sums) -> Floats:
     """Tyler's step in each band, drawn towards the neighbouring bands' where it has few points."""
     along, across = sums.moments(mixture)
     logs = 0.5 * np.log(along / across / elongations(mixture))
-    counts = sums.counts[:, :-2] + 1e-30
-    bands = np.arange(len(counts))
-    nearness = 0.1 ** np.abs(bands - bands[:, None])
-    borrowed = nearness @ (counts * logs) / (nearness @ counts)
-    return np.exp((counts * logs + BORROWED * borrowed) / (counts + BORROWED))
+    return _smoothed(logs, sums.counts)
 
 
-def _weights(mixture: Mixture, sums: Sums) -> Floats:
+@numba.njit(nogil=True, cache=True)
+def _smoothed(logs: Floats, counts: Floats) -> Floats:
+    """The ratios whose `logs` have borrowed from the other bands, a tenth as much at each step."""
+    ratios = np.empty(logs.shape)
+    for band, k in np.ndindex(logs.shape):
+        total = weight = 0.0
+        for other in range(len(logs)):
+            nearness = 0.1 ** abs(band - other) * (counts[other, k] + 1e-30)
+            total, weight = total + nearness * logs[other, k], weight + nearness
+        own = counts[band, k]
+        ratios[band, k] = np.exp(
+            (own * logs[band, k] + BORROWED * total / weight) / (own + BORROWED)
+        )
+    return ratios
+
+
+@numba.njit(nogil=True, cache=True)
+def _weights(weights: Floats, counts: Floats) -> Floats:
     """The background's weight takes a Newton step, since averaging moves it very slowly."""
-    spokes, (background, squares) = sums.counts[:, :-2], sums.counts[:, -2:].T
-    total, old = spokes.sum(axis=1) + background, mixture.weights[:, -1]
-    spread = np.maximum(squares - 2 * old * background + total * old**2, 1e-300)
-    newton = old + old * (1 - old) * (background - total * old) / spread
-    average = background / np.maximum(total, 1e-300)
-    new = np.minimum(np.maximum(newton, 0.3 * average), 1 - 0.3 * (1 - average))
-    least = LEAST_BACKGROUND if len(total) > 1 else LEAST_WEIGHT
-    new = np.minimum(np.maximum(new, least), 1 - LEAST_WEIGHT)
-    spokes = spokes + LEAST_WEIGHT
-    spokes *= ((1 - new) / spokes.sum(axis=1))[:, None]
-    return np.where(total[:, None] > 0, np.column_stack([spokes, new]), mixture.weights)
+    bands, count = len(weights), weights.shape[1] - 1
+    least, found = LEAST_BACKGROUND if bands > 1 else LEAST_WEIGHT, weights.copy()
+    for band in range(bands):
+        background, squares, old = counts[band, -2], counts[band, -1], weights[band, -1]
+        spokes = counts[band, :count].sum()
+        total = spokes + background
+        if total > 0:
+            spread = max(squares - 2 * old * background + total * old**2, 1e-300)
+            newton = old + old * (1 - old) * (background - total * old) / spread
+            new = min(max(newton, 0.3 * background / total), 1 - 0.3 * spokes / total)
+            found[band, -1] = min(max(new, least), 1 - LEAST_WEIGHT)
+            for k in range(count):
+                share = (counts[band, k] + LEAST_WEIGHT) / (spokes + count * LEAST_WEIGHT)
+                found[band, k] = (1 - found[band, -1]) * share
+    return found
