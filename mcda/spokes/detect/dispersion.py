@@ -10,14 +10,14 @@ from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.detect.verify import Peak
 
 # The farthest points are cut into bands of radius, and into cones, for cells of about this many.
-POINTS, BANDS, FEWEST_CONES, CELL_POINTS = 1 << 13, 12, 8, 32
+POINTS, BANDS, FEWEST_CONES, CELL_POINTS = 1 << 14, 16, 8, 48
 # The cones are drawn in this many ways, since one way gives a noisy estimate.
 CUTS = 4
 # The ends of arms, and the clumps within real ones, give up to this dispersion.
 USUAL_DISPERSION = 3.0
 # In standard errors of the dispersion beyond that: the margin that chance clumps of up to 30 points
 # seldom reach, and one that they never do (`benchmarks.spoke_accuracy --only dependent`).
-CLUMPED_MARGIN, SURE_MARGIN = 7.5, 24.0
+CLUMPED_MARGIN, SURE_MARGIN = 6.0, 24.0
 # The median of the square of a standard normal variable.
 MEDIAN_SQUARE = 0.455
 
@@ -40,6 +40,8 @@ def _dispersion(ranked: Ranked) -> float:
     firsts = np.arange(size) * BANDS // size * count
     cells = (firsts + (directions @ axes[cut::CUTS].T).argmax(axis=1) for cut in range(CUTS))
     counts = np.hstack([np.bincount(c, minlength=BANDS * count).reshape(BANDS, -1) for c in cells])
-    # Anscombe's root has a variance of 1/4, and a second difference has six times that.
-    bends = np.diff(np.sqrt(counts + 3 / 8), 2, axis=0)
+    roots = np.sqrt(counts + 3 / 8)
+    # Anscombe's root has a variance of 1/4, and a second difference has six times that. It skips
+    # a band, as neighbours share the clumps on their border.
+    bends = roots[4:] - 2 * roots[2:-2] + roots[:-4]
     return float(np.median(bends**2) / (1.5 * MEDIAN_SQUARE))

@@ -56,10 +56,10 @@ class _Kernel(NamedTuple):
         total = pulls @ self.directions + 1e-30 * direction
         slack = 4 * (1 - nearness) / (dimension - 1)
         return _Slope(
-            self.weights @ nearness,
+            float(self.weights @ nearness),
             total - (total @ direction) * direction,
-            pulls**2 @ squares + 1e-300,
-            max(pulls @ (1 - slack), 0.02 * pulls.sum(), 1e-100),
+            float(pulls**2 @ squares) + 1e-300,
+            max(float(pulls @ (1 - slack)), 0.02 * pulls.sum(), 1e-100),
             total / np.linalg.norm(total),
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, fdtri
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Indices
 from mcda.spokes.fit.measure import Members
 from mcda.spokes.fit.mixture import Mixture
 
@@ -91,7 +91,7 @@ def coverage_factor(dimension: int, level: float) -> float:
     return np.sqrt(chdtri(dimension - 1, level) / (dimension - 1))
 
 
-def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Floats, spoke: int) -> _Error:
+def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Indices, spoke: int) -> _Error:
     cosines, shares = members.cosines[spoke], members.shares[spoke]
     sharpness, nearness = mixture.sharpness[:, spoke][bands], mixture.unit / members.polar.radii
     squares = np.minimum(cosines * cosines, 1)
@@ -116,7 +116,7 @@ def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Floats, spok
     return _Error(np.append(np.sqrt(doubt.thinning) * parts, drag * shift / mixture.unit), excess)
 
 
-def _grouped(pulls: Floats, groups: Floats, dimension: int) -> float:
+def _grouped(pulls: Floats, groups: Indices, dimension: int) -> float:
     """The variance of a sum whose terms depend on each other within groups, widened if few."""
     codes = np.unique(groups, return_inverse=True)[1]
     sums = np.array([np.bincount(codes, column) for column in pulls.T])

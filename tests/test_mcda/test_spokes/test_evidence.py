@@ -6,6 +6,7 @@ from scipy.stats import multivariate_normal
 
 from mcda import MCDA
 from mcda.datasets import make_paper, make_star
+from mcda.errors import FitWarning
 from tests.clouds import angles_to, near_copies, random_walks, unit
 
 
@@ -21,6 +22,30 @@ def corner(seed=0, count=3000):
 @pytest.mark.parametrize("n", [2, 3, 10])
 def test_near_copies_are_no_evidence(n, blur):
     assert not any(len(MCDA().fit(near_copies(n, blur, seed)).radii_) for seed in range(4))
+
+
+def test_copies_whose_clusters_overlap_are_no_evidence():
+    assert not any(len(MCDA().fit(near_copies(2, 0.05, seed)).radii_) for seed in range(8))
+
+
+def test_arms_made_of_overlapping_clusters_are_found():
+    rng = np.random.default_rng(0)
+    points = np.repeat(corner(count=600), 15, axis=0) + rng.normal(0, 0.07, (9000, 2))
+    found = MCDA().fit(points).directions_
+    assert len(found) == 2
+    assert angles_to(np.eye(2), found).max() < 0.02
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_too_few_groups_to_show_a_spoke_are_reported(count):
+    with pytest.warns(FitWarning, match=f"only {count}"):
+        model = MCDA().fit(corner(), groups=np.arange(3000) // 2 % count)
+    assert not len(model.radii_)
+
+
+def test_mirror_images_do_not_cancel_the_error_of_a_vertex():
+    plain, mirrored = MCDA().fit(corner()), MCDA(symmetric=True).fit(corner())
+    np.testing.assert_allclose(mirrored.standard_errors_, plain.standard_errors_.mean(), rtol=0.2)
 
 
 def test_copies_do_not_shrink_the_errors():
