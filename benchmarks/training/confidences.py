@@ -60,7 +60,7 @@ def judge(labels: Labels):
 
 
 def _examples(street_map, labels: Labels) -> Iterator[tuple]:
-    """Every edge and spoke that is judged while the scene is traced: kind, features, truth, weight."""
+    """Every edge and spoke that is judged in tracing: its kind, features, truth and weight."""
     layers = Layers(street_map, enclose([block.box() for block in street_map.blocks]))
     edge_features, spoke_features, met = confidence.edge_features, confidence.spoke_features, {}
 

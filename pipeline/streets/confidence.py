@@ -14,12 +14,15 @@ import numpy as np
 from mcda.arrays import Floats
 from pipeline.streets.graph import Edge, Exit
 from pipeline.streets.layers import Layers
+from pipeline.streets.paths import across, turns
 from pipeline.streets.rasters import STOREY
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
 BELIEVED = 0.5
-# More length than this is no more evidence, and a site's window would not hold it.
-_LONG = 60.0
+# In metres. An edge is short below the first, and more length than the second is no evidence.
+_LONG, _VERY_LONG = 60.0, 200.0
+# A ridge with another at these offsets is often a pavement, a verge or a ditch.
+_BESIDE = np.array([-16.0, -13, -10, -7, 7, 10, 13, 16])
 # A wing or a fence is believed once it is this long, in metres.
 _SHORTEST_STRUCTURE = 6.0
 # A spoke is a street of its own if this part of it lies this many metres from the others.
@@ -62,7 +65,11 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
         measures["start"], measures["end"] = layers.junction.at(edge.path[[0, -1]]) ** 0.5
         # The width of a canal is a large part of a short edge that crosses it.
         measures["void"] = min(8 * float(layers.is_void(edge.path).mean()), 2.0)
-        measures["hidden"] = float((layers.raised.at(edge.path) > STOREY).mean())
+        # A viaduct is raised too, but the map is sure of it.
+        is_raised = layers.raised.at(edge.path) > STOREY
+        measures["hidden"] = float((is_raised * (1 - layers.street.at(edge.path))).mean())
+        measures["winding"] = min(float(turns(edge.path, 3).mean()), 0.5)
+        measures["beside"] = float(layers.street.at(across(edge.path[::2], _BESIDE)).max(1).mean())
     loose = edge.loose_ends
     joined = [Exit(edge, side) for side in (0, 1) if len(edge.nodes[side].exits) > 1]
     dead_ends = sum(not layers.is_open(end) for end in loose)
@@ -73,6 +80,10 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
         "strength": layers.strength(edge),
         "void": measures["void"],
         "hidden": measures["hidden"],
+        "winding": measures["winding"],
+        "beside": measures["beside"],
+        "company": min((_company(end, layers) for end in joined), default=0.0),
+        "length": math.log(min(max(edge.length, _LONG), _VERY_LONG) / _LONG),
         "junction": min(forks, default=0.0),
         "runs on": sum(_onward(end, layers) for end in joined),
         "bypassed": not loose and _is_bypassed(edge),
@@ -93,6 +104,11 @@ def _onward(leaving: Exit, layers: Layers) -> float:
     """The strength of the street that runs straight on, behind an exit."""
     heading, others = leaving.heading(16), leaving.back.target.exits
     return max(layers.strength(o.edge) * max(-heading @ o.heading(16) - 0.8, 0) * 5 for o in others)
+
+
+def _company(leaving: Exit, layers: Layers) -> float:
+    """The strength of the best other edge at an exit's node."""
+    return max(layers.strength(o.edge) for o in leaving.back.target.exits if o != leaving)
 
 
 def _is_bypassed(edge: Edge) -> bool:

@@ -110,6 +110,7 @@ class Graph:
 
     def dissolve(self, node: Node) -> None:
         """If two edges meet here, make them one."""
+        node.ring *= len(node.exits) > 2
         if len(node.exits) == 2 and node.exits[0].edge is not node.exits[1].edge:
             first, second = node.exits
             self.remove(first.edge)

@@ -1,4 +1,4 @@
-"""Small loops in the graph: islands, which are opened, and roundabouts, which become one node."""
+"""Small loops in the graph: traffic islands and roundabouts."""
 
 import math
 
@@ -8,35 +8,55 @@ from pipeline.streets.graph import Exit, Graph, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.rasters import STOREY
 
-# A loop shorter than this many cells is a street that parts round an island.
+# A loop shorter than this many cells runs round a traffic island.
 _ISLAND = 30
 # A roundabout's centre line has a radius between these, in metres.
-_RING_RADII = 5.5, 24.0
+_RING_RADII = 5.0, 24.0
 # It departs from a circle by less than this part of its radius. A square departs by 0.11.
 _ROUND = 0.085
 
 
 def open_islands(graph: Graph, layers: Layers) -> None:
-    """Keep the surer way round."""
-    while faces := [f for f in _faces(graph, _ISLAND * layers.cell) if not _ring(f, layers)]:
+    """Where a street parts round an island, keep the surer way."""
+    while faces := [face for face in _faces(graph, _ISLAND * layers.cell) if _exits(face) < 3]:
         for face in faces:
-            edges = [leaving.edge for leaving in face]
-            if all(edge in graph.edges for edge in edges):
+            if _is_whole(face, graph):
+                edges = [leaving.edge for leaving in face]
                 graph.drop(min(edges, key=lambda edge: (layers.strength(edge), -edge.length)))
 
 
 def merge_roundabouts(graph: Graph, layers: Layers) -> None:
-    """Rings with three exits or more get a node at their middle. Smaller loops are opened."""
+    """A ring with three exits or more becomes a node at its middle."""
     for face in _faces(graph, math.tau * _RING_RADII[1]):
-        if all(leaving.edge in graph.edges for leaving in face) and (ring := _ring(face, layers)):
-            for leaving in face:
-                graph.remove(leaving.edge)
-            graph.merge([leaving.target for leaving in face], ring, ring.ring)
+        if _is_whole(face, graph) and (ring := _ring(face, layers)):
+            _collapse(graph, face, ring, ring.ring)
+
+
+def merge_islands(graph: Graph, layers: Layers) -> None:
+    """So does any small loop, such as the triangle at a fork."""
+    for face in _faces(graph, _ISLAND * layers.cell):
+        if _is_whole(face, graph) and _exits(face) > 2 and not any(e.target.ring for e in face):
+            middle = np.mean([leaving.target.place for leaving in face], axis=0)
+            _collapse(graph, face, Node(middle), 2 * layers.cell)
     open_islands(graph, layers)
 
 
+def _collapse(graph: Graph, face: list[Exit], node: Node, clearance: float) -> None:
+    for leaving in face:
+        graph.remove(leaving.edge)
+    graph.merge([leaving.target for leaving in face], node, clearance)
+
+
+def _is_whole(face: list[Exit], graph: Graph) -> bool:
+    return all(leaving.edge in graph.edges for leaving in face)
+
+
+def _exits(face: list[Exit]) -> int:
+    return sum(len(leaving.target.exits) - 2 for leaving in face)
+
+
 def _ring(face: list[Exit], layers: Layers) -> Node | None:
-    if not layers.of_streets or sum(len(leaving.target.exits) - 2 for leaving in face) < 3:
+    if not layers.of_streets or _exits(face) < 3:
         return None
     places = np.vstack([leaving.path[1:] for leaving in face])
     offsets = places - places[0]
@@ -45,7 +65,7 @@ def _ring(face: list[Exit], layers: Layers) -> Node | None:
     radii = np.hypot(*(places - middle).T)
     radius = float(radii.mean())
     # A cell's width is a large part of a small ring's radius.
-    is_round = radii.std() < max(_ROUND * radius, 0.4 * layers.cell)
+    is_round = radii.std() < max(_ROUND * radius, 0.55 * layers.cell)
     if not (is_round and _RING_RADII[0] < radius < _RING_RADII[1]):
         return None
     is_built = (layers.raised.at((places + middle) / 2) > STOREY).mean() > 0.6

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Mask
 
 
 @numba.njit(nogil=True, cache=True)
@@ -61,9 +61,15 @@ def across(path: Floats, offsets: Floats) -> Floats:
 
 
 def turns(path: Floats, span: int) -> Floats:
-    """The angle in radians between the chords `span` vertices before and after each; 0 at the ends."""
+    """In radians, between the chords of `span` vertices before and after each; 0 at the ends."""
     places = path @ np.array([1, 1j])
     chords = places[span:] - places[:-span]
     angles = np.zeros(len(path))
     angles[span:-span] = abs(np.angle(chords[span:] * chords[:-span].conj()))
     return angles
+
+
+def runs(chosen: Mask) -> list[tuple[int, int]]:
+    """Where each run of true values starts and stops."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,5 +1,7 @@
 """The ridges of the street map, as lines of cells."""
 
+from itertools import pairwise
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -9,20 +11,22 @@ from pipeline.streets.grids import Raster, blur, dilate, erode
 
 # A valley this deep parts two ridges.
 _VALLEY = 0.15
+# Heights are blurred by this many cells, so that a flat ridge thins to its middle.
+_SMOOTHING = 0.7
 
 
-def ridge_lines(chances: Raster, least: float, sb=1.0, _VALLEY=0.15) -> list[Indices]:
+def ridge_lines(chances: Raster, least: float) -> list[Indices]:
     """Lines of (column, row) that share a cell at their ends and nowhere else."""
     kept = (chances > least) & (chances > erode(dilate(chances, 2), 2) - _VALLEY)
     kept = np.pad(kept, 1)
     cells = np.flatnonzero(kept)
     side = kept.shape[1]
     steps = np.array([1, side + 1, side, side - 1, -1, -side - 1, -side, -side + 1])
-    heights = np.pad(blur(chances, sb) if sb else chances, 1).reshape(-1)
+    heights = np.pad(blur(chances, _SMOOTHING), 1).reshape(-1)
     _thin(kept.reshape(-1), cells[np.argsort(heights[cells], kind="stable")], steps)
     visited, ends = _follow(kept.reshape(-1), np.flatnonzero(kept), steps)
     places = np.column_stack(np.divmod(visited, side)[::-1]) - 1
-    return [places[start:stop] for start, stop in zip(ends[:-1], ends[1:], strict=True)]
+    return [places[start:stop] for start, stop in pairwise(ends)]
 
 
 @numba.njit(nogil=True, cache=True)
