@@ -133,7 +133,7 @@ def weigh(
         (np.ascontiguousarray(mixture.directions), mixture.sharpness, gains, mixture.power),
         np.full((2, count), 2.0) if cores is None else cores,
         np.empty((count, 0)) if shares is None else shares,
-        tuple(sums),
+        (sums.pulls, sums.totals, sums.counts),
     )
     sums.totals[:, SLACK] *= mixture.sharpness / (mixture.dimension - 1)
     return sums, odd
@@ -254,9 +254,9 @@ def _sort_into_bands(
         for i in range(min(size, len(skipped))):
             bands[i] = rest if skipped[i] else bands[i]
         for i in range(size):
-            band = np.uint32(bands[i])
-            members[band, np.uint32(sizes[band])] = start + i
-            sizes[band] += 1
+            own_band = np.uint32(bands[i])
+            members[own_band, np.uint32(sizes[own_band])] = start + i
+            sizes[own_band] += 1
     return sizes, odd
 
 
