@@ -8,7 +8,7 @@ import numpy as np
 
 from mcda.arrays import Floats, Indices
 from mcda.clouds import Cloud, draw_sample
-from mcda.spokes.star import Spoke, Star
+from mcda.spokes.star import FittedStar, Spoke
 from mcda.views import Plane, color_of, coordinate_planes, spoke_planes
 
 MOST_DOTS, MOST_PANELS, PANELS_A_ROW, PANEL_INCHES = 8000, 6, 3, 4.5
@@ -19,7 +19,7 @@ MOST_RADII = 2.5
 _HEADINGS = {"n_points": "count"}
 
 
-def spoke_frame(star: Star, names: list[str]) -> Any:
+def spoke_frame(star: FittedStar, names: list[str]) -> Any:
     """A figure's heading starts with `spoke_` where one of the cloud's columns has its name."""
     pandas = _optional("pandas", "summary()")
     directions = np.reshape([spoke.direction for spoke in star.spokes], (-1, len(names)))
@@ -34,7 +34,7 @@ def spoke_frame(star: Star, names: list[str]) -> Any:
     return pandas.concat(parts, axis=1).rename_axis("spoke")
 
 
-def draw_star(star: Star, cloud: Cloud | None, names: list[str], ax: Any) -> Any:
+def draw_star(star: FittedStar, cloud: Cloud | None, names: list[str], ax: Any) -> Any:
     """Give the figure. Points are coloured by spoke, and each spoke is drawn to its radius."""
     pyplot = _optional("matplotlib.pyplot", "plot()")
     sample = None if cloud is None else draw_sample(cloud, MOST_DOTS, seed=0)
@@ -66,7 +66,7 @@ def draw_star(star: Star, cloud: Cloud | None, names: list[str], ax: Any) -> Any
 
 
 def _draw_panel(
-    panel: Any, plane: Plane, start: Floats, star: Star, offsets: Floats, labels: Indices
+    panel: Any, plane: Plane, start: Floats, star: FittedStar, offsets: Floats, labels: Indices
 ) -> None:
     """Spokes that leave the plane are drawn faintly, so as not to hide those in it."""
     dots = offsets @ plane.axes.T

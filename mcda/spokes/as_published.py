@@ -17,13 +17,15 @@ from mcda.spokes.published.paper import paper_spokes
 from mcda.spokes.published.quadratic import quadratic_spokes
 from mcda.spokes.sampling import require_weight
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Coverage, Spoke, Star, kept_rows
+from mcda.spokes.star import Coverage, FittedStar, Spoke, kept_rows
 
 # The paper's graph of 2% of the points is quadratic: 200 MB at this size.
 SHARD_POINTS, SHARD_VALUES = 50_000, 1 << 27
 
 
-def run_published(cloud: Cloud, settings: Settings, by_default: Callable[[], Star]) -> Star:
+def run_published(
+    cloud: Cloud, settings: Settings, by_default: Callable[[], FittedStar]
+) -> FittedStar:
     """The published steps know no vertex and no missing entry; the default method supplies them."""
     seed = settings.random_state
     size = settings.shard_size or min(SHARD_POINTS, max(2, SHARD_VALUES // cloud.n_features))
@@ -45,7 +47,7 @@ def run_published(cloud: Cloud, settings: Settings, by_default: Callable[[], Sta
     classifier = NearestSpoke(center, directions)
     n_incomplete, n_empty, _, *counts = source.reduce(partial(_count, classifier), add).tolist()
     kind = settings.center_kind
-    return Star(
+    return FittedStar(
         center=center,
         origin=center,
         spokes=list(map(Spoke, directions, radii.tolist(), counts)),

@@ -9,11 +9,11 @@ from mcda.spokes.fitting import finish, fit_spokes
 from mcda.spokes.rare.adding import add_rare_spokes, gather_farthest, sample_coverage
 from mcda.spokes.sampling import take_sample
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Star, kept_rows
+from mcda.spokes.star import FittedStar, kept_rows
 from mcda.spokes.whole import read_whole
 
 
-def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star:
+def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> FittedStar:
     """A cloud larger than the sample is read twice, and once more to test any rare spokes.
 
     If the cloud is a projection, `unseen` is the usual length of what that took from a point.
@@ -25,7 +25,7 @@ def analyze_cloud(cloud: Cloud, settings: Settings, unseen: float = 0.0) -> Star
     whole = read_whole(sample, found, fit.model, settings, gather_farthest(sample, found, settings))
     spokes, classifier, warnings = finish(fit, whole.counted, whole.center, 1 / sample.rows_each)
     kept = unweighted(sample.rows, kept_rows(cloud.n_features), seed)
-    star = Star(
+    star = FittedStar(
         center=whole.center,
         origin=whole.center,
         spokes=spokes,

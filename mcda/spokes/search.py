@@ -8,14 +8,14 @@ from mcda.errors import DataError
 from mcda.spokes.as_published import run_published
 from mcda.spokes.default import analyze_cloud
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Star
+from mcda.spokes.star import FittedStar
 from mcda.spokes.wide import analyze_wide_cloud
 from mcda.threads import serial_blas
 
 MOST_DIRECT_FEATURES = 256
 
 
-def find_spokes(cloud: Cloud, settings: Settings) -> Star:
+def find_spokes(cloud: Cloud, settings: Settings) -> FittedStar:
     """The result depends on the points and settings alone, not on chunks, threads or workers."""
     if cloud.is_complex:
         raise DataError("Complex data not supported by MCDA; use L1PCA, or give real points.")

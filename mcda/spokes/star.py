@@ -7,7 +7,7 @@ import numpy as np
 
 from mcda.arrays import Floats, Indices
 from mcda.spokes.classify import Classifier
-from mcda.spokes.detect.clutter import Clutter
+from mcda.spokes.detect.clutter import ClutterGroup
 from mcda.spokes.published.paper import PaperSettings, radius_in_directions
 from mcda.views import thin
 
@@ -49,7 +49,7 @@ NO_COVERAGE = Coverage(0)
 
 
 @dataclass(frozen=True, eq=False)
-class Star:
+class FittedStar:
     """A cloud's spokes, longest first.
 
     Attributes
@@ -74,7 +74,7 @@ class Star:
     center: Floats
     origin: Floats
     spokes: list[Spoke]
-    clutter: list[Clutter]
+    clutter: list[ClutterGroup]
     n_incomplete: int
     n_empty: int
     n_sampled: int
@@ -104,5 +104,5 @@ class Star:
 
 
 def kept_rows(n_features: int) -> int:
-    """How many rows a `Star` keeps as its sample."""
+    """How many rows a `FittedStar` keeps as its sample."""
     return min(max(KEPT_VALUES // n_features, FEWEST_KEPT), MOST_KEPT)

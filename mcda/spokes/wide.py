@@ -18,11 +18,11 @@ from mcda.spokes.detect.detection import locate
 from mcda.spokes.fit.tally import count_cloud_gaps
 from mcda.spokes.sampling import require_weight
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Spoke, Star, kept_rows
+from mcda.spokes.star import FittedStar, Spoke, kept_rows
 from mcda.spokes.subspace import Subspace, find_subspace
 
 
-def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
+def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> FittedStar:
     """Under "auto" the spokes start at their vertex, if they have one, as in few dimensions.
 
     Noise in so many dimensions makes a median all but the mean, which lies far off one-sided arms.
@@ -65,7 +65,7 @@ def analyze_wide_cloud(cloud: Cloud, settings: Settings) -> Star:
 
 def _analyze_within(
     cloud: Cloud, subspace: Subspace, settings: Settings, noise: float
-) -> tuple[Star, Classifier]:
+) -> tuple[FittedStar, Classifier]:
     dimension = len(subspace.basis)
     center = np.zeros(dimension) if settings.center_kind == "given" else "auto"
     settings = replace(
@@ -84,7 +84,7 @@ def _without_clutter(classifier: Classifier, block: Block) -> Floats:
     return np.where(classifier.is_clutter(block.points)[:, None], np.nan, block.points)
 
 
-def _lift(star: Star, index: int, basis: Floats, noise: float) -> Spoke:
+def _lift(star: FittedStar, index: int, basis: Floats, noise: float) -> Spoke:
     """Restore `noise`, a point's usual distance from the subspace, to the radius and the errors."""
     spoke = star.spokes[index]
     labels = star.label(star.sample)

@@ -21,7 +21,7 @@ from mcda.pca.projection_pursuit import pursuit_seconds
 from mcda.pca.scales import SCALES
 from mcda.pca.spectrum import find_mean, find_spectrum
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Star
+from mcda.spokes.star import FittedStar
 from pipeline.analysis.cloud import OpenedCloud
 from pipeline.analysis.whole_cloud import analyze_cloud
 from pipeline.cluster import Cluster
@@ -80,7 +80,7 @@ def compare_methods(
     point_filter: PointFilter,
     count: int,
     time_limit: float,
-) -> tuple[Comparison, Star]:
+) -> tuple[Comparison, FittedStar]:
     """Fit each method, or say why it cannot be fitted. MCDA, with `settings`, comes first."""
     cloud = opened.cloud
     if count > cloud.n_features > 1:  # MCDA refuses a single column, and says why.
@@ -113,7 +113,7 @@ def compare_methods(
     ), star
 
 
-def _describe_star(star: Star, seconds: float, n_used: int) -> Method:
+def _describe_star(star: FittedStar, seconds: float, n_used: int) -> Method:
     searched = star.coverage.n_searched
     sampled = f", sought in a sample of {searched:,}" if searched < n_used else ""
     clutter = f" and {counted(len(star.clutter), 'group')} of clutter" if star.clutter else ""
@@ -127,7 +127,7 @@ def _describe_star(star: Star, seconds: float, n_used: int) -> Method:
     )
 
 
-def _run_pcas(cloud: Cloud, count: int, time_limit: float, star: Star) -> list[Method]:
+def _run_pcas(cloud: Cloud, count: int, time_limit: float, star: FittedStar) -> list[Method]:
     def fit_in_memory(model: L1PCAStar | ProjectionPursuitPCA, expected_seconds: float) -> _Fit:
         _require_room(cloud, expected_seconds, time_limit)
         model.fit(cloud)
@@ -150,7 +150,7 @@ def _run_pcas(cloud: Cloud, count: int, time_limit: float, star: Star) -> list[M
     return [_run(name, fit, star) for name, fit in fits.items()]
 
 
-def _run(name: str, fit: Callable[[], _Fit], star: Star) -> Method:
+def _run(name: str, fit: Callable[[], _Fit], star: FittedStar) -> Method:
     try:
         found, seconds = _timed(fit)
     except ParameterError as refusal:

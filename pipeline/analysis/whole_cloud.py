@@ -18,7 +18,7 @@ from pipeline.results import Result
 
 if TYPE_CHECKING:
     from mcda.spokes.settings import Settings
-    from mcda.spokes.star import Spoke, Star
+    from mcda.spokes.star import FittedStar, Spoke
     from pipeline.analysis.cloud import OpenedCloud
     from pipeline.cluster import Cluster
 
@@ -85,7 +85,7 @@ def analyze_cloud(
     settings: Settings,
     point_filter: PointFilter,
     radius_at: Sequence[Sequence[float]] = (),
-) -> tuple[CloudResult, Star]:
+) -> tuple[CloudResult, FittedStar]:
     """Find the spokes, and the median radius in each direction of `radius_at`."""
     import dask
 

@@ -26,7 +26,7 @@ from pipeline.outputs.figures import Ray
 from pipeline.outputs.page import render_json, render_page
 
 if TYPE_CHECKING:
-    from mcda.spokes.star import Star
+    from mcda.spokes.star import FittedStar
 
 # The published method can report hundreds of maxima; `result.json` has them all.
 MAX_SPOKES_DRAWN = 24
@@ -56,14 +56,14 @@ class _Scene(NamedTuple):
 
 
 def render_cloud_files(
-    result: CloudResult, star: Star, inputs: Sequence[str] = ()
+    result: CloudResult, star: FittedStar, inputs: Sequence[str] = ()
 ) -> dict[str, bytes]:
     """Each of `CLOUD_FILES` by name."""
     contents = _render_report(result, star, inputs), render_json(result)
     return dict(zip(CLOUD_FILES, contents, strict=True))
 
 
-def _render_report(result: CloudResult, star: Star, inputs: Sequence[str]) -> bytes:
+def _render_report(result: CloudResult, star: FittedStar, inputs: Sequence[str]) -> bytes:
     scene = _set_scene(result, star)
     names = column_names(result) or "xyz"
     coordinate_planes = views.coordinate_planes(result.n_features, names)
@@ -100,7 +100,7 @@ def _render_report(result: CloudResult, star: Star, inputs: Sequence[str]) -> by
     )
 
 
-def _set_scene(result: CloudResult, star: Star) -> _Scene:
+def _set_scene(result: CloudResult, star: FittedStar) -> _Scene:
     points = star.points_to_draw(figures.MAX_DOTS)
     labels = star.label(points)
     return _Scene(
@@ -118,7 +118,7 @@ def _set_scene(result: CloudResult, star: Star) -> _Scene:
     )
 
 
-def _measure_profiles(planes: list[Plane], star: Star) -> Floats:
+def _measure_profiles(planes: list[Plane], star: FittedStar) -> Floats:
     """The median radius all round each plane, in one call, so that they share their neighbours."""
     count = min(_MOST_ANGLES, max(_MAX_VALUES // len(planes) // len(star.center), _FEWEST_ANGLES))
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)

@@ -17,7 +17,7 @@ from pipeline.outputs.figures import Ray, draw_cloud
 from pipeline.outputs.page import render_json, render_page
 
 if TYPE_CHECKING:
-    from mcda.spokes.star import Star
+    from mcda.spokes.star import FittedStar
     from pipeline.analysis.compare import Comparison, Method
 
 # More directions than this, of one method, would crowd a figure and the table of angles.
@@ -28,7 +28,7 @@ RING_POINTS = 72
 
 
 def render_comparison(
-    result: Comparison, star: Star, inputs: Sequence[str] = ()
+    result: Comparison, star: FittedStar, inputs: Sequence[str] = ()
 ) -> dict[str, bytes]:
     """Each of `CLOUD_FILES` by name. `star` is MCDA's answer, whose sample is drawn."""
     colors = {method.name: color_of(number) for number, method in enumerate(result.methods)}
@@ -67,7 +67,7 @@ def _nearest_spokes(method: Method, found: Method) -> list[tuple[float, list[int
 
 
 def _draw_views(
-    result: Comparison, star: Star, colors: dict[str, str]
+    result: Comparison, star: FittedStar, colors: dict[str, str]
 ) -> list[tuple[str, list[Markup]]]:
     """For each plane, its title and a figure for each method that ran."""
     methods, unit = result.methods, "m" if result.unit_m else ""

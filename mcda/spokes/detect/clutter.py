@@ -33,7 +33,7 @@ STREAK_COSINE, STREAK_ELONGATION, STREAK_GAP = np.cos(np.radians(20)), 1.5, 3.0
 REMOTE = 15.0
 
 
-class Clutter(NamedTuple):
+class ClutterGroup(NamedTuple):
     """A detached group, by the direction and distance of its middle."""
 
     direction: Floats
@@ -116,7 +116,7 @@ def without(block: Block, clumps: Sequence[Clump]) -> Block:
 
 def describe_clutter(
     sample: Floats, clumps: Sequence[Clump], counts: Indices, center: Floats
-) -> list[Clutter]:
+) -> list[ClutterGroup]:
     """Give the groups in the clumps, largest first. `counts` are the clumps' in the whole cloud."""
     labels, groups = clump_labels(sample, clumps), []
     for label, count in enumerate(counts.tolist()):
@@ -126,7 +126,8 @@ def describe_clutter(
             for part, size in zip(parts, np.diff(ends).tolist(), strict=True):
                 direction, radius, _ = to_polar(part.mean(axis=0, keepdims=True))
                 groups += [
-                    Clutter(*place, size) for place in zip(direction, radius.tolist(), strict=True)
+                    ClutterGroup(*place, size)
+                    for place in zip(direction, radius.tolist(), strict=True)
                 ]
     return sorted(groups, key=lambda group: -group.n_points)
 

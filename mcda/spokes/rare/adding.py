@@ -15,12 +15,12 @@ from mcda.spokes.detect.propose import NEIGHBORS
 from mcda.spokes.detect.shards import largest_shard
 from mcda.spokes.fit.precision import coverage_factor
 from mcda.spokes.rare.cones import fewest_found
-from mcda.spokes.rare.rays import Measures, Ray, fit_ray, probabilities
+from mcda.spokes.rare.rays import Measures, RareRay, fit_ray, probabilities
 from mcda.spokes.rare.regions import Haul, Region, Viewpoint, add_hauls, gather, join_hauls
 from mcda.spokes.rare.seek import Known, Seeker, Verified
 from mcda.spokes.sampling import Sample
 from mcda.spokes.settings import Settings
-from mcda.spokes.star import Coverage, Spoke, Star
+from mcda.spokes.star import Coverage, FittedStar, Spoke
 from mcda.views import thin
 
 # Searching this share of the points costs about a tenth as much as reading them all twice.
@@ -49,8 +49,8 @@ def sample_coverage(sample: Sample, settings: Settings) -> Coverage:
 
 
 def add_rare_spokes(
-    star: Star, cloud: Cloud, sample: Sample, found: Detection, far: Haul, settings: Settings
-) -> Star:
+    star: FittedStar, cloud: Cloud, sample: Sample, found: Detection, far: Haul, settings: Settings
+) -> FittedStar:
     """Search the `far` points, or all of them, about the star's centre."""
     view = far.region.view._replace(center=star.center)
     directions = np.reshape([spoke.direction for spoke in star.spokes], (-1, cloud.n_features))
@@ -73,7 +73,7 @@ def add_rare_spokes(
 
 
 def _coverage(
-    star: Star, sample: Sample, found: Detection, far: Haul, settings: Settings
+    star: FittedStar, sample: Sample, found: Detection, far: Haul, settings: Settings
 ) -> Coverage:
     n_points, limit = sample.source.n_points, star.coverage.detection_limit
     far_limit = min(limit, fewest_found(max(len(far.rows.points), 1), settings.significance))
@@ -99,7 +99,7 @@ def _center_error(found: Detection, radii: Floats, rows_each: float) -> float:
     return float(np.sqrt(n / (n - 1) / (len(radii) * rows_each)) / np.mean(1 / radii[radii > 0]))
 
 
-def _spoke(ray: Ray, measures: Measures, verified: Verified, shift: float) -> Spoke:
+def _spoke(ray: RareRay, measures: Measures, verified: Verified, shift: float) -> Spoke:
     error = float(np.hypot(measures.error, measures.leverage * shift))
     return Spoke(
         direction=ray.direction,
@@ -112,7 +112,7 @@ def _spoke(ray: Ray, measures: Measures, verified: Verified, shift: float) -> Sp
     )
 
 
-def _joined(star: Star, rays: list[Ray], rare: list[Spoke], near: Floats) -> Star:
+def _joined(star: FittedStar, rays: list[RareRay], rare: list[Spoke], near: Floats) -> FittedStar:
     """All the spokes, longest first. Only the points `near` the rays can change their label."""
     old, spokes = cast(LikeliestSpoke, star.classifier), star.spokes + rare
     order = np.append(old.order, np.arange(len(star.spokes), len(spokes)))

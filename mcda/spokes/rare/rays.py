@@ -29,7 +29,7 @@ BAND_GROWTH, CENTERING_STEPS = 1.6, 5
 OVERREACH = 1.5
 
 
-class Ray(NamedTuple):
+class RareRay(NamedTuple):
     """A point in `cone` has the probability `shares[i]` if i of the rising `edges` are nearer."""
 
     cone: Region
@@ -47,7 +47,7 @@ class Ray(NamedTuple):
     def at(self, radii: Floats) -> Floats:
         return self.shares[np.searchsorted(self.edges, radii, "right")]
 
-    def opposite(self) -> "Ray":
+    def opposite(self) -> "RareRay":
         cone = self.cone._replace(direction=-self.direction)
         return self._replace(cone=cone, direction=-self.direction)
 
@@ -65,13 +65,13 @@ class Measures(NamedTuple):
     leverage: float
 
 
-def probabilities(rays: Sequence[Ray], points: Floats) -> Floats:
+def probabilities(rays: Sequence[RareRay], points: Floats) -> Floats:
     """The (r, N) probabilities of the rays."""
     found = np.array([ray.probabilities(points) for ray in rays])
     return found / np.maximum(found.sum(axis=0), 1)
 
 
-def fit_ray(verified: Verified, view: Viewpoint, norm: Norm) -> tuple[Ray, Measures]:
+def fit_ray(verified: Verified, view: Viewpoint, norm: Norm) -> tuple[RareRay, Measures]:
     """Move the cone to the mean direction of the points that are its own."""
     cone, _, haul, points = verified
     # Nearer than the haul's floor there is only the sample, so no point could be counted.
@@ -104,7 +104,7 @@ def fit_ray(verified: Verified, view: Viewpoint, norm: Norm) -> tuple[Ray, Measu
     )
 
 
-def _banded(points: Spray, cone: Region, direction: Floats) -> tuple[Ray, Spray]:
+def _banded(points: Spray, cone: Region, direction: Floats) -> tuple[RareRay, Spray]:
     is_inside = points.directions @ direction >= np.cos(cone.angle)
     inside, ring = points.take(is_inside), points.take(~is_inside)
     count = max(int(np.log(len(inside.radii) / FEWEST_POINTS) / np.log(BAND_GROWTH)), 0) + 1
@@ -118,7 +118,7 @@ def _banded(points: Spray, cone: Region, direction: Floats) -> tuple[Ray, Spray]
     # A chance excess in a crowded band would bring all its background into the direction.
     is_clear = (excess > LEAST_MARGIN * np.sqrt(unit * (masses + rivals))) | (excess > rivals)
     shares = np.where(is_clear, excess, 0) / (masses + 1e-300)
-    return Ray(cone, direction, edges, np.pad(shares, 1)), inside
+    return RareRay(cone, direction, edges, np.pad(shares, 1)), inside
 
 
 def _masses(points: Spray) -> Floats:
