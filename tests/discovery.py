@@ -138,12 +138,21 @@ def _by(group, change):
             numbers = tile_numbers(points, CUTS)
             is_changed = (numbers // CUTS + numbers % CUTS) % 2 == 1
         else:
+            if group == "flight line" and not np.ptp(points["point_source_id"]):
+                points = points | {"point_source_id": _swaths(points)}
             is_changed = np.unique(points["point_source_id"], return_inverse=True)[1] % 2 == 0
         intensity = points["intensity"].astype(int)
         changed = np.where(is_changed | (group == "survey"), change(intensity), intensity)
         return points | {"intensity": changed}
 
     return convention
+
+
+def _swaths(points):
+    """For a survey that records no flight lines: slanting ones, 150 m apart, that overlap by 30."""
+    across = 0.94 * points["y"] + 0.34 * points["x"]
+    across += np.random.default_rng(0).uniform(0, 30, len(across)) - across.min()
+    return (across // 150 + 1).astype(np.uint16)
 
 
 def _in_8_bits(intensity):

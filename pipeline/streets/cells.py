@@ -16,7 +16,6 @@ _STEP = 0.25
 _STRIP = np.dtype(
     [
         ("next", "i4"),
-        ("cell", "i4"),
         ("source", "i4"),
         ("step", "i4"),
         ("low_sum", "f8"),
@@ -46,6 +45,7 @@ class Cells:
         self._first = np.full(side * side, -1, np.int32)
         self._strips = np.empty(2 * side * side, _STRIP)
         self._count = 0
+        self.n_tiles = 0
 
     def locate(self, x: Floats, y: Floats, unit_m: float, usable: Mask) -> NDArray[np.int32]:
         """Each point's cell as a flat index, or -1 if it is outside or not `usable`."""
@@ -60,6 +60,7 @@ class Cells:
         tile: int,
     ) -> None:
         """Take located points. NaN is no brightness."""
+        self.n_tiles = max(self.n_tiles, tile + 1)
         if self._count + len(z) > len(self._strips):
             strips = np.empty(2 * (self._count + len(z)), _STRIP)
             strips[: self._count] = self._strips[: self._count]
@@ -69,14 +70,16 @@ class Cells:
             cells, z, brightness, lines, tile, self._first, self._strips, self._count
         )
 
-    def readings(self) -> Readings:
-        """Leaves out a flight line's reading where another line saw lower."""
+    def readings(self, scales: Indices | None = None) -> Readings:
+        """Leaves out a flight line's reading where another line saw lower.
+
+        Tiles with one number in `scales` are read as the tile of that number, so that a cell which
+        a seam cuts has the reading that it would have had whole.
+        """
+        scales = np.arange(self.n_tiles) if scales is None else scales
         strips = self._strips[: self._count]
-        strips = strips[strips["step"] * _STEP < self.lowest.take(strips["cell"]) + 2 * _STEP]
-        sums = strips["low_sum"] + strips["high_sum"]
-        counts = strips["low_count"] + strips["high_count"]
-        cells, sources = strips["cell"].astype(np.int64), strips["source"].astype(np.int64)
-        return Readings(cells, sources >> 16, sources & 0xFFFF, sums / counts)
+        cells, sources, values = _read(self._first, strips, self.lowest.reshape(-1), scales)
+        return Readings(cells, sources >> 16, sources & 0xFFFF, values)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -122,7 +125,7 @@ def _note_brightness(
             at = strips[at].next
         if at < 0:
             strip = strips[count]
-            strip.next, strip.cell, strip.source, strip.step = first[cell], cell, source, step + 2
+            strip.next, strip.source, strip.step = first[cell], source, step + 2
             first[cell] = at = count
             count += 1
         strip = strips[at]
@@ -137,3 +140,34 @@ def _note_brightness(
         strip.high_sum += value * is_high
         strip.high_count += is_high
     return count
+
+
+@numba.njit(nogil=True, cache=True)
+def _read(
+    first: NDArray[np.int32], strips: NDArray[np.void], lowest: Raster, scales: Indices
+) -> tuple[Indices, Indices, Floats]:
+    cells, sources = np.empty(len(strips), np.int64), np.empty(len(strips), np.int64)
+    sums, counts = np.zeros(len(strips)), np.zeros(len(strips))
+    steps, count = np.empty(len(strips), np.int32), 0
+    for cell in range(len(first)):
+        start = count
+        # The first round finds each source's lowest step, and the second sums from there.
+        for is_summing in (False, True):
+            at = first[cell]
+            while at >= 0:
+                strip = strips[at]
+                at, own = strip.next, start
+                source = scales[strip.source >> 16] << 16 | strip.source & 0xFFFF
+                while own < count and sources[own] != source:
+                    own += 1
+                if own == count:
+                    if strip.step * _STEP < lowest[cell] + 2 * _STEP:
+                        cells[own], sources[own], steps[own] = cell, source, strip.step
+                        count += 1
+                elif not is_summing:
+                    steps[own] = min(steps[own], strip.step)
+                elif strip.step <= steps[own] + 1:
+                    is_lowest = strip.step == steps[own]
+                    sums[own] += strip.low_sum + strip.high_sum * is_lowest
+                    counts[own] += strip.low_count + strip.high_count * is_lowest
+    return cells[:count], sources[:count], sums[:count] / counts[:count]

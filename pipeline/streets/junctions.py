@@ -86,13 +86,15 @@ def with_gaps(site: Site, archive: Archive) -> Site:
 def _status(disc: Floats, has_arms: bool, layers: Layers) -> tuple[str, str]:
     surveyed = layers.seen.at(disc, 0) != UNSURVEYED
     if not surveyed.any():
-        return NO_DATA, "No points lie here."
+        return NO_DATA, "No points lie here, or too few to show a surface."
     if surveyed.mean() < _WELL_COVERED:
         return PARTIAL, f"Arms may be missing: the points cover {surveyed.mean():.0%} of the disc."
     if (toned := layers.toned.at(disc, 0).mean()) < _WELL_TONED:
         note = "Points here have no intensity, so a street shows only by its relief and its sides."
         # Where only part has intensity, the arms that were found may owe everything to it.
         return OK if has_arms and toned < 1 - _WELL_TONED else PARTIAL, note
+    if not (layers.of_streets or has_arms or layers.width.at(disc).any()):
+        return OK, "No points here pass the filter."
     return OK, ""
 
 

@@ -39,8 +39,12 @@ _ANOTHER_SURVEY = 150
 _GAP_REACH = 6
 # Water returns little, so gaps within this many metres of its class count as surveyed.
 _WATER, _WATER_REACH = 9, 24
-# A street must have points that pass the filter within about this many metres.
-_FILTER_REACH = 2.5
+# The share of the surface that passes a filter is taken over about this many metres.
+_FILTER_REACH = 1.5
+# What is lower than this is the ground. A street under cover needs chosen points this near.
+_LOW, _HIDDEN_REACH = 0.5, 6
+# A gap this many metres wide to each side is no puddle or dark car.
+_WATER_CORE = 2
 _BUILDING = 6
 _SHADE_STEP = 8
 # A blur of this many metres calms the noise of single returns, and keeps a kerb's edge.
@@ -84,6 +88,8 @@ def map_block(
         street, junction, width = _predict(rasters, weights)
         if survey.chosen is not None:
             street *= _mean(survey.passing(rasters), cell)
+        street *= ~_open_water(rasters.void, street)
+        width = np.where(street > 0.02, width, 0)
     else:
         from pipeline.streets.structures import STRUCTURE_CELL, choose_by_height, draw_structures
 
@@ -98,7 +104,7 @@ def map_block(
     layers: dict[Layer, Raster] = {
         "street": street * _mean(surveyed, cell),
         "junction": junction,
-        "width": np.where(street > 0.02, width, 0),
+        "width": width,
         "elevation": _mean(rasters.surface, cell),
         "toned": _mean(toned, cell),
         "raised": _mean(rasters.bottom, cell),
@@ -180,9 +186,11 @@ class _Survey:
         if self.filter.height is not None:
             chosen = chosen * (rasters.bottom <= max(self.filter.height[1], STOREY))
         occupied = np.isfinite(self.cells.lowest).astype(np.float32)
-        return np.minimum(
-            6 * blur(chosen, _FILTER_REACH) / (blur(occupied, _FILTER_REACH) + 1e-3), 1
-        )
+        # A crown or a car hides the street, so only where the ground is seen can it fail.
+        ground = np.maximum(occupied * (rasters.top < _LOW), chosen)
+        share = (blur(chosen, _FILTER_REACH) + 0.01) / (blur(ground, _FILTER_REACH) + 0.01)
+        is_near = dilate(chosen, _HIDDEN_REACH)
+        return np.clip((share - 0.15) / 0.25, 0, 1) * is_near
 
 
 def _by_survey(tiles: Sequence[Tile]) -> list[list[Tile]]:
@@ -204,6 +212,16 @@ def _year(tile: Tile) -> str:
 def _closed(occupied: Mask) -> Mask:
     """The cells, with the gaps between them that are too small to be gaps in the survey."""
     return erode(dilate(occupied.astype(np.float32), _GAP_REACH), _GAP_REACH) > 0
+
+
+def _open_water(void: Raster, street: Raster) -> Mask:
+    """Gaps in the points that the model carries a street across.
+
+    Wet asphalt returns nothing either, but its gap ends at the kerbs.
+    """
+    gaps = _mean(dilate(erode(void, _WATER_CORE), _WATER_CORE), MAP_CELL) > 0.5
+    beside, whole = (blur(g.astype(np.float32), 4.0) for g in (gaps & (street < 0.1), gaps))
+    return gaps & (beside > 0.25 * whole)
 
 
 def _inside(archive: Archive, cells: Cells) -> Mask:
@@ -228,6 +246,8 @@ def _picture(rasters: Rasters, roofs: Raster) -> Floats:
     codes = SHADES + _SHADE_STEP * np.rint(15 * (blur(tone, _SPECKLE).clip(-1, 1) + 1))
     if roofs.any():
         is_roof = dilate(roofs, 1) > 0
+        # A very wide roof passes for ground.
+        codes = np.where(erode(is_roof.astype(np.float32), 2) > 0, BUILDING, codes)
     else:
         # Leaves are rough, and a roof is not.
         rough = np.minimum(abs(rasters.top - blur(rasters.top, 0.8)), 1)

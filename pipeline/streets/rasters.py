@@ -86,7 +86,7 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
         return np.where(occupied, known, blur(known, 1.2) / (density + np.float32(0.003)))
 
     bottom, top = spread(lowest - ground), spread(highest - ground)
-    tone, has_tone, has_sign = tone_of(cells.readings(), on_ground, None if keep_sign else foliage)
+    tone, has_tone, has_sign = tone_of(cells, on_ground, None if keep_sign else foliage)
     # A return from a leaf says less of the surface than the returns about it.
     weights = has_tone * np.where(is_surface, np.float32(1), np.float32(0.1))
     toned = np.minimum(blur(has_tone, 3.0) / (blur(occupied.astype(np.float32), 3.0) + 1e-3), 1)

@@ -1,12 +1,14 @@
 """The map of wings, walls and fences: the centre lines of the points that a filter chooses."""
 
-from itertools import product
+from collections import defaultdict
+from itertools import pairwise, product
 
 import numpy as np
+import shapely
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
-from mcda.arrays import Mask
+from mcda.arrays import Floats, Mask
 from pipeline.filters import PointFilter, within
 from pipeline.store.archive import Archive
 from pipeline.streets.cells import Cells
@@ -16,6 +18,7 @@ from pipeline.streets.ground import heights_above_ground
 from pipeline.streets.model import Prediction
 from pipeline.streets.paths import resample, smooth
 from pipeline.streets.skeleton import ridge_lines
+from pipeline.streets.street_map import Window
 
 STRUCTURE_CELL = 1.0
 # The ground is found in squares of this many metres, each read with this margin.
@@ -24,62 +27,133 @@ _SQUARE, _MARGIN = 128, 24
 _SPREAD = 1.1
 # A branch to a corner is 1.4 times as long as the structure's half width, and a wing is longer.
 _CORNER_BRANCH = 1.75
+# A range that ends below this many metres seeks fences. What goes on this far above it is taller.
+_TALLEST_FENCE, _ABOVE = 5.0, 2.0
+# A fence is straight for this many metres, and clear of other things this far to each side.
+_LINE, _FLANK = 12, 3.0
+# A full line of cells has 0.6 after a slight blur, and one with two returns a metre 0.45.
+_FULL = 0.28
+# A blur of this many metres, less this floor, spans gaps of about 3 m.
+_DOTS, _FLOOR = 1.6, 0.02
 
 
 def choose_by_height(archive: Archive, cells: Cells, point_filter: PointFilter) -> Raster:
-    """1 in each cell that holds a point which passes a filter with a height."""
+    """1 in each cell that holds a point which passes a filter with a height.
+
+    A low range seeks walls, hedges and fences, so other things in it are left out.
+    """
     assert point_filter.height
-    chosen = np.zeros((cells.side, cells.side), np.float32)
+    top = point_filter.height[1]
+    chosen, taller, lower = marks = np.zeros((3, cells.side, cells.side), np.float32)
     for east, north in product(range(0, cells.side, _SQUARE), repeat=2):
         corner = np.array([cells.west + east, cells.south + north])
         low = np.maximum(corner - _MARGIN, (cells.west, cells.south))
         high = np.minimum(corner + _SQUARE + _MARGIN, np.add((cells.west, cells.south), cells.side))
         points = archive.read_window(*np.r_[low, high] / archive.unit_m)
         points = points[point_filter.usable(points)]
-        passes = within(heights_above_ground(points, archive.unit_m), point_filter.height)
-        at = cells.locate(points.x, points.y, archive.unit_m, passes & point_filter.mask(points))
-        rows, columns = np.divmod(at[at >= 0], cells.side)
+        heights = heights_above_ground(points, archive.unit_m)
+        at = cells.locate(points.x, points.y, archive.unit_m, np.ones(len(points), bool))
+        rows, columns = np.divmod(at, cells.side)
         inside = within(rows - north, (0, _SQUARE - 1)) & within(columns - east, (0, _SQUARE - 1))
-        chosen[rows[inside], columns[inside]] = 1
-    return chosen
+        passes = within(heights, point_filter.height) & point_filter.mask(points)
+        kinds = passes, within(heights, (top, top + _ABOVE)), heights < top
+        for mark, is_kind in zip(marks, kinds, strict=True):
+            mark.put(at[inside & is_kind], 1)
+    if top > _TALLEST_FENCE:
+        return chosen
+    # The sides of houses and the lowest branches of trees pass through the range.
+    is_tall = (taller > 0) | (np.isfinite(cells.lowest) & (lower == 0))
+    chosen *= 1 - dilate(erode(is_tall.astype(np.float32), 1), 2)
+    return chosen * _in_lines(chosen)
+
+
+def _in_lines(chosen: Raster) -> Mask:
+    """The cells on straight lines that are fuller than both flanks, unlike a car or a shrubbery."""
+    values, on_line = blur(chosen, 0.7), np.zeros(chosen.shape, np.float32)
+    seeds = np.argwhere(values > _FULL)[:, None, ::-1].astype(np.float64)
+    smoothed, stations = Window(values, -0.5, -0.5, 1.0), np.arange(_LINE) - (_LINE - 1) / 2
+    for angle in np.linspace(0, np.pi, 2 * _LINE, endpoint=False):
+        east, north = np.cos(angle), np.sin(angle)
+        lines = seeds + stations[:, None] * (east, north)
+        thirds = smoothed.at(lines).reshape(-1, 3, _LINE // 3).mean(axis=2)
+        is_whole = thirds.min(axis=1) > _FULL / 2
+        lines, fullness = lines[is_whole], thirds[is_whole].mean(axis=1)
+        aside = _FLANK * np.array([north, -east])
+        flanks = np.maximum(*(smoothed.at(lines + side).mean(axis=1) for side in (aside, -aside)))
+        found = np.rint(lines[fullness - flanks > _FULL]).astype(int).clip(0, len(chosen) - 1)
+        on_line[found[..., 1], found[..., 0]] = 1
+    return dilate(on_line, 1) > 0
 
 
 def draw_structures(chosen: Raster, occupied: Mask) -> Prediction:
-    """`chosen` is 1 in the cells that hold a chosen point."""
+    """`chosen` is 1 in the cells that hold a chosen point, and the width is above 0 in them."""
     share = blur(chosen, 1.2) / (blur(occupied.astype(np.float32), 1.2) + np.float32(1e-3))
-    solid = np.where(occupied, chosen > 0, share > 0.5)
-    solid |= erode(dilate(solid.astype(np.float32), 1), 1) > 0
+    solid = np.where(occupied, chosen > 0, share > 0.5).astype(np.float32)
+    solid = np.maximum(solid, erode(dilate(solid, 1), 1))
     depth = blur(distance_transform_edt(solid).astype(np.float32), 0.8)
+    # A fence is a dotted line of cells, which a blur joins up. Buildings must stay apart.
+    thin = solid * (dilate(erode(solid, 1), 2) == 0)
+    ridges = depth + 4 * np.maximum(blur(thin, _DOTS) - np.float32(_FLOOR), 0)
     # Scaled down, so that no valley parts one structure.
-    lines = ridge_lines(depth * 1e-3, 0.25e-3)
+    lines = ridge_lines(ridges * 1e-3, 0.25e-3)
     graph = Graph(smooth(line.astype(np.float64), 3) for line in lines)
+    half_widths = Window(depth, -0.5, -0.5, 1.0)
+    _drop_corner_branches(graph, half_widths)
+    street = np.zeros_like(chosen)
+    if runs := _straight_runs(graph, half_widths):
+        places = np.vstack([resample(run, 0.25) for run in runs])
+        rows, columns = np.nonzero(dilate(solid, 4))
+        gaps, _ = KDTree(places).query(np.c_[columns, rows], distance_upper_bound=4 * _SPREAD)
+        street[rows, columns] = np.exp(-0.5 * (gaps / _SPREAD) ** 2)
+    width = np.maximum(2 * dilate(depth, 1) - 0.5, 1) * ((street > 0.02) | (chosen > 0))
+    return Prediction(street, np.zeros_like(street), width)
 
-    def half_width(place: np.ndarray) -> float:
-        return float(depth[round(place[1]), round(place[0])])
 
+def _drop_corner_branches(graph: Graph, half_widths: Window) -> None:
     while corners := [
         edge
         for edge in graph
         if edge.loose_ends
-        and edge.length < 1 + _CORNER_BRANCH * max(half_width(node.place) for node in edge.nodes)
+        and edge.length < 1 + _CORNER_BRANCH * half_widths.at(edge.path[[0, -1]]).max()
     ]:
         for edge in corners:
             graph.remove(edge)
         for node in graph.nodes:
             graph.dissolve(node)
-    paths = []
+
+
+def _straight_runs(graph: Graph, half_widths: Window) -> list[Floats]:
+    """Cut the centre lines into straight runs, which end where their lines meet.
+
+    A skeleton cuts corners, sags at a T, and stops half a width short of a wing's end.
+    """
+    runs, lines = [], defaultdict(list)
     for edge in graph:
-        paths.append(edge.path)
-        # A centre line stops half a width short of a wing's end.
-        for end in edge.loose_ends:
-            tip = end.path[0] - end.heading(8) * max(half_width(end.path[0]) - 1.5, 0)
-            paths.append(np.array([end.path[0], tip]))
-    street, width = np.zeros((2, *chosen.shape), np.float32)
-    if paths:
-        places = np.vstack([resample(path, 0.25) for path in paths])
-        rows, columns = np.nonzero(dilate(solid.astype(np.float32), 3))
-        gaps, _ = KDTree(places).query(np.c_[columns, rows], distance_upper_bound=4 * _SPREAD)
-        street[rows, columns] = np.exp(-0.5 * (gaps / _SPREAD) ** 2)
-        widths = np.maximum(2 * dilate(depth, 1) - 0.5, 1)
-        width = np.where(street > 0, widths, np.float32(0))
-    return Prediction(street, np.zeros_like(street), width)
+        half_width = float(np.median(half_widths.at(edge.path)))
+        bends = shapely.LineString(edge.path).simplify(max(1.0, half_width / 2)).coords
+        vertices = [int(np.hypot(*(edge.path - bend).T).argmin()) for bend in bends[1:-1]]
+        for start, stop in pairwise([0, *sorted(vertices), len(edge.path) - 1]):
+            path = edge.path[start : stop + 1]
+            runs.append(ends := (tuple(path[0]), tuple(path[-1])))
+            trim = min(round(half_width) + 1, len(path) // 4)
+            inner = path[trim : len(path) - trim]
+            middle = inner.mean(axis=0)
+            normal = np.linalg.eigh((inner - middle).T @ (inner - middle))[1][:, 0]
+            for end in ends:
+                lines[end].append((middle, normal))
+    moved = {end: _meeting(np.array(end), met, half_widths) for end, met in lines.items()}
+    return [np.array([moved[start], moved[stop]]) for start, stop in runs]
+
+
+def _meeting(end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Window) -> Floats:
+    """Each line is its middle and its normal. One alone runs on to the structure's edge."""
+    middles, normals = np.array(lines).swapaxes(0, 1)
+    misses = ((middles - end) * normals).sum(axis=1)
+    # The small term holds the place where the lines are parallel.
+    end = end + np.linalg.solve(normals.T @ normals + 0.05 * np.eye(2), normals.T @ misses)
+    if len(lines) > 1:
+        return end
+    heading = (end - middles[0]) / (np.hypot(*(end - middles[0])) + 1e-9)
+    ahead = end + heading * np.arange(0, 2 * half_widths.at(end[None])[0] + 1, 0.5)[:, None]
+    last: Floats = ahead[(half_widths.at(ahead) < 1).argmax()]
+    return last

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices, Mask
-from pipeline.streets.cells import Readings
+from pipeline.streets.cells import Cells, Readings
 from pipeline.streets.grids import Raster, blur, coarsen, dilate
 
 # Ranks are read from histograms of this many bins, one for each patch of this many cells.
@@ -35,14 +35,17 @@ class Tone(NamedTuple):
     has_sign: bool
 
 
-def tone_of(readings: Readings, on_ground: Mask, foliage: Mask | None) -> Tone:
+def tone_of(cells: Cells, on_ground: Mask, foliage: Mask | None) -> Tone:
     """Leaves return less light than the ground, so the sign is that in which `foliage` is dark.
 
     Without `foliage` the sign is kept.
     """
     side = len(on_ground)
     sums, counts = np.zeros((2, side, side), np.float32)
-    sources = _scales_of_tiles(readings, side)[readings.tiles] << 16 | readings.lines
+    readings = cells.readings()
+    if cells.n_tiles > 1:
+        readings = cells.readings(_scales_of_tiles(readings, cells.n_tiles, side))
+    sources = readings.tiles << 16 | readings.lines
     order = np.argsort(sources, kind="stable")
     waiting = []
     for rows in np.split(order, np.flatnonzero(np.diff(sources[order])) + 1):
@@ -113,13 +116,11 @@ def _look_up(
         row, column = divmod(np.uint32(cells[i]), np.uint32(side))
         north, east, nearest = row // _PATCH, column // _PATCH, int(levels[i] + 0.5)
         above = (nearest + 0.5 - levels[i]) * histograms[north, east, nearest]
-        ranks[row, column] += (
+        ranks[row, column] = (
             2 * (totals[north, east, nearest] - above) / totals[north, east, -1] - 1
         )
-        weights[row, column] += 1
-    # A cell on a seam has a reading from each tile, and still counts once.
-    ranks /= np.maximum(weights, np.float32(1))
-    return ranks, np.minimum(weights, np.float32(1))
+        weights[row, column] = 1
+    return ranks, weights
 
 
 def _agreement(sums: Raster, counts: Raster, ranks: Raster, weights: Raster) -> float:
@@ -136,15 +137,13 @@ def _agreement(sums: Raster, counts: Raster, ranks: Raster, weights: Raster) -> 
     return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12) * np.sqrt(len(a) / 4))
 
 
-def _scales_of_tiles(readings: Readings, side: int) -> Indices:
+def _scales_of_tiles(readings: Readings, n_tiles: int, side: int) -> Indices:
     """Number the tiles' scales. Tiles share one unless their readings show that they do not."""
-    scales = np.arange(readings.tiles.max(initial=0) + 1)
-    if len(scales) == 1:
-        return scales
+    scales = np.arange(n_tiles)
     north, east = np.divmod(readings.cells.astype(np.int32), side)
     squares = north // _SEAM * (side // _SEAM) + east // _SEAM
     order = np.argsort(readings.tiles.astype(np.uint16), kind="stable")
-    owned = np.split(order, np.cumsum(np.bincount(readings.tiles))[:-1])
+    owned = np.split(order, np.cumsum(np.bincount(readings.tiles, minlength=n_tiles))[:-1])
     held = np.zeros((len(scales), (side // _SEAM) ** 2), np.float32)
     held[readings.tiles, squares] = 1
     near = np.array([dilate(tile.reshape(side // _SEAM, -1), 1).reshape(-1) for tile in held])

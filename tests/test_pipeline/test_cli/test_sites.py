@@ -43,7 +43,9 @@ def test_every_file_is_the_same_on_any_workers_and_from_a_store(place, tmp_path)
     for number, arguments in enumerate(runs):
         run_for_result("sites", *arguments, "--sites", sites, out=tmp_path / str(number))
     for name in SITE_FILES:
-        assert len({(tmp_path / str(number) / name).read_bytes() for number in range(3)}) == 1
+        first, second, stored = ((tmp_path / str(n) / name).read_bytes() for n in range(3))
+        # The report names its input.
+        assert first == second and (first == stored or name == "report.html")
 
 
 def test_a_run_on_one_tile_leaves_the_rest_of_a_store(place, tmp_path):
@@ -62,7 +64,8 @@ def test_an_empty_answer_says_what_the_survey_lacks(tmp_path):
     (tmp_path / "sites.csv").write_text(f"id,x,y\na,{EAST},{NORTH}\n")
     job = ("sites", write_las(tmp_path / "a.las", points), "--sites", tmp_path / "sites.csv")
     result = run_for_result(*job, out=tmp_path / "out")
-    assert "no intensity" in result["sites"][0]["note"] and not result["warnings"]
+    assert "no intensity" in result["sites"][0]["note"]
+    assert ["neither intensity nor colour" in warning for warning in result["warnings"]] == [True]
     result = run_for_result(*job, "--classes", 6, out=tmp_path / "out")
     assert result["warnings"] == ["No point is in class 6 (classes present: 2)."]
 
@@ -103,7 +106,7 @@ def test_mistakes_leave_nothing_behind(place, tmp_path):
     for arguments, status, cause in [
         ((tmp_path / "absent.laz", "--sites", sites), 1, "absent.laz"),
         ((tiles, "--sites", tmp_path / "absent.csv"), 1, "absent.csv"),
-        ((tiles, "--sites", tiles), 1, "directory"),
+        ((tiles, "--sites", tiles), 1, "folder"),
         ((tiles, "--sites", swapped), 1, "swapped"),
         ((tiles, "--sites", sites, "--radius", "1e9"), 2, "--radius"),
         ((tiles, "--sites", sites, "--crs", "EPSG:0"), 2, "EPSG:0"),

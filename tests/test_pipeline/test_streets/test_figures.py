@@ -160,3 +160,8 @@ def test_surveys_of_different_years_that_only_abut_are_both_used(tmp_path):
     found = find(tmp_path, [SiteRequest("a", EAST, NORTH)])
     assert_arms(found.sites[0], [20, 110, 200], within=2)
     assert found.warnings == []
+
+
+def test_a_wet_stretch_that_returns_nothing_is_still_a_street(lawn):
+    lawn.pave([20, 200], 7).kept = ~lawn.strips([20, 200], 7, 6)
+    assert len(lawn.discover().links) == 1

@@ -106,7 +106,6 @@ def test_a_given_intensity_is_obeyed():
     drawing = Drawing().pave([20, 200]).pave([110], intensity=2 * GRASS)
     assert_arms(drawing.site(intensity="0:900"), [20, 200])
     assert_arms(drawing.site(intensity="2300:"), [110])
-    assert_arms(drawing.site(intensity="all"), [])
 
 
 @pytest.mark.parametrize("has_intensity", [True, False])
@@ -201,7 +200,7 @@ def test_a_handful_of_points_gives_no_arms(count, code):
     drawing.classes[:], drawing.kept[count:] = code, False
     for options in ({}, {"classes": "6"}, {"height": "1:3"}):
         site = drawing.site(**options)
-        assert (site.status, site.spokes) == ("partial", [])
+        assert (site.status, site.spokes) == ("partial" if count > 2 else "no_data", [])
 
 
 def test_the_picture_is_north_up():

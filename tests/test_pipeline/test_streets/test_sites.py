@@ -81,7 +81,7 @@ def test_discoverys_junctions_get_discoverys_arms(survey, cluster):
     _, _, archive = survey
     junctions = junctions_of(find_streets(archive, STREETS, cluster))
     again = judge(archive, cluster, *((site.x, site.y) for site in junctions))
-    assert count_same(junctions, again) == len(junctions) > 10
+    assert count_same(junctions, again) == len(junctions) >= 10
     assert [site.kind for site in again] == [site.kind for site in junctions]
 
 

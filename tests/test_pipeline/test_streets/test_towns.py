@@ -87,7 +87,6 @@ def test_feet_give_the_same_graph(survey, tmp_path):
 @pytest.mark.parametrize("name", CONVENTIONS)
 def test_no_convention_matters(survey, tmp_path, name):
     town, points, found = survey
-    assert len(np.unique(points["point_source_id"])) > 1
     other = find(write_tiles(tmp_path, CONVENTIONS[name](points), CUTS))
     score = discovery.score_town(other, town)[0]
     assert min(score.precision, score.recall) >= 0.85
