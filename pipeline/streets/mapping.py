@@ -39,8 +39,6 @@ _ANOTHER_SURVEY = 150
 _GAP_REACH = 6
 # Water returns little, so gaps within this many metres of its class count as surveyed.
 _WATER, _WATER_REACH = 9, 24
-# The share of the surface that passes a filter is taken over about this many metres.
-_FILTER_REACH = 1.5
 # What is lower than this is the ground. A street under cover needs chosen points this near.
 _LOW, _HIDDEN_REACH = 0.5, 6
 # A gap this many metres wide to each side is no puddle or dark car.
@@ -87,7 +85,7 @@ def map_block(
         cell, margin = MAP_CELL, round(MARGIN / MAP_CELL)
         street, junction, width = _predict(rasters, weights)
         if survey.chosen is not None:
-            street *= _mean(survey.passing(rasters), cell)
+            street *= survey.passing(rasters, street)
         street *= ~_open_water(rasters.void, street)
         width = np.where(street > 0.02, width, 0)
     else:
@@ -179,18 +177,17 @@ class _Survey:
             passes = self.filter.for_classes(tile.classes).mask(points)
             self.chosen.put(cells[passes & (cells >= 0)], 1)
 
-    def passing(self, rasters: Rasters) -> Raster:
-        """From 0 to 1, how far the surface about each cell passes the filter."""
+    def passing(self, rasters: Rasters, street: Raster) -> Raster:
+        """From 0 to 1, how far the middle of the street about each of its cells passes the filter."""
         assert self.chosen is not None
         chosen = self.chosen
         if self.filter.height is not None:
             chosen = chosen * (rasters.bottom <= max(self.filter.height[1], STOREY))
-        occupied = np.isfinite(self.cells.lowest).astype(np.float32)
         # A crown or a car hides the street, so only where the ground is seen can it fail.
-        ground = np.maximum(occupied * (rasters.top < _LOW), chosen)
-        share = (blur(chosen, _FILTER_REACH) + 0.01) / (blur(ground, _FILTER_REACH) + 0.01)
-        is_near = dilate(chosen, _HIDDEN_REACH)
-        return np.clip((share - 0.15) / 0.25, 0, 1) * is_near
+        judged = np.maximum(np.isfinite(self.cells.lowest) * (rasters.top < _LOW), chosen)
+        passed, whole = (blur(_mean(v, MAP_CELL) * street**4, 1.5) for v in (chosen, judged))
+        is_near = _mean(dilate(chosen, _HIDDEN_REACH), MAP_CELL)
+        return np.clip(4 * (passed + 1e-9) / (whole + 1e-9) - 0.6, 0, 1) * is_near
 
 
 def _by_survey(tiles: Sequence[Tile]) -> list[list[Tile]]:

@@ -1,6 +1,6 @@
 """The map of wings, walls and fences: the centre lines of the points that a filter chooses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise, product
 
 import numpy as np
@@ -27,6 +27,8 @@ _SQUARE, _MARGIN = 128, 24
 _SPREAD = 1.1
 # A branch to a corner is 1.4 times as long as the structure's half width, and a wing is longer.
 _CORNER_BRANCH = 1.75
+# Along that branch the half width changes by 0.7 m a metre. This is half of that.
+_TAPER = 0.35
 # A range that ends below this many metres seeks fences. What goes on this far above it is taller.
 _TALLEST_FENCE, _ABOVE = 5.0, 2.0
 # A fence is straight for this many metres, and clear of other things this far to each side.
@@ -99,13 +101,15 @@ def draw_structures(chosen: Raster, occupied: Mask) -> Prediction:
     graph = Graph(smooth(line.astype(np.float64), 3) for line in lines)
     half_widths = Window(depth, -0.5, -0.5, 1.0)
     _drop_corner_branches(graph, half_widths)
-    street = np.zeros_like(chosen)
-    if runs := _straight_runs(graph, half_widths):
-        places = np.vstack([resample(run, 0.25) for run in runs])
+    _trim_tails(graph, half_widths)
+    street, width = np.zeros_like(chosen), chosen.copy()
+    if runs := _straight_runs(graph, half_widths, half_widths._replace(values=solid)):
+        paths = [resample(run, 0.25) for run, _ in runs]
+        widths = np.repeat([width for _, width in runs], [len(path) for path in paths])
         rows, columns = np.nonzero(dilate(solid, 4))
-        gaps, _ = KDTree(places).query(np.c_[columns, rows], distance_upper_bound=4 * _SPREAD)
+        gaps, nearest = KDTree(np.vstack(paths)).query(np.c_[columns, rows])
         street[rows, columns] = np.exp(-0.5 * (gaps / _SPREAD) ** 2)
-    width = np.maximum(2 * dilate(depth, 1) - 0.5, 1) * ((street > 0.02) | (chosen > 0))
+        width[rows, columns] = np.maximum(widths[nearest], 1)
     return Prediction(street, np.zeros_like(street), width)
 
 
@@ -122,30 +126,62 @@ def _drop_corner_branches(graph: Graph, half_widths: Window) -> None:
             graph.dissolve(node)
 
 
-def _straight_runs(graph: Graph, half_widths: Window) -> list[Floats]:
-    """Cut the centre lines into straight runs, which end where their lines meet.
+def _trim_tails(graph: Graph, half_widths: Window) -> None:
+    """A centre line may end in a branch to one corner, along which the width falls steeply."""
+    for node in graph.nodes:
+        if len(node.exits) == 1:
+            leaving = node.exits[0]
+            gains = half_widths.at(leaving.path) - _TAPER * leaving.along
+            if vertex := min(int(gains.argmax()), len(gains) - 3):
+                graph.shorten(leaving, max(vertex, 0))
+
+
+def _straight_runs(graph: Graph, half_widths: Window, solid: Window) -> list[tuple[Floats, float]]:
+    """Cut the centre lines into straight runs that end where their lines meet, with their widths.
 
     A skeleton cuts corners, sags at a T, and stops half a width short of a wing's end.
     """
-    runs, lines = [], defaultdict(list)
+    runs = []
     for edge in graph:
         half_width = float(np.median(half_widths.at(edge.path)))
-        bends = shapely.LineString(edge.path).simplify(max(1.0, half_width / 2)).coords
-        vertices = [int(np.hypot(*(edge.path - bend).T).argmin()) for bend in bends[1:-1]]
-        for start, stop in pairwise([0, *sorted(vertices), len(edge.path) - 1]):
-            path = edge.path[start : stop + 1]
-            runs.append(ends := (tuple(path[0]), tuple(path[-1])))
-            trim = min(round(half_width) + 1, len(path) // 4)
-            inner = path[trim : len(path) - trim]
-            middle = inner.mean(axis=0)
-            normal = np.linalg.eigh((inner - middle).T @ (inner - middle))[1][:, 0]
+        bends = shapely.LineString(edge.path).simplify(max(1.5, half_width / 2)).coords
+        runs += [(ends, half_width) for ends in pairwise(bends) if ends[0] != ends[1]]
+    places = {end: np.array(end) for ends, _ in runs for end in ends}
+    meetings = Counter(end for ends, _ in runs for end in ends)
+    # The second round fits the runs at their full length.
+    for _ in range(2):
+        lines, widths = defaultdict(list), []
+        for ends, half_width in runs:
+            clearances = [1.5 + half_width * (meetings[end] > 1) for end in ends]
+            line, width = _fit_line([places[end] for end in ends], clearances, half_width, solid)
+            widths.append(width)
             for end in ends:
-                lines[end].append((middle, normal))
-    moved = {end: _meeting(np.array(end), met, half_widths) for end, met in lines.items()}
-    return [np.array([moved[start], moved[stop]]) for start, stop in runs]
+                lines[end].append(line)
+        places = {end: _meeting(places[end], lines[end], half_widths, solid) for end in places}
+    paths = [np.array([places[end] for end in ends]) for ends, _ in runs]
+    return list(zip(paths, widths, strict=True))
 
 
-def _meeting(end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Window) -> Floats:
+def _fit_line(
+    ends: list[Floats], clearances: list[float], half_width: float, solid: Window
+) -> tuple[tuple[Floats, Floats], float]:
+    """The middle and the normal of a line through a run's cross-sections, and their width."""
+    east, north = step = ends[1] - ends[0]
+    length = np.hypot(east, north) + 1e-9
+    head, tail = np.minimum(np.divide(clearances, length), 1 / 3)
+    stations = ends[0] + np.linspace(head, 1 - tail, 8 + round(length))[:, None] * step
+    normal = np.array([north, -east]) / length
+    offsets = np.linspace(-1, 1, 25) * (half_width + 2)
+    weights = solid.at(stations[:, None] + offsets[:, None] * normal) + 1e-6
+    middles = stations + (weights @ offsets / weights.sum(axis=1))[:, None] * normal
+    middle = middles.mean(axis=0)
+    normal = np.linalg.eigh((middles - middle).T @ (middles - middle))[1][:, 0]
+    # A cell counts whole if a part of it is covered.
+    width = float(np.median(weights.sum(axis=1)) * (offsets[1] - offsets[0])) - 0.5
+    return (middle, normal), width
+
+
+def _meeting(end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Window, solid: Window) -> Floats:
     """Each line is its middle and its normal. One alone runs on to the structure's edge."""
     middles, normals = np.array(lines).swapaxes(0, 1)
     misses = ((middles - end) * normals).sum(axis=1)
@@ -154,6 +190,8 @@ def _meeting(end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Windo
     if len(lines) > 1:
         return end
     heading = (end - middles[0]) / (np.hypot(*(end - middles[0])) + 1e-9)
-    ahead = end + heading * np.arange(0, 2 * half_widths.at(end[None])[0] + 1, 0.5)[:, None]
-    last: Floats = ahead[(half_widths.at(ahead) < 1).argmax()]
-    return last
+    steps = np.arange(-_DOTS, 1.5 * half_widths.at(end[None])[0] + 2 * _DOTS, 0.25)
+    is_inside = solid.at(end + heading * steps[:, None]) > 0.4
+    # The map fades out beyond a run's end, which makes the run a little longer.
+    tip: Floats = end + heading * (steps[is_inside].max(initial=steps[0]) - _SPREAD / 2)
+    return tip

@@ -111,7 +111,7 @@ def test_house_walls_cars_and_shrubs_are_no_fences():
     house = drawing.strip(20, 12, 30, start=-30, origin=-20)
     sides = drawing.strip(20, 12.6, 30.3, start=-30.3, origin=-20) & ~house
     drawing.build(house).build(sides, drawing.rng.uniform(0, 8, sides.sum()))
-    for bearing, origin in ((10, 5), (70, 9 + 6j), (100, 12)):
+    for bearing, origin in ((10, 5), (70, 9 + 12j), (100, 18)):
         drawing.build(drawing.strip(bearing, 1.8, 3.6, origin=origin), 1.4, code=1)
     drawing.build(drawing.strips([0, 90], 12, 20, origin=15 - 30j), 1.5, code=4)
     assert drawing.discover(height="0.5:2.5").sites == []
