@@ -15,12 +15,15 @@ from pipeline.streets.graph import Edge, Exit, Node
 from pipeline.streets.junctions import ROUNDABOUT, Measured, describe_site
 from pipeline.streets.layers import Layers
 from pipeline.streets.network import trace
+from pipeline.streets.paths import distances_along
 from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
 from pipeline.streets.stretches import Stretch, describe_stretch
 
 _BLOCKS_A_SIDE = 2
 # The network is traced this many metres beyond a district, so that neighbours agree on its border.
 _MARGIN = 112.0
+# A link runs straight from its site for at least this many metres.
+_STRAIGHTENED = 3.0
 
 
 class District(Struct, frozen=True, order=True, array_like=True):
@@ -90,10 +93,18 @@ def _stretches(
     is_own = district.holds((path[1:] + path[:-1]) / 2)
     first, last = ends.get(Exit(edge, 0)), ends.get(Exit(edge, 1))
     is_own[0], is_own[-1] = first is not None, last is not None
-    for vertex, end in ((0, first), (-1, last)):
-        if end:
-            path[vertex] = end[2]
+    if first:
+        _move_start(path, first[2])
+    if last:
+        _move_start(path[::-1], last[2])
     for start, stop in np.flatnonzero(np.diff(is_own, prepend=False, append=False)).reshape(-1, 2):
         source = first[:2] if first and start == 0 else None
         target = last[:2] if last and stop == len(is_own) else None
         yield describe_stretch(edge, path[start : stop + 1], source, target, layers)
+
+
+def _move_start(path: Floats, place: Floats) -> None:
+    """Put the nearest vertices on a straight line from `place`, or the path would zigzag."""
+    reach = 2 * np.hypot(*(place - path[0])) + _STRAIGHTENED
+    kept = int(np.clip(distances_along(path).searchsorted(reach), 1, max(len(path) // 2, 1)))
+    path[: kept + 1] = np.linspace(place, path[kept], kept + 1)

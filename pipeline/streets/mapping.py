@@ -30,6 +30,7 @@ from pipeline.streets.street_map import (
     Layer,
     MapBlock,
 )
+from pipeline.streets.widths import refine_widths
 
 # Metres read beyond a block, so that the model sees where its streets lead.
 MARGIN = 32
@@ -87,7 +88,7 @@ def map_block(
         if survey.chosen is not None:
             street *= survey.passing(rasters, street)
         street *= ~_open_water(rasters.void, street)
-        width = np.where(street > 0.02, width, 0)
+        width = refine_widths(street, width, rasters.channels[..., TONE]) * (street > 0.02)
     else:
         from pipeline.streets.structures import STRUCTURE_CELL, choose_by_height, draw_structures
 

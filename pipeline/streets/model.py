@@ -68,32 +68,50 @@ def _convolve(x: Raster, kernel: Raster, bias: Raster, residual: bool = False) -
         return out.reshape(rows, columns, n_outputs)
     rows, columns = x.shape[:2]
     out = np.empty((rows, columns, n_outputs), np.float32)
-    # A band's patches stay in the processor's cache.
-    band = max(1, (1 << 17) // (columns * 9 * depth))
-    patches = np.zeros((band * columns, 9 * depth), np.float32)
-    matrix = kernel.reshape(-1, n_outputs)
+    # With each cell's three rows side by side, a patch is three cells in a run. Every third patch
+    # is then a matrix as it lies, which saves two thirds of the copying.
+    side = -(-(columns + 2) // 3) * 3
+    # A band stays in the processor's cache.
+    band = max(1, (1 << 16) // (side * 3 * depth))
+    stacks = np.zeros((band * side + 2, 3 * depth), np.float32)
+    sums = np.empty((band * side, n_outputs), np.float32)
+    matrix, biases = kernel.swapaxes(0, 1).reshape(-1, n_outputs), np.tile(bias, columns)
     for start in range(0, rows, band):
-        part = out[start : start + band].reshape(-1, n_outputs)
-        _gather_patches(x.reshape(rows, -1), start, depth, patches[: len(part)])
-        np.matmul(patches[: len(part)], matrix, out=part)
-    flat = out.reshape(rows, -1)
-    flat += np.tile(bias, columns)
-    return _rectify(np.add(out, x, out=out)) if residual else out
+        count = min(band, rows - start)
+        _stack_rows(x, start, stacks[: count * side].reshape(count, side, 3, depth))
+        for phase in range(3):
+            patches = stacks[phase : phase + count * side].reshape(-1, 9 * depth)
+            np.matmul(patches, matrix, out=sums[phase : count * side : 3])
+        part = slice(start, start + count)
+        _finish(
+            sums.reshape(band, -1),
+            biases,
+            x[part].reshape(count, -1),
+            residual,
+            out[part].reshape(count, -1),
+        )
+    return out
 
 
 @numba.njit(nogil=True, cache=True)
-def _gather_patches(x: Raster, start: int, depth: int, patches: Raster) -> None:
-    """Copy each cell's 3 × 3 neighbours into a row. Places beyond the sides are left at zero."""
-    columns = x.shape[1] // depth
-    for cell in range(len(patches)):
-        row, column = start + cell // columns, cell % columns
-        first, last = max(column - 1, 0), min(column + 2, columns)
+def _stack_rows(x: Raster, start: int, stacks: Raster) -> None:
+    """Copy the cells below, at and above each. The first and last columns are left at zero."""
+    rows, columns, depth = x.shape
+    for row in range(len(stacks)):
+        target = stacks[row].reshape(-1)
         for step in range(3):
-            target = patches[cell, (3 * step + first - column + 1) * depth :]
-            if 0 <= row + step - 1 < len(x):
-                source = x[row + step - 1, first * depth :]
-                for i in range((last - first) * depth):
-                    target[i] = source[i]
-            else:
-                for i in range((last - first) * depth):
-                    target[i] = 0
+            other = start + row + step - 1
+            source = x[min(max(other, 0), rows - 1)].reshape(-1)
+            gain = np.float32(0 <= other < rows)
+            for column in range(columns):
+                to, at = np.uint64((3 * column + 3 + step) * depth), np.uint64(column * depth)
+                for i in range(np.uint64(depth)):
+                    target[to + i] = gain * source[at + i]
+
+
+@numba.njit(nogil=True, cache=True)
+def _finish(sums: Raster, biases: Raster, x: Raster, residual: bool, out: Raster) -> None:
+    for row in range(len(out)):
+        for i in range(len(biases)):
+            value = sums[row, i] + biases[i]
+            out[row, i] = max(value + x[row, i], np.float32(0)) if residual else value

@@ -109,7 +109,9 @@ def draw_structures(chosen: Raster, occupied: Mask) -> Prediction:
         rows, columns = np.nonzero(dilate(solid, 4))
         gaps, nearest = KDTree(np.vstack(paths)).query(np.c_[columns, rows])
         street[rows, columns] = np.exp(-0.5 * (gaps / _SPREAD) ** 2)
-        width[rows, columns] = np.maximum(widths[nearest], 1)
+        # The denser the points, the more of the cells that an edge cuts are chosen.
+        excess = 0.6 * blur(occupied.astype(np.float32), 3)[rows, columns] ** 4
+        width[rows, columns] = np.maximum(widths[nearest] - excess, 1)
     return Prediction(street, np.zeros_like(street), width)
 
 
@@ -176,12 +178,13 @@ def _fit_line(
     middles = stations + (weights @ offsets / weights.sum(axis=1))[:, None] * normal
     middle = middles.mean(axis=0)
     normal = np.linalg.eigh((middles - middle).T @ (middles - middle))[1][:, 0]
-    # A cell counts whole if a part of it is covered.
-    width = float(np.median(weights.sum(axis=1)) * (offsets[1] - offsets[0])) - 0.5
+    width = float(np.median(weights.sum(axis=1)) * (offsets[1] - offsets[0]))
     return (middle, normal), width
 
 
-def _meeting(end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Window, solid: Window) -> Floats:
+def _meeting(
+    end: Floats, lines: list[tuple[Floats, Floats]], half_widths: Window, solid: Window
+) -> Floats:
     """Each line is its middle and its normal. One alone runs on to the structure's edge."""
     middles, normals = np.array(lines).swapaxes(0, 1)
     misses = ((middles - end) * normals).sum(axis=1)

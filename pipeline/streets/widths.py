@@ -20,18 +20,19 @@ def refine_widths(street: Raster, width: Raster, tone: Raster) -> Raster:
     """Where both kerbs are clear, the distance between them. `tone` has cells of 1 m."""
     rows, columns = np.nonzero(street > np.maximum(0.9 * dilate(street, 1), 0.5))
     north, east = np.gradient(street)
-    double_angle = (blur(part, 1.5)[rows, columns] for part in (2 * east * north, east**2 - north**2))
+    double_angle = (
+        blur(part, 1.5)[rows, columns] for part in (2 * east * north, east**2 - north**2)
+    )
     normals = np.exp(0.5j * np.arctan2(*double_angle))
     offsets = np.array([_ACROSS, -_ACROSS])[..., None] + 1j * _ALONG
     middles = (columns + 1j * rows + 0.5 + 0.5j) * MAP_CELL
     places = middles[:, None, None, None] + normals[:, None, None, None] * offsets
-    sections = Window(tone, 0, 0, 1).at(places[..., None].view(np.float64)) @ np.full(5, 0.2)
+    sections = Window(tone.copy(), 0, 0, 1).at(places[..., None].view(np.float64)).mean(axis=3)
 
     guess = width[rows, columns]
-    reach = _ACROSS - guess[:, None, None] / 2
+    reach = _ACROSS - np.minimum(guess[:, None, None] / 2, _ACROSS[-1] - 3)
     road = sections.mean(axis=(1, 2), where=_ACROSS <= guess[:, None, None] / 5, keepdims=True)
-    is_verge = ((reach > 1.5) & (reach < 5.5)) | (_ACROSS == _ACROSS[-1]) & (reach < 5.5)
-    contrast = (sections - road).mean(axis=2, where=is_verge | ~is_verge.any(axis=2)[..., None])
+    contrast = (sections - road).mean(axis=2, where=(reach > 1.5) & (reach < 5.5))
     rise = (sections - road) / np.maximum(contrast, _CLEAR)[..., None]
     beyond = (rise > 0.5).argmax(axis=2)[..., None]
     inner, outer = (np.take_along_axis(rise, at, 2)[..., 0] for at in (beyond - 1, beyond))

@@ -89,7 +89,7 @@ def test_a_lawn_between_houses_is_no_arm():
 
 def test_a_pale_side_street_is_measured_from_wall_to_wall():
     drawing = Drawing().pave([110], width=8, intensity=1100).pave([110], 2, 800).pave([20, 200])
-    drawing.build((drawing.intensity == GRASS) & drawing.strip(110, 200, start=0))
+    drawing.build((drawing.intensity == GRASS) & drawing.strip(110, 32, start=0))
     site = drawing.site(at=(2, 1))
     assert_arms(site, T)
     assert site.spokes[1].width == pytest.approx(8, abs=1)
@@ -112,7 +112,7 @@ def test_a_given_intensity_is_obeyed():
 @pytest.mark.parametrize("is_classified", [True, False])
 def test_streets_between_buildings_on_a_slope(is_classified, has_intensity):
     drawing = Drawing().pave(T)
-    drawing.build(drawing.intensity == GRASS)
+    drawing.build((drawing.intensity == GRASS) & drawing.strips(T, 30))
     drawing.z += 0.08 * drawing.x
     drawing.classes *= is_classified
     drawing.intensity *= has_intensity
