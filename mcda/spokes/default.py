@@ -6,7 +6,8 @@ from mcda.spokes.detect.clutter import describe_clutter
 from mcda.spokes.detect.detection import detect
 from mcda.spokes.fit.missing import completed
 from mcda.spokes.fitting import finish, fit_spokes
-from mcda.spokes.rare.adding import add_rare_spokes, gather_farthest, sample_coverage
+from mcda.spokes.rare.adding import add_rare_spokes, sample_coverage
+from mcda.spokes.rare.farthest import gather_farthest
 from mcda.spokes.sampling import take_sample
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import FittedStar, kept_rows

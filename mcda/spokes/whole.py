@@ -33,7 +33,7 @@ class Whole(NamedTuple):
     median: Floats
     model: Model
     counted: Tally
-    far: Haul | None
+    far: list[Haul] | None
 
 
 def read_whole(
@@ -62,9 +62,7 @@ def read_whole(
         else:
             model = model.about(center)
             counted = cloud.reduce(*_tallying(model))
-    return Whole(
-        center, medians[0] if medians else found.median, model, counted, hauls and hauls[0]
-    )
+    return Whole(center, medians[0] if medians else found.median, model, counted, hauls)
 
 
 def _tallying(model: Model) -> Reduction:

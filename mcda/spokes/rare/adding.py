@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from mcda.arrays import Floats
-from mcda.clouds import Cloud, Reduction
+from mcda.clouds import Cloud
 from mcda.norms import lengths
 from mcda.spokes.classify import LikeliestSpoke
 from mcda.spokes.detect.detection import Detection
@@ -16,28 +16,14 @@ from mcda.spokes.detect.shards import largest_shard
 from mcda.spokes.fit.precision import coverage_factor
 from mcda.spokes.rare.cones import fewest_found
 from mcda.spokes.rare.rays import Measures, RareRay, fit_ray, probabilities
-from mcda.spokes.rare.regions import Haul, Region, Viewpoint, add_hauls, gather, join_hauls
+from mcda.spokes.rare.regions import Haul, join_hauls
 from mcda.spokes.rare.seek import Known, Seeker, Verified
 from mcda.spokes.sampling import Sample
 from mcda.spokes.settings import Settings
 from mcda.spokes.star import Coverage, FittedStar, Spoke
 from mcda.views import thin
 
-# Searching this share of the points costs about a tenth as much as reading them all twice.
-FAR_SHARE, FEWEST_FAR, MOST_FAR_VALUES = 1 / 1024, 1 << 13, 1 << 23
 KEPT_POINTS = 500
-
-
-def gather_farthest(sample: Sample, found: Detection, settings: Settings) -> Reduction | None:
-    """The job of gathering the cloud's farthest points, unless the sample's search had them all."""
-    if sample.rows_each == 1 and settings.search != "all":
-        return None
-    view = Viewpoint(found.center, found.scale, found.clumps, settings.symmetric)
-    radii, cloud = view.radii(found.sample.points), sample.source
-    count = min(max(FAR_SHARE * cloud.n_points, FEWEST_FAR), MOST_FAR_VALUES / cloud.n_features)
-    rank = int(count / sample.rows_each) + 1
-    floor = float(np.partition(radii, -rank)[-rank]) if rank < len(radii) else 0.0
-    return Reduction(partial(gather, [Region(view, floor)], int(2 * count)), add_hauls)
 
 
 def sample_coverage(sample: Sample, settings: Settings) -> Coverage:
@@ -49,10 +35,15 @@ def sample_coverage(sample: Sample, settings: Settings) -> Coverage:
 
 
 def add_rare_spokes(
-    star: FittedStar, cloud: Cloud, sample: Sample, found: Detection, far: Haul, settings: Settings
+    star: FittedStar,
+    cloud: Cloud,
+    sample: Sample,
+    found: Detection,
+    far: list[Haul],
+    settings: Settings,
 ) -> FittedStar:
     """Search the `far` points, or all of them, about the star's centre."""
-    view = far.region.view._replace(center=star.center)
+    view = far[0].region.view._replace(center=star.center)
     directions = np.reshape([spoke.direction for spoke in star.spokes], (-1, cloud.n_features))
     known = Known(directions, np.array([spoke.width for spoke in star.spokes]))
     seeker = Seeker(cloud, found.sample, sample.rows_each, view, settings)
@@ -73,18 +64,19 @@ def add_rare_spokes(
 
 
 def _coverage(
-    star: FittedStar, sample: Sample, found: Detection, far: Haul, settings: Settings
+    star: FittedStar, sample: Sample, found: Detection, far: list[Haul], settings: Settings
 ) -> Coverage:
     n_points, limit = sample.source.n_points, star.coverage.detection_limit
-    far_limit = min(limit, fewest_found(max(len(far.rows.points), 1), settings.significance))
     if settings.search == "all":
         limit = min(limit, fewest_found(n_points, settings.significance))
         # Incomplete rows have no direction, so only those in the sample were searched.
         unseen = round(star.n_incomplete * (1 - 1 / sample.rows_each))
         return Coverage(n_points - star.n_empty - unseen, 0.0, limit, limit)
-    further = max(len(far.rows.points) - int(far.region.holds(found.sample.points).sum()), 0)
-    view = far.region.view
-    beyond = far.region.floor * view.unit + lengths((star.center - view.center)[None])[0]
+    count, (view, floor, *_) = len(join_hauls(far).points), far[0].region
+    far_limit = min(limit, fewest_found(max(count, 1), settings.significance))
+    is_far = np.any([haul.region.holds(found.sample.points) for haul in far], axis=0)
+    further = max(count - int(is_far.sum()), 0)
+    beyond = floor * view.unit + lengths((star.center - view.center)[None])[0]
     return Coverage(star.n_sampled + further, float(beyond), limit, far_limit)
 
 

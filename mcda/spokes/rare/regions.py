@@ -45,20 +45,32 @@ class Viewpoint(NamedTuple):
 
 
 class Region(NamedTuple):
-    """What lies beyond `floor`, and within `angle` of `direction` if there is one."""
+    """What lies beyond `floor`, and within `angle` of `direction` if there is one.
+
+    With a `squeeze`, an (n, n) matrix that lengthens nothing, the floor is an ellipsoid.
+    """
 
     view: Viewpoint
     floor: float = 0.0
     direction: Floats | None = None
     angle: float = np.pi
+    squeeze: Floats | None = None
+
+    def reaches(self, points: Floats, radii: Floats | None = None) -> Floats:
+        """The lengths that are held against the floor. Those below it may be overstated."""
+        radii = self.view.radii(points) if radii is None else radii
+        if self.squeeze is None:
+            return radii
+        return _squeezed(points, self.view.center, self.squeeze / self.view.unit, radii, self.floor)
 
     def holds(self, points: Floats, radii: Floats | None = None) -> Mask:
         radii = self.view.radii(points) if radii is None else radii
+        is_beyond = self.reaches(points, radii) > self.floor
         if self.direction is None:
-            return radii > self.floor
+            return is_beyond
         along = _along(points, self.view.center, 1 / self.view.unit, self.direction)
         along = np.abs(along) if self.view.symmetric else along
-        return (radii > self.floor) & (along >= np.cos(self.angle) * radii)
+        return is_beyond & (along >= np.cos(self.angle) * radii)
 
 
 class Haul(NamedTuple):
@@ -112,7 +124,7 @@ def _times(block: Block, factor: float) -> Block:
 
 
 def _bounded(region: Region, rows: Block, most: int) -> Haul:
-    radii = region.view.radii(rows.points)
+    radii = region.reaches(rows.points)
     if len(radii) > most:
         region = region._replace(floor=max(region.floor, np.partition(radii, -most - 1)[-most - 1]))
     return Haul(region, rows.take(radii > region.floor), most)
@@ -129,6 +141,23 @@ def _radii(points: Floats, center: Floats, zoom: float) -> Floats:
     for row in range(len(points)):
         radii[row] = np.sqrt(radii[row]) if radii[row] < FARTHEST**2 else 0.0
     return radii
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def _squeezed(
+    points: Floats, center: Floats, matrix: Floats, radii: Floats, floor: float
+) -> Floats:
+    reaches = radii.copy()
+    for row in range(len(points)):
+        if radii[row] > floor:
+            square = 0.0
+            for i in range(len(center)):
+                along = 0.0
+                for j in range(len(center)):
+                    along += matrix[i, j] * (points[row, j] - center[j])
+                square += along * along
+            reaches[row] = np.sqrt(square)
+    return reaches
 
 
 @numba.njit(nogil=True, cache=True)

@@ -6,12 +6,14 @@ into parts by direction instead. Either way the same shards are climbed, and onl
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Block, Cloud, without_weightless
+from mcda.spokes.detect.shards import Ranked
 from mcda.spokes.rare.cones import TRIES_A_POINT, Cone, Spray, clearest_cone
 from mcda.spokes.rare.cuts import Cut, plan_cuts, route
 from mcda.spokes.rare.regions import Haul, Region, Viewpoint, add_hauls, gather, with_sample
@@ -51,14 +53,19 @@ class Seeker:
         self.view, self.settings = view, settings
         self.radii = view.radii(sample.points)
 
-    def climb_far(self, far: Haul, known: Known) -> list[Cone]:
+    def climb_far(self, far: list[Haul], known: Known) -> list[Cone]:
         """The summits of the farthest points that the sample's nearer points do not explain."""
-        points = far.rows.points[self.view.radii(far.rows.points) > 0]
-        shards = list(cut_shards(self.view.offsets(points), self.settings))
-        found = self.cloud.map(partial(climb_shard, self.settings), shards)
-        cones = self._merged((cone for cones in found for cone in cones), known)
-        retried = (_retry(cone, self._about(cone, far)) for cone in cones)
-        return [cone for cone in retried if cone and cone.chance * len(far.rows.points) < 1]
+        shards = [(haul, shard) for haul in far for shard in self._shards(haul.rows.points)]
+        found = self.cloud.map(partial(climb_shard, self.settings), [each[1] for each in shards])
+        summits = []
+        for haul in far:
+            own = (cones for each, cones in zip(shards, found, strict=True) if each[0] is haul)
+            cones = self._merged(chain.from_iterable(own), known)
+            retried = (_retry(cone, self._about(cone, haul)) for cone in cones)
+            summits += [
+                cone for cone in retried if cone and cone.chance * len(haul.rows.points) < 1
+            ]
+        return summits
 
     def climb_all(self) -> list[Cone]:
         """The summits of every point, from the workers."""
@@ -84,6 +91,9 @@ class Seeker:
                 if p_value <= self.settings.significance:
                     spokes.append(Verified(cone, p_value, haul, points))
         return spokes
+
+    def _shards(self, points: Floats) -> Iterable[Ranked]:
+        return cut_shards(self.view.offsets(points[self.view.radii(points) > 0]), self.settings)
 
     def _about(self, cone: Cone, haul: Haul) -> Spray:
         near = Region(self.view, 0.0, cone.direction, _surroundings(cone))

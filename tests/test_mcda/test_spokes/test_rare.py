@@ -51,6 +51,20 @@ def test_a_far_spoke_that_the_sample_lacks_is_found_and_counted(n):
     assert model.far_detection_limit_ < 60 < 120 < model.detection_limit_
 
 
+@pytest.mark.parametrize("sides", [[10, 1], [10, 1, 1], [30, 30, 1], np.geomspace(10, 1, 16)])
+def test_a_far_spoke_along_the_short_axis_of_a_cloud_is_found(sides):
+    rng, n = np.random.default_rng(0), len(sides)
+    points = rng.standard_normal((SIZE, n))
+    lengths = 3 * np.linalg.norm(points[:120], axis=1, keepdims=True)
+    points *= sides
+    points[:120] = lengths * rng.normal(np.eye(n)[-1], 0.002, (120, n))
+    turn = np.linalg.qr(rng.standard_normal((n, n)))[0]
+    model = MCDA().fit(rng.permutation(points) @ turn + 5)
+    [found] = np.flatnonzero(model.directions_ @ turn[-1] > np.cos(0.02))
+    assert 60 < model.counts_[found] < 160
+    assert np.sum(model.counts_ < 1000) == 1 and model.n_searched_ < SIZE / 5
+
+
 @pytest.mark.parametrize("clutter", [0, 0.1])
 def test_two_passes_give_the_answer_of_all_the_points(clutter, monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 30_000)
@@ -102,6 +116,8 @@ def test_a_rare_spoke_takes_its_place_among_the_others():
 NO_SPOKE = {
     "normal": lambda X, rng: X,
     "cube": lambda X, rng: rng.uniform(-1, 1, X.shape),
+    "slab": lambda X, rng: rng.uniform(-1, 1, X.shape) * [30, 8, 1],
+    "cigar": lambda X, rng: X * [10, 1, 1],
     "far disc": lambda X, rng: np.vstack([X, X[:1000] * [9, 9, 0.01]]),
     "lattice": lambda X, rng: np.round(30 * X),
     "near copies": lambda X, rng: np.repeat(X[::60] / X[1::60, :1], 60, axis=0) + 1e-3 * X,
