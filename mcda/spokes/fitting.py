@@ -79,7 +79,8 @@ def fit_spokes(found: Detection, settings: Settings) -> Fit:
     measured = thinned(filled, MEASURED_POINTS / min([peak.share for peak in peaks], default=1))
     members = gather_members(model.mixture, model.ellipses, measured)
     norm = settings.radius_norm or 2
-    extents = [measure_extent(members, *each, norm) for each in enumerate(model.ellipses.ratios[0])]
+    ratios = model.ellipses.ratios[0]
+    extents = members.for_each_spoke(lambda k: measure_extent(members, k, ratios[k], norm))
     cores = np.array([(e.core_cosine, e.radius() / model.mixture.unit) for e in extents])
     model = model._replace(cores=np.ascontiguousarray(cores.reshape(-1, 2).T))
     # Missing entries cost information twice: in how far out a point is, and in how far aside.

@@ -34,6 +34,11 @@ def describe_coverage(result: CloudResult) -> str:
     """How many points were searched, and how faint a spoke could have been missed."""
     if result.n_searched >= result.n_used:
         searched = "Every point was searched."
+    elif result.searched_beyond == 0:
+        searched = (
+            f"{counted(result.n_searched, 'point')} were searched; the rest have no weight or"
+            " lack a value."
+        )
     elif math.isfinite(result.searched_beyond):
         searched = (
             f"{counted(result.n_searched, 'point')} were searched, including all that are farther"

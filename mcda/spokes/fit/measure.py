@@ -1,6 +1,7 @@
 """The radii and width of each spoke, from the sample's points that belong to it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from mcda.clouds import Block
 from mcda.norms import Norm, lengths
 from mcda.spokes.fit.mixture import Mixture, weigh
 from mcda.spokes.steps.polar import Polar, to_polar
+from mcda.threads import thread_map
+
+T = TypeVar("T")
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
 CORE_SHARE, FEWEST_IN_CORE = 0.1, 30
@@ -18,6 +22,8 @@ FITTED_SHARE, FEWEST_FITTED = 0.8, 100
 TREND_ERRORS, SLIGHT_TREND = 3.3, 0.08
 # Points that may be another spoke's would bring its radius with them.
 PURE = 0.9
+# With fewer points than this, threads would only wait for each other.
+FEWEST_FOR_THREADS = 1 << 15
 
 
 class Members(NamedTuple):
@@ -32,6 +38,9 @@ class Members(NamedTuple):
     cosines: Floats
     shares: Floats
     elliptical_shares: Floats
+
+    def for_each_spoke(self, function: Callable[[int], T]) -> list[T]:
+        return _side_by_side(function, len(self.cosines), len(self.weights))
 
 
 class Extent(NamedTuple):
@@ -58,9 +67,9 @@ def gather_members(mixture: Mixture, ellipses: Mixture, sample: Block) -> Member
     if len(polar.rows) < len(sample.points):
         sample = sample.take(polar.rows)
     shares = np.zeros((2, len(mixture.directions), len(polar.rows)))
-    for each, table in zip((mixture, ellipses), shares, strict=True):
-        weigh(each, sample, shares=table)
-    weights = np.ones(len(polar.rows)) if sample.weights is None else sample.weights
+    models = mixture, ellipses
+    _side_by_side(lambda i: weigh(models[i], sample, shares=shares[i]), 2, len(polar.rows))
+    weights = np.ones(len(polar.rows)) if sample.weights is None else sample.weights.copy()
     cosines = mixture.directions @ polar.directions.T
     return Members(polar, weights, sample.groups, cosines, *shares)
 
@@ -87,6 +96,10 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
     pure = pure[: int(FITTED_SHARE * np.count_nonzero(is_elliptical))]
     ellipse = _fit_ellipse(cosines[pure], radii[pure], members.weights[pure], ratio)
     return Extent(least, core_radii, members.weights[core], width, start, end, *ellipse)
+
+
+def _side_by_side(function: Callable[[int], T], count: int, n_points: int) -> list[T]:
+    return list((map if n_points < FEWEST_FOR_THREADS else thread_map)(function, range(count)))
 
 
 def quantiles(values: Floats, weights: Floats, levels: float | Floats) -> Floats:

@@ -4,8 +4,10 @@ A direction's error is a weighted sum of the points' sideways components. The we
 shape of spoke, and include each point's pull on the centre.
 """
 
+from functools import partial
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from scipy.special import chdtri, fdtri
 
@@ -65,7 +67,7 @@ def estimate(
 ) -> list[Estimate]:
     """Give each of the `directions` its error, after pooling those that share a line."""
     bands = np.searchsorted(mixture.floors * mixture.unit, members.polar.radii) - 1
-    errors = [_error(mixture, members, doubt, bands, spoke) for spoke in range(len(directions))]
+    errors = members.for_each_spoke(partial(_error, mixture, members, doubt, bands))
     found = [Estimate(directions[k], error.variance**0.5, k) for k, error in enumerate(errors)]
     cosines = directions @ directions.T
     level = BEND_LEVEL if doubt.covariance is None else VERTEX_BEND_LEVEL
@@ -92,20 +94,13 @@ def coverage_factor(dimension: int, level: float) -> float:
 
 
 def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Indices, spoke: int) -> _Error:
-    cosines, shares = members.cosines[spoke], members.shares[spoke]
-    sharpness, nearness = mixture.sharpness[:, spoke][bands], mixture.unit / members.polar.radii
-    squares = np.minimum(cosines * cosines, 1)
-    sideways = (1 - squares) / (mixture.dimension - 1)
-    tau = sharpness * mixture.power / (1 - sharpness * squares)
-    weights = shares * tau * doubt.trust[:, spoke][bands] * members.weights
-    slack = sideways * squares * tau * (2 / mixture.power + 1 - shares)
-    curvature = max(weights @ (squares - sideways - slack), 0.1 * (weights @ squares), 1e-300)
-    weights *= cosines / curvature
-    drag = (weights * nearness) @ (1 - 2 * sideways - slack)
-    if doubt.is_median:
-        grip = (members.weights * nearness) @ (1 - sideways)
-        weights -= drag / max(grip, 1e-300) * members.weights
-    parts = weights * np.sqrt(1 - squares)
+    cosines = members.cosines[spoke]
+    weights, parts, drag = _influences(
+        (cosines, members.shares[spoke], members.polar.radii, members.weights, bands),
+        (mixture.sharpness[:, spoke].copy(), doubt.trust[:, spoke].copy()),
+        (mixture.unit, mixture.power, mixture.dimension),
+        doubt.is_median,
+    )
     direction, excess, shift = mixture.directions[spoke], doubt.excess[spoke], 0.0
     if members.groups is not None:
         pulls = weights[:, None] * (members.polar.directions - np.outer(cosines, direction))
@@ -114,6 +109,38 @@ def _error(mixture: Mixture, members: Members, doubt: Doubt, bands: Indices, spo
         shift = np.sqrt(max(covariance.trace() - direction @ covariance @ direction, 0))
         shift *= doubt.exposure[spoke]
     return _Error(np.append(np.sqrt(doubt.thinning) * parts, drag * shift / mixture.unit), excess)
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def _influences(
+    points: tuple[Floats, Floats, Floats, Floats, Indices],
+    by_band: tuple[Floats, Floats],
+    model: tuple[float, int, int],
+    is_median: bool,
+) -> tuple[Floats, Floats, float]:
+    """Each point's weight in a spoke's error, that times its sine, and the centre's weight."""
+    (cosines, shares, radii, masses, bands), (sharpness, trust) = points, by_band
+    unit, power, dimension = model
+    weights, parts = np.empty(len(cosines)), np.empty(len(cosines))
+    curvature = along = drag = grip = 0.0
+    for i in range(len(cosines)):
+        square, nearness = min(cosines[i] * cosines[i], 1.0), unit / radii[i]
+        sideways = (1 - square) / (dimension - 1)
+        tau = sharpness[bands[i]] * power / (1 - sharpness[bands[i]] * square)
+        weight = shares[i] * tau * trust[bands[i]] * masses[i]
+        slack = sideways * square * tau * (2 / power + 1 - shares[i])
+        curvature += weight * (square - sideways - slack)
+        along += weight * square
+        weights[i], parts[i] = weight * cosines[i], np.sqrt(1 - square)
+        drag += weights[i] * nearness * (1 - 2 * sideways - slack)
+        grip += masses[i] * nearness * (1 - sideways)
+    curvature = max(curvature, 0.1 * along, 1e-300)
+    drag /= curvature
+    through_center = drag / max(grip, 1e-300) if is_median else 0.0
+    for i in range(len(cosines)):
+        weights[i] = weights[i] / curvature - through_center * masses[i]
+        parts[i] *= weights[i]
+    return weights, parts, drag
 
 
 def _grouped(pulls: Floats, groups: Indices, dimension: int) -> float:

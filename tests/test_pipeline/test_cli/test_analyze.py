@@ -205,3 +205,11 @@ def test_a_negative_weight_is_named_with_its_file(tmp_path):
     (path := tmp_path / "cloud.csv").write_text("a,b,mass\n1,2,1\n3,4,-1\n5,7,1\n")
     cause = "cloud.csv: Row 1 (counting from 0) has the weight -1"
     assert_refused("analyze", path, "--weights", "mass", out=tmp_path / "o", status=1, cause=cause)
+
+
+def test_rows_with_no_weight_are_said_not_to_be_searched(tmp_path):
+    points = make_star(3, 2, n_points=3000, seed=2).points
+    np.save(path := tmp_path / "cloud.npy", np.c_[points, np.arange(3000) % 2])
+    run_for_result("analyze", path, "--weights", "3", out=tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "1,500 points were searched; the rest have no weight" in page
