@@ -72,6 +72,8 @@ def _coverage(
         # Incomplete rows have no direction, so only those in the sample were searched.
         unseen = round(star.n_incomplete * (1 - 1 / sample.rows_each))
         return Coverage(n_points - star.n_empty - unseen, 0.0, limit, limit)
+    if sample.rows_each == 1:
+        return star.coverage
     count, (view, floor, *_) = len(join_hauls(far).points), far[0].region
     far_limit = min(limit, fewest_found(max(count, 1), settings.significance))
     is_far = np.any([haul.region.holds(found.sample.points) for haul in far], axis=0)

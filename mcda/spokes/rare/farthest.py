@@ -17,6 +17,8 @@ from mcda.spokes.settings import Settings
 
 # Searching this share of the points costs about a tenth as much as reading them all twice.
 FAR_SHARE, FEWEST_FAR, MOST_FAR_VALUES = 1 / 1024, 1 << 13, 1 << 23
+# Below this many points, the shards of the sample's own search hold a fair share of them.
+SMALL = 1 << 17
 # An ellipsoid serves between these ratios of its longest axis to its shortest.
 LEAST_RATIO, MOST_RATIO = 1.4, 1e6
 # It costs n² products a point. It is fitted to this many, of which the farthest are drawn in.
@@ -24,8 +26,8 @@ MOST_SHAPED_FEATURES, SHAPE_POINTS, DRAWN_IN = 64, 1 << 15, 0.01
 
 
 def gather_farthest(sample: Sample, found: Detection, settings: Settings) -> Reduction | None:
-    """The job of gathering them, the sphere's first, unless the sample's search had them all."""
-    if sample.rows_each == 1 and settings.search != "all":
+    """The job of gathering them, the sphere's first. A small cloud needs none."""
+    if sample.rows_each == 1 and sample.source.n_points < SMALL and settings.search != "all":
         return None
     view = Viewpoint(found.center, found.scale, found.clumps, settings.symmetric)
     points, cloud = found.sample.points, sample.source

@@ -59,10 +59,24 @@ def test_a_far_spoke_along_the_short_axis_of_a_cloud_is_found(sides):
     points *= sides
     points[:120] = lengths * rng.normal(np.eye(n)[-1], 0.002, (120, n))
     turn = np.linalg.qr(rng.standard_normal((n, n)))[0]
-    model = MCDA().fit(rng.permutation(points) @ turn + 5)
+    model = MCDA().fit(points := rng.permutation(points) @ turn + 5)
     [found] = np.flatnonzero(model.directions_ @ turn[-1] > np.cos(0.02))
     assert 60 < model.counts_[found] < 160
     assert np.sum(model.counts_ < 1000) == 1 and model.n_searched_ < SIZE / 5
+    again = MCDA().fit(da.from_array(points, (17_000, n)))
+    assert_allclose(again.directions_, model.directions_, atol=1e-9)
+    assert (again.n_searched_, *again.counts_) == (model.n_searched_, *model.counts_)
+
+
+def test_the_far_points_are_searched_when_the_sample_is_the_whole_cloud(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", 2 * SIZE)
+    rng = np.random.default_rng(1)
+    points = rng.standard_normal((2 * SIZE, 3)) * [10, 1, 1]
+    points[:50] = rng.uniform(5, 12, (50, 1)) * rng.normal([0, 0, 1], 0.002, (50, 3))
+    model = MCDA().fit(points)
+    [found] = np.flatnonzero(model.directions_[:, 2] > 0.999)
+    assert model.counts_[found] == pytest.approx(50, abs=5)
+    assert (model.n_searched_, model.searched_beyond_) == (2 * SIZE, 0)
 
 
 @pytest.mark.parametrize("clutter", [0, 0.1])
