@@ -1,4 +1,4 @@
-"""Filters of float32 rasters. SciPy's work in float64 a line at a time, and take 10 times as long."""
+"""Filters of float32 rasters. SciPy's work in float64, and take 10 times as long."""
 
 import numba
 import numpy as np

@@ -117,7 +117,10 @@ def _reversed(stretch: Stretch) -> Stretch:
 
 
 def _joined(chain: list[Stretch]) -> Stretch:
-    length = sum(stretch.length for stretch in chain)
+    length, path = sum(stretch.length for stretch in chain), list(chain[0].path)
+    for stretch in chain[1:]:
+        (x, y), (other_x, other_y) = path.pop(), stretch.path[0]
+        path += [((x + other_x) / 2, (y + other_y) / 2), *stretch.path[1:]]
 
     def mean(field: str) -> float:
         return sum(getattr(part, field) * part.length for part in chain) / (length or 1)
@@ -125,7 +128,7 @@ def _joined(chain: list[Stretch]) -> Stretch:
     return Stretch(
         source=chain[0].source,
         target=chain[-1].target,
-        path=[chain[0].path[0], *(place for stretch in chain for place in stretch.path[1:])],
+        path=path,
         length=length,
         width=mean("width"),
         rise=sum(stretch.rise for stretch in chain),

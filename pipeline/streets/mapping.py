@@ -114,7 +114,7 @@ def map_block(
 
 
 def _predict(rasters: Rasters, weights: Path) -> Prediction:
-    """Where the tone's sign is unknown, both signs are tried, and the surer one counts in each cell."""
+    """Where the tone's sign is unknown, both are tried, and the surer counts in each cell."""
     found = predict(rasters.channels, weights)
     if rasters.has_sign:
         return found
@@ -179,7 +179,7 @@ class _Survey:
             self.chosen.put(cells[passes & (cells >= 0)], 1)
 
     def passing(self, rasters: Rasters, street: Raster) -> Raster:
-        """From 0 to 1, how far the middle of the street about each of its cells passes the filter."""
+        """From 0 to 1, how far the middle of the street about each cell passes the filter."""
         assert self.chosen is not None
         chosen = self.chosen
         if self.filter.height is not None:

@@ -1,4 +1,4 @@
-"""Widths measured from the tone. The model's own lean towards the usual, but need no kerb in view."""
+"""Widths measured from the tone. The model's need no kerb in view, but lean to the usual."""
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from pipeline.streets.street_map import Window
 # A cross-section is sampled at these metres from the centre line, and averaged at these along it.
 _ACROSS, _ALONG = np.arange(0.0, 17.0), np.arange(-4.0, 5.0, 2.0)
 # A kerb is clear if the verge is this much paler than the carriageway, on a range of 2.
-_CLEAR = 0.45
+_CLEAR = 0.6
 # A cell that a kerb cuts has nearly the rank of the carriageway, which widens it by this much.
-_CUT_CELLS = 0.7
+_CUT_CELLS = 0.5
 # A measure that differs from the model's by more than this factor is of something else.
 _AGREEING = 1.6
 
@@ -31,7 +31,8 @@ def refine_widths(street: Raster, width: Raster, tone: Raster) -> Raster:
 
     guess = width[rows, columns]
     reach = _ACROSS - np.minimum(guess[:, None, None] / 2, _ACROSS[-1] - 3)
-    road = sections.mean(axis=(1, 2), where=_ACROSS <= guess[:, None, None] / 5, keepdims=True)
+    is_road = guess[:, None, None] / 5 >= _ACROSS
+    road = sections.mean(axis=(1, 2), where=is_road, keepdims=True)
     contrast = (sections - road).mean(axis=2, where=(reach > 1.5) & (reach < 5.5))
     rise = (sections - road) / np.maximum(contrast, _CLEAR)[..., None]
     beyond = (rise > 0.5).argmax(axis=2)[..., None]
@@ -42,6 +43,6 @@ def refine_widths(street: Raster, width: Raster, tone: Raster) -> Raster:
     is_clear &= (measured > guess / _AGREEING) & (measured < guess * _AGREEING)
 
     sums, counts = np.zeros((2, *street.shape), np.float32)
-    sums[rows, columns], counts[rows, columns] = measured * is_clear, is_clear
-    # The model's width counts as a small part of one measure.
-    return (blur(sums, 1.5) + 0.01 * width) / (blur(counts, 1.5) + np.float32(0.01))
+    sums[rows, columns], counts[rows, columns] = np.where(is_clear, measured, guess), 1
+    # Away from the centre lines the model's width stands.
+    return (blur(sums, 1.5) + 0.002 * width) / (blur(counts, 1.5) + np.float32(0.002))
