@@ -23,12 +23,15 @@ MEDIAN_SQUARE = 0.455
 
 
 def without_chance_clumps(ranked: Ranked, peaks: list[Peak]) -> list[Peak]:
-    """Leave out the peaks whose contrast the clumping of the points could explain."""
-    if all(peak.margin >= SURE_MARGIN for peak in peaks):
+    """Give no peaks if the clumping of the points could explain even the clearest, or else all.
+
+    Real structure raises the dispersion too, so it cannot judge the fainter spokes of a star.
+    """
+    clearest = max((peak.margin for peak in peaks), default=np.inf)
+    if clearest >= SURE_MARGIN:
         return peaks
     excess = max(_dispersion(ranked) - USUAL_DISPERSION, 0)
-    least = min(CLUMPED_MARGIN * np.sqrt(excess), SURE_MARGIN)
-    return [peak for peak in peaks if peak.margin >= least]
+    return peaks if clearest >= CLUMPED_MARGIN * np.sqrt(excess) else []
 
 
 def _dispersion(ranked: Ranked) -> float:

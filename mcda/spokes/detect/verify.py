@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from mcda.arrays import Floats
+from mcda.arrays import Floats, Mask
 from mcda.spokes.detect.propose import Landscape, Proposal, proposal_at
 from mcda.spokes.detect.shards import Ranked, Shard
 from mcda.spokes.detect.valleys import CLEAR_SCORE, Valley, Wedges
@@ -170,8 +170,9 @@ class _Verifier:
 
     def finish(self) -> list[Peak]:
         """Judge each peak again beside its final neighbours, of which it may be a mere shoulder."""
-        index = 0
-        while index < len(self._kept):
+        index = settled = 0
+        while settled < len(self._kept):
+            index %= len(self._kept)
             trial, _, beside = self._kept[index]
             direction, others = trial.proposal.direction, np.delete(self._directions, index, 0)
             if not np.array_equal(_near(direction, others), _near(direction, beside)):
@@ -179,10 +180,10 @@ class _Verifier:
                 if verdict is None or not self._passes(verdict):
                     self._directions = others
                     self._replace(self._kept.pop(index).peak)
-                    index = 0
+                    settled = 0
                     continue
                 self._kept[index] = _Kept(trial, verdict.peak, others)
-            index += 1
+            index, settled = index + 1, settled + 1
         return [kept.peak for kept in self._kept]
 
     def _face(self, sources: list[_Kept], is_known: bool) -> None:
@@ -291,24 +292,38 @@ def _verdict(proposal: Proposal, shard: Shard, ranked: Ranked, others: Floats) -
 def _all_sides(proposal: Proposal, shard: Ranked, pool: Ranked, others: Floats) -> Iterator[Valley]:
     direction, spread, radius = proposal
     near = _near(direction, others)
-    table = np.concatenate([direction[None], near]) @ pool.directions.T
-    along, is_own = table[0], table[0] >= table.max(axis=0)
+    along = pool.directions @ direction
+    is_own = _is_nearest(pool.directions, along, near)
     wedges = Wedges(pool, along, is_own, radius, spread, 0.25 * _blur(proposal))
     tested: list[Floats] = []
 
     def is_new(course: Floats) -> bool:
         return all(course.dot(other) <= SAME_COURSE for other in tested)
 
-    for other, towards in zip(near[:NEAREST_PEAKS], table[1:], strict=False):
+    for other in near[:NEAREST_PEAKS]:
         angle = np.arccos(cosine := min(other @ direction, 1 - 1e-12))
         if is_new(tangent := (other - cosine * direction) / np.sin(angle)):
             tested.append(tangent)
-            across = (towards - cosine * along) * (1 / np.sin(angle))
-            yield from wedges.valleys(across, (angle,), LEAST_SCORE)
+            yield from wedges.valleys(pool.directions @ tangent, (angle,), LEAST_SCORE)
     for course in _ridge_courses(shard, direction):
         if ways := list(filter(is_new, (course, -course))):
             tested += ways
             yield from wedges.valleys(pool.directions @ ways[0], (np.pi,) * len(ways), LEAST_SCORE)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _is_nearest(directions: Floats, along: Floats, others: Floats) -> Mask:
+    """Which directions are ahead of a peak, at the cosines `along`, and no nearer to the others."""
+    is_nearest = along > 0
+    for i in range(len(along)):
+        for k in range(len(others)):
+            if not is_nearest[i]:
+                break
+            cosine = 0.0
+            for j in range(others.shape[1]):
+                cosine += directions[i, j] * others[k, j]
+            is_nearest[i] = cosine <= along[i]
+    return is_nearest
 
 
 def _near(direction: Floats, others: Floats) -> Floats:
