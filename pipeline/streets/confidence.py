@@ -51,6 +51,8 @@ def spoke_confidence(spoke: Floats, routes: Sequence[Floats], layers: Layers) ->
         own = own[np.hypot(*(own[:, None] - np.vstack(routes)).T).min(axis=0) > _APART]
     if len(own) < max(_OWN_SHARE * (len(spoke) - 2), 2):
         return 0.0
+    if layers.of_streets and layers.is_void(spoke).sum() > 1:
+        return 0.0
     return _chance("spoke", spoke_features(own, layers))
 
 

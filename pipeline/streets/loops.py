@@ -35,7 +35,12 @@ def merge_roundabouts(graph: Graph, layers: Layers) -> None:
 def merge_islands(graph: Graph, layers: Layers) -> None:
     """So does any small loop, such as the triangle at a fork."""
     for face in _faces(graph, _ISLAND * layers.cell):
-        if _is_whole(face, graph) and _exits(face) > 2 and not any(e.target.ring for e in face):
+        if not _is_whole(face, graph):
+            continue
+        if any(leaving.target.ring for leaving in face):
+            # The two lanes of an entry are one street.
+            graph.drop(max((leaving.edge for leaving in face), key=lambda edge: edge.length))
+        elif _exits(face) > 2:
             middle = np.mean([leaving.target.place for leaving in face], axis=0)
             _collapse(graph, face, Node(middle), 2 * layers.cell)
     open_islands(graph, layers)
