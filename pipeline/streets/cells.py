@@ -35,6 +35,18 @@ class Readings(NamedTuple):
     values: Floats
 
 
+class Scales(NamedTuple):
+    """Tile i's brightness times `gains[i]` plus `offsets[i]` is on the scale of tile `like[i]`."""
+
+    like: Indices
+    gains: Floats
+    offsets: Floats
+
+    @classmethod
+    def apart(cls, n_tiles: int) -> "Scales":
+        return cls(np.arange(n_tiles), np.ones(n_tiles), np.zeros(n_tiles))
+
+
 class Cells:
     """A square of `side` cells from a south-west corner in metres. Empty cells are infinite."""
 
@@ -70,15 +82,15 @@ class Cells:
             cells, z, brightness, lines, tile, self._first, self._strips, self._count
         )
 
-    def readings(self, scales: Indices | None = None) -> Readings:
+    def readings(self, scales: Scales | None = None) -> Readings:
         """Leaves out a flight line's reading where another line saw lower.
 
-        Tiles with one number in `scales` are read as the tile of that number, so that a cell which
-        a seam cuts has the reading that it would have had whole.
+        Tiles on one scale are read as one, so that a cell which a seam cuts has the reading that
+        it would have had whole.
         """
-        scales = np.arange(self.n_tiles) if scales is None else scales
+        scales = scales or Scales.apart(self.n_tiles)
         strips = self._strips[: self._count]
-        cells, sources, values = _read(self._first, strips, self.lowest.reshape(-1), scales)
+        cells, sources, values = _read(self._first, strips, self.lowest.reshape(-1), *scales)
         return Readings(cells, sources >> 16, sources & 0xFFFF, values)
 
 
@@ -144,7 +156,12 @@ def _note_brightness(
 
 @numba.njit(nogil=True, cache=True)
 def _read(
-    first: NDArray[np.int32], strips: NDArray[np.void], lowest: Raster, scales: Indices
+    first: NDArray[np.int32],
+    strips: NDArray[np.void],
+    lowest: Raster,
+    like: Indices,
+    gains: Floats,
+    offsets: Floats,
 ) -> tuple[Indices, Indices, Floats]:
     cells, sources = np.empty(len(strips), np.int64), np.empty(len(strips), np.int64)
     sums, counts = np.zeros(len(strips)), np.zeros(len(strips))
@@ -156,8 +173,8 @@ def _read(
             at = first[cell]
             while at >= 0:
                 strip = strips[at]
-                at, own = strip.next, start
-                source = scales[strip.source >> 16] << 16 | strip.source & 0xFFFF
+                at, own, tile = strip.next, start, strip.source >> 16
+                source = like[tile] << 16 | strip.source & 0xFFFF
                 while own < count and sources[own] != source:
                     own += 1
                 if own == count:
@@ -168,6 +185,8 @@ def _read(
                     steps[own] = min(steps[own], strip.step)
                 elif strip.step <= steps[own] + 1:
                     is_lowest = strip.step == steps[own]
-                    sums[own] += strip.low_sum + strip.high_sum * is_lowest
-                    counts[own] += strip.low_count + strip.high_count * is_lowest
+                    n_returns = strip.low_count + strip.high_count * is_lowest
+                    total = strip.low_sum + strip.high_sum * is_lowest
+                    sums[own] += gains[tile] * total + offsets[tile] * n_returns
+                    counts[own] += n_returns
     return cells[:count], sources[:count], sums[:count] / counts[:count]

@@ -4,16 +4,15 @@ Each flight line, and each set of tiles that share a scale, is ranked apart, and
 with the others. So no scale, floor or sign of the intensity changes the tone.
 """
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices, Mask
-from pipeline.streets.cells import Cells, Readings
-from pipeline.streets.grids import Raster, blur, coarsen, dilate
+from pipeline.streets.cells import Cells
+from pipeline.streets.grids import Raster, blur, coarsen
+from pipeline.streets.seams import match_tiles
 
 # Ranks are read from histograms of this many bins, one for each patch of this many cells.
 _BINS, _PATCH = 32, 16
@@ -24,7 +23,7 @@ _SEAM = 4
 # Fewer readings than this cannot be ranked.
 _FEWEST = 40
 # Leaves whose mean tone is nearer to 0 than this do not say which way is dark.
-_CLEARLY = 0.12
+_CLEARLY = 0.1
 
 
 class Tone(NamedTuple):
@@ -44,7 +43,7 @@ def tone_of(cells: Cells, on_ground: Mask, foliage: Mask | None) -> Tone:
     sums, counts = np.zeros((2, side, side), np.float32)
     readings = cells.readings()
     if cells.n_tiles > 1:
-        readings = cells.readings(_scales_of_tiles(readings, cells.n_tiles, side))
+        readings = cells.readings(match_tiles(readings, cells.n_tiles, side))
     sources = readings.tiles << 16 | readings.lines
     order = np.argsort(sources, kind="stable")
     waiting = []
@@ -60,7 +59,10 @@ def tone_of(cells: Cells, on_ground: Mask, foliage: Mask | None) -> Tone:
     has_tone = (counts > 0).astype(np.float32)
     if foliage is None or not waiting:
         return Tone(tone, has_tone, True)
-    leaves = tone.sum(where=foliage) / (has_tone.sum(where=foliage) + _FEWEST)
+    # Trees stand on grass, which is pale, so leaves are also compared with the ground about them.
+    bare = has_tone * (on_ground & ~foliage)
+    about = blur(tone * bare, 2.5)[foliage] / (blur(bare, 2.5)[foliage] + 0.01)
+    leaves = (tone[foliage] - about / 2) @ has_tone[foliage] / (has_tone[foliage].sum() + _FEWEST)
     return Tone(-tone if leaves > _CLEARLY else tone, has_tone, bool(abs(leaves) > _CLEARLY))
 
 
@@ -135,41 +137,3 @@ def _agreement(sums: Raster, counts: Raster, ranks: Raster, weights: Raster) -> 
     a, b = a - a.mean(), b - b.mean()
     # Neighbouring squares share their readings, so only some of them are independent.
     return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12) * np.sqrt(len(a) / 4))
-
-
-def _scales_of_tiles(readings: Readings, n_tiles: int, side: int) -> Indices:
-    """Number the tiles' scales. Tiles share one unless their readings show that they do not."""
-    scales = np.arange(n_tiles)
-    north, east = np.divmod(readings.cells.astype(np.int32), side)
-    squares = north // _SEAM * (side // _SEAM) + east // _SEAM
-    order = np.argsort(readings.tiles.astype(np.uint16), kind="stable")
-    owned = np.split(order, np.cumsum(np.bincount(readings.tiles, minlength=n_tiles))[:-1])
-    held = np.zeros((len(scales), (side // _SEAM) ** 2), np.float32)
-    held[readings.tiles, squares] = 1
-    near = np.array([dilate(tile.reshape(side // _SEAM, -1), 1).reshape(-1) for tile in held])
-    touching = near @ held.T
-
-    def by(tile: int, other: int) -> Floats:
-        rows = owned[tile]
-        return readings.values[rows[near[other, squares[rows]] > 0]]
-
-    apart: list[tuple[int, int]] = []
-    pairs = [pair for pair in combinations(scales.tolist(), 2) if held[list(pair)].any(1).all()]
-    for a, b in sorted(pairs, key=lambda pair: -touching[pair]):
-        joined = {scales[a], scales[b]}
-        if len(joined) == 1 or any({scales[c], scales[d]} == joined for c, d in apart):
-            continue
-        on_seam = touching[a, b] and _differ(by(a, b), by(b, a), 0.3)
-        if on_seam or _differ(readings.values[owned[a]], readings.values[owned[b]], 0.9):
-            apart.append((a, b))
-        else:
-            scales[scales == scales[b]] = scales[a]
-    return scales
-
-
-def _differ(first: NDArray[np.float64], second: NDArray[np.float64], limit: float) -> bool:
-    """Whether the Kolmogorov-Smirnov distance of two samples is clearly above `limit`."""
-    first, second = np.sort(first), np.sort(second)
-    probes = np.concatenate([own[:: len(own) // 64 + 1] for own in (first, second)])
-    a, b = (np.searchsorted(own, probes, "right") / len(own) for own in (first, second))
-    return bool(abs(a - b).max() > limit + (1 - limit) * 4 / np.sqrt(min(len(first), len(second))))

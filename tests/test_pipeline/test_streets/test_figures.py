@@ -165,3 +165,12 @@ def test_surveys_of_different_years_that_only_abut_are_both_used(tmp_path):
 def test_a_wet_stretch_that_returns_nothing_is_still_a_street(lawn):
     lawn.pave([20, 200], 7).kept = ~lawn.strips([20, 200], 7, 6)
     assert len(lawn.discover().links) == 1
+
+
+def test_a_seam_along_a_kerb_is_no_change_of_scale(tmp_path):
+    points = Drawing(4, reach=60).pave([0, 90, 180], 9).points()
+    whole = find(write_tiles(tmp_path / "whole", points))
+    is_west = points["x"] < EAST - 3.2
+    write_tiles(tmp_path / "cut", chosen(points, is_west), day=date(2019, 12, 31))
+    write_tiles(tmp_path / "cut", chosen(points, ~is_west), day=date(2020, 1, 1))
+    assert find(tmp_path / "cut").street_map.digests == whole.street_map.digests
