@@ -19,7 +19,7 @@ from pipeline.inputs.site_list import SiteRequest
 from pipeline.nightly.answers import digest_of
 from pipeline.results import Link, Site
 from pipeline.store.manifest import Sealed
-from pipeline.streets.street_map import Block, MapBlock
+from pipeline.streets.street_map import MapBlock, Square
 
 # Matches the start of a name, so that what a killed write leaves is ours too.
 _OWN_NAME = re.compile(r"[0-9a-f]{32}\.block|[\w-]+\.baseline")
@@ -43,8 +43,8 @@ class Baseline(Struct, frozen=True, kw_only=True):
     method: str = ""
     requests: list[SiteRequest] = []
     tiles: dict[str, tuple[str, Box]] = {}
-    blocks: list[tuple[Block, str]] = []
-    settled: list[tuple[Block, str]] = []
+    blocks: list[tuple[Square, str]] = []
+    settled: list[tuple[Square, str]] = []
 
 
 class Baselines:

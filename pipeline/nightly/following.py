@@ -27,7 +27,7 @@ from pipeline.streets.changes.surveys import (
 )
 from pipeline.streets.findings import Findings
 from pipeline.streets.mapping import block_window
-from pipeline.streets.street_map import Block, MapBlock, StreetMap, blocks_under
+from pipeline.streets.street_map import MapBlock, Square, StreetMap, blocks_under
 
 _DAMAGED = "the evidence kept from the last run is missing or damaged"
 
@@ -131,7 +131,7 @@ def follow(
     return sequel
 
 
-def _terms(survey: Survey, before: Baseline, blocks: list[Block], turn_degrees: float) -> Terms:
+def _terms(survey: Survey, before: Baseline, blocks: list[Square], turn_degrees: float) -> Terms:
     """A site that the list has only now, or has moved, has no earlier map."""
     archive, listed = survey.archive, None
     if survey.requests is not None:
@@ -143,8 +143,8 @@ def _terms(survey: Survey, before: Baseline, blocks: list[Block], turn_degrees: 
 
 
 def _street_map(
-    wanted: Sequence[tuple[Block, str]], at_hand: Mapping[str, MapBlock], kept: Baselines
-) -> tuple[StreetMap, list[Block]]:
+    wanted: Sequence[tuple[Square, str]], at_hand: Mapping[str, MapBlock], kept: Baselines
+) -> tuple[StreetMap, list[Square]]:
     """The map, and those of its blocks that cannot be read."""
     read = kept.read_blocks(digest for _, digest in wanted if digest not in at_hand)
     whole = StreetMap([*(at_hand[digest] for _, digest in wanted if digest in at_hand), *read])
@@ -158,18 +158,18 @@ def _as_findings(sites: list[Site], baseline: Baseline, street_map: StreetMap) -
 
 
 def _under_changed_tiles(
-    blocks: Iterable[Block],
+    blocks: Iterable[Square],
     before: Mapping[str, tuple[str, Box]],
     after: Mapping[str, tuple[str, Box]],
     unit_m: float,
-) -> list[Block]:
+) -> list[Square]:
     """Where the files are the same the ground is, even if a new store reads more from them."""
     boxes = [box for _, box in set(before.values()) ^ set(after.values())]
     index = BoxIndex(boxes)
     return [block for block in blocks if index.touching(block_window(block, unit_m))]
 
 
-def _block_not_compared(block: Block, unit_m: float) -> NotCompared:
+def _block_not_compared(block: Square, unit_m: float) -> NotCompared:
     x, y = np.reshape(block.box(), (2, 2)).mean(axis=0) / unit_m
     return NotCompared("a block of the map", _DAMAGED, round(float(x), 2), round(float(y), 2))
 

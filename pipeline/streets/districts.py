@@ -16,7 +16,7 @@ from pipeline.streets.junctions import ROUNDABOUT, Measured, describe_site
 from pipeline.streets.layers import Layers
 from pipeline.streets.network import trace
 from pipeline.streets.paths import distances_along
-from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap
 from pipeline.streets.stretches import Stretch, describe_stretch
 
 _BLOCKS_A_SIDE = 2
@@ -48,7 +48,7 @@ class Traced(Struct, frozen=True):
     stretches: list[Stretch]
 
 
-def districts_of(blocks: Iterable[Block]) -> list[District]:
+def districts_of(blocks: Iterable[Square]) -> list[District]:
     return sorted({District(b.column // _BLOCKS_A_SIDE, b.row // _BLOCKS_A_SIDE) for b in blocks})
 
 

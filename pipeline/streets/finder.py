@@ -22,7 +22,7 @@ from pipeline.streets.junctions import Measured, with_gaps
 from pipeline.streets.mapping import block_window, map_block
 from pipeline.streets.model import WEIGHTS
 from pipeline.streets.sites import measure_site, site_window
-from pipeline.streets.street_map import BLOCK_SIZE, Block, MapBlock, StreetMap, blocks_under
+from pipeline.streets.street_map import BLOCK_SIZE, MapBlock, Square, StreetMap, blocks_under
 
 Answer = TypeVar("Answer")
 Compute = Callable[[list[int]], Iterable[tuple[int, Answer]]]
@@ -79,15 +79,15 @@ def find_streets(
     )
 
 
-def plan_blocks(archive: Archive, requests: Sequence[SiteRequest] | None = None) -> list[Block]:
+def plan_blocks(archive: Archive, requests: Sequence[SiteRequest] | None = None) -> list[Square]:
     """The blocks that may hold points or, with `requests`, those that the sites need."""
     if requests is None:
-        return [Block(*at) for at in archive.occupied_blocks(BLOCK_SIZE / archive.unit_m)]
+        return [Square(*at) for at in archive.occupied_blocks(BLOCK_SIZE / archive.unit_m)]
     needed = {b for request in requests for b in blocks_under(site_window(request, archive.unit_m))}
     return [b for b in sorted(needed) if archive.within(*block_window(b, archive.unit_m)).tiles]
 
 
-def block_question(archive: Archive, block: Block) -> Any:
+def block_question(archive: Archive, block: Square) -> Any:
     tiles = archive.within(*block_window(block, archive.unit_m)).tiles
     return "block", block, [(tile.digest, tile.date) for tile in tiles]
 
@@ -98,7 +98,7 @@ def site_question(request: SiteRequest, part: StreetMap) -> Any:
 
 def draw_map(
     archive: Archive,
-    blocks: Sequence[Block],
+    blocks: Sequence[Square],
     point_filter: PointFilter,
     cluster: Cluster,
     memory: Memory,
@@ -163,7 +163,7 @@ def measure_sites(
 
 
 def _map(
-    point_filter: PointFilter, weights: Path | None, task: tuple[Archive, Block]
+    point_filter: PointFilter, weights: Path | None, task: tuple[Archive, Square]
 ) -> MapBlock | None:
     return map_block(*task, point_filter, weights or WEIGHTS)
 

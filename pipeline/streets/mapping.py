@@ -26,9 +26,9 @@ from pipeline.streets.street_map import (
     SEEN,
     SHADES,
     UNSURVEYED,
-    Block,
     Layer,
     MapBlock,
+    Square,
 )
 from pipeline.streets.widths import refine_widths
 
@@ -54,14 +54,14 @@ NO_BRIGHTNESS = (
 )
 
 
-def block_window(block: Block, unit_m: float) -> Box:
+def block_window(block: Square, unit_m: float) -> Box:
     """The box, in the archive's CRS, outside which no point affects a block."""
     west, south, east, north = (edge / unit_m for edge in block.box(MARGIN + 2 * EARLY))
     return west, south, east, north
 
 
 def map_block(
-    archive: Archive, block: Block, point_filter: PointFilter, weights: Path = WEIGHTS
+    archive: Archive, block: Square, point_filter: PointFilter, weights: Path = WEIGHTS
 ) -> MapBlock | None:
     """None if the block holds no usable point."""
     survey = _Survey(block, point_filter)
@@ -128,7 +128,7 @@ def _predict(rasters: Rasters, weights: Path) -> Prediction:
 class _Survey:
     """A block's points in cells. Where surveys overlap, only the newest is taken."""
 
-    def __init__(self, block: Block, point_filter: PointFilter) -> None:
+    def __init__(self, block: Square, point_filter: PointFilter) -> None:
         self.block, self.filter = block, point_filter
         west, south, _, _ = block.box(MARGIN)
         side = round(BLOCK_SIZE) + 2 * MARGIN

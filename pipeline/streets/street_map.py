@@ -47,7 +47,7 @@ _STORED: dict[Layer, tuple[str, float]] = {
 }
 
 
-class Block(Struct, frozen=True, order=True, array_like=True):
+class Square(Struct, frozen=True, order=True, array_like=True):
     """A square of `BLOCK_SIZE`, whose south-west corner is that many times (`column`, `row`)."""
 
     column: int
@@ -59,10 +59,10 @@ class Block(Struct, frozen=True, order=True, array_like=True):
         return west - margin, south - margin, west + reach, south + reach
 
 
-def blocks_under(box: Box) -> list[Block]:
+def blocks_under(box: Box) -> list[Square]:
     west, south = (math.floor(edge / BLOCK_SIZE) for edge in box[:2])
     east, north = (math.ceil(edge / BLOCK_SIZE) for edge in box[2:])
-    return [Block(*at) for at in product(range(west, east), range(south, north))]
+    return [Square(*at) for at in product(range(west, east), range(south, north))]
 
 
 class MapBlock(Struct, frozen=True, kw_only=True):
@@ -71,7 +71,7 @@ class MapBlock(Struct, frozen=True, kw_only=True):
     `remarks` are what the reader of a result should be told of the points here.
     """
 
-    block: Block
+    block: Square
     cell: float
     layers: dict[Layer, bytes]
     digest: str
@@ -80,7 +80,7 @@ class MapBlock(Struct, frozen=True, kw_only=True):
     @classmethod
     def pack(
         cls,
-        block: Block,
+        block: Square,
         cell: float,
         layers: Mapping[Layer, NDArray[Any]],
         remarks: Iterable[str] = (),
@@ -121,7 +121,7 @@ class StreetMap:
         return StreetMap(self.blocks[b] for b in blocks_under(box) if b in self.blocks)
 
     @property
-    def digests(self) -> list[tuple[Block, str]]:
+    def digests(self) -> list[tuple[Square, str]]:
         return sorted((block, found.digest) for block, found in self.blocks.items())
 
     def without_pictures(self) -> "StreetMap":

@@ -6,7 +6,7 @@ import shapely
 from mcda.arrays import Mask
 from pipeline.streets.changes.ground import View
 from pipeline.streets.grids import dilate, erode
-from pipeline.streets.street_map import Block, StreetMap
+from pipeline.streets.street_map import Square, StreetMap
 
 # A survey's edge wavers with its points, so a band is no change unless it is twice this wide.
 _SLIVER = 4.0
@@ -14,7 +14,7 @@ _SLIVER = 4.0
 _LEAST_AREA = 400.0
 
 
-def covered_only_by(first: StreetMap, second: StreetMap, block: Block) -> shapely.Geometry:
+def covered_only_by(first: StreetMap, second: StreetMap, block: Square) -> shapely.Geometry:
     """The part of a block that `first` covers and `second` does not, in metres."""
     box = block.box(2 * _SLIVER)
     view, other = View(first, box), View(second, box)
@@ -30,7 +30,7 @@ def join_areas(parts: list[shapely.Geometry]) -> list[shapely.Polygon]:
     return sorted(shapely.simplify(areas, _SLIVER / 2), key=lambda area: -area.area)
 
 
-def _outline(cells: Mask, block: Block, cell: float) -> shapely.Geometry:
+def _outline(cells: Mask, block: Square, cell: float) -> shapely.Geometry:
     rows, columns = np.nonzero(np.diff(cells, prepend=False, append=False))
     west, south, _, _ = block.box()
     x, y = west + columns * cell, south + rows[::2] * cell

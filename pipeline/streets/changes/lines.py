@@ -18,7 +18,7 @@ from pipeline.streets.changes.works import BELIEVED, runs_of
 from pipeline.streets.findings import Findings
 from pipeline.streets.grids import Raster, blur, dilate, erode
 from pipeline.streets.paths import normals, resample
-from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap
 
 _STEP = 2.0
 # Two lines are the same street within this many metres, or within half its width and 2 m.
@@ -154,7 +154,7 @@ def _read(street_map: StreetMap, paths: Sequence[Floats]) -> list[_Readings]:
     blocks, owners = np.unique(places // BLOCK_SIZE, axis=0, return_inverse=True)
     members = np.split(np.argsort(owners.ravel()), np.cumsum(np.bincount(owners.ravel()))[:-1])
     for (column, row), rows in zip(blocks.astype(int).tolist(), members, strict=True):
-        if (block := Block(column, row)) in street_map.blocks:
+        if (block := Square(column, row)) in street_map.blocks:
             view = View(street_map, block.box(16))
             layers = (
                 dilate(view.street.values, 1),

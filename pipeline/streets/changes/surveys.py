@@ -19,7 +19,7 @@ from pipeline.streets.changes.turns import FAR, Turn, find_turns
 from pipeline.streets.changes.works import FOLLOWED, MARGIN, compare_block
 from pipeline.streets.findings import Findings
 from pipeline.streets.model import MAP_CELL
-from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap
 
 # Pieces this many metres apart are tested together. Those that pass are one event at the second.
 _SAME_STRETCH, _SAME_EVENT = 10.0, 25.0
@@ -36,7 +36,7 @@ class Terms:
     """What to compare. With `listed`, only the surroundings of the sites of these names count."""
 
     unit_m: float
-    blocks: Sequence[Block]
+    blocks: Sequence[Square]
     listed: set[str] | None = None
     area: shapely.Geometry | None = None
     turn_degrees: float = 5.0
@@ -77,7 +77,7 @@ def area_in_metres(archive: Archive) -> shapely.Geometry | None:
     return archive.area and shapely.transform(archive.area, lambda xy: xy * archive.unit_m)
 
 
-def differing_blocks(before: StreetMap, after: StreetMap) -> list[Block]:
+def differing_blocks(before: StreetMap, after: StreetMap) -> list[Square]:
     return sorted({block for block, _ in set(before.digests) ^ set(after.digests)})
 
 
@@ -116,7 +116,7 @@ def compare_surveys(
 
 
 def compare_maps(
-    before: StreetMap, after: StreetMap, blocks: Sequence[Block], cluster: Cluster
+    before: StreetMap, after: StreetMap, blocks: Sequence[Square], cluster: Cluster
 ) -> tuple[list[Piece], list[shapely.Geometry], list[shapely.Geometry]]:
     """The pieces of street that differ, and the ground that only one map covers, for each."""
     cell = (after if after.blocks else before).cell
@@ -139,7 +139,7 @@ def evidence_of(event: Event) -> float:
     return event.lines.length * (event.mean("score") - FOLLOWED) * (1 if is_joined else 0.5)
 
 
-def _part(street_map: StreetMap, block: Block, cell: float) -> StreetMap:
+def _part(street_map: StreetMap, block: Square, cell: float) -> StreetMap:
     part = street_map.within(block.box(MARGIN))
     # A map without blocks does not know its cells.
     part.cell = cell
@@ -147,7 +147,7 @@ def _part(street_map: StreetMap, block: Block, cell: float) -> StreetMap:
 
 
 def _compare(
-    task: tuple[StreetMap, StreetMap, Block],
+    task: tuple[StreetMap, StreetMap, Square],
 ) -> tuple[list[Piece], shapely.Geometry, shapely.Geometry]:
     before, after, block = task
     pieces = compare_block(*task) if block in before.blocks and block in after.blocks else []
@@ -183,7 +183,7 @@ def _turns(
         pairs = [(by_name[site.id], site) for site in new.sites if site.id in by_name]
     blocks = set(terms.blocks)
     for was, now in pairs:
-        block = Block(*(int(value * terms.unit_m // BLOCK_SIZE) for value in (now.x, now.y)))
+        block = Square(*(int(value * terms.unit_m // BLOCK_SIZE) for value in (now.x, now.y)))
         if block in blocks and block in before.blocks and block in after.blocks:
             yield from find_turns(was, now, before, after, terms.unit_m, terms.turn_degrees)
 

@@ -18,7 +18,7 @@ from pipeline.streets.model import MAP_CELL
 from pipeline.streets.paths import smooth
 from pipeline.streets.rasters import STOREY
 from pipeline.streets.skeleton import ridge_lines
-from pipeline.streets.street_map import BLOCK_SIZE, Block, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap
 
 # Metres read beyond a block.
 MARGIN = 40.0
@@ -37,7 +37,7 @@ _MOST_SCORE = 3.0
 _STRIP, _FLANK, _DIRECTIONS = np.arange(-12.0, 13.0, 3.0), 8.0, 16
 
 
-def compare_block(before: StreetMap, after: StreetMap, block: Block) -> list[Piece]:
+def compare_block(before: StreetMap, after: StreetMap, block: Square) -> list[Piece]:
     """The pieces of street in a block that have vanished, have appeared, or are newly hidden."""
     pair = GroundPair(View(before, block.box(MARGIN)), View(after, block.box(MARGIN)))
     lost, gained = _Contest(pair, 0), _Contest(pair, 1)
@@ -108,7 +108,7 @@ class _Contest:
         kind: Literal["appeared", "vanished", "hidden"],
         scores: Raster,
         ridge: Raster,
-        block: Block,
+        block: Square,
     ) -> Iterator[Piece]:
         if scores.max() <= FOLLOWED:
             return

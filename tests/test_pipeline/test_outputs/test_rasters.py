@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pipeline.outputs import rasters
-from pipeline.streets.street_map import BUILDING, SHADES, Block, MapBlock, StreetMap
+from pipeline.streets.street_map import BUILDING, SHADES, MapBlock, Square, StreetMap
 from tests.street_results import make_map
 
 HOUSE = (-64, 192, 0, 256)
@@ -41,6 +41,6 @@ def test_the_pictured_box_passes_over_empty_pixels_and_blocks():
     empty, spot = np.zeros((2, 320, 320))
     spot[10:21, 100:201] = SHADES
     layers = {(-5, 9): empty, (0, 0): spot, (1, 0): empty, (2, 1): spot}
-    blocks = [MapBlock.pack(Block(*at), 2.0, {"picture": codes}) for at, codes in layers.items()]
+    blocks = [MapBlock.pack(Square(*at), 2.0, {"picture": codes}) for at, codes in layers.items()]
     assert rasters.pictured_box(StreetMap(blocks)) == (100, 10, 840, 340)
     assert rasters.pictured_box(StreetMap(blocks[:1])) is None

@@ -13,7 +13,7 @@ from pipeline.store.opening import open_archive
 from pipeline.streets.districts import Traced, districts_of, trace_district
 from pipeline.streets.joining import join_districts
 from pipeline.streets.mapping import block_window, map_block
-from pipeline.streets.street_map import Block
+from pipeline.streets.street_map import Square
 from pipeline.town import write_town
 from tests import discovery
 from tests.discovery import CONVENTIONS, CUTS, chosen, count_same, find, junctions_of, write_tiles
@@ -115,7 +115,7 @@ def test_a_junction_on_a_border_appears_once_and_links_cross_it(survey, tmp_path
 
 def test_a_block_depends_on_its_window_alone(survey, tmp_path):
     points, _ = across_four_blocks(*survey[:2])
-    block = Block(2031, 20937)
+    block = Square(2031, 20937)
     _, _, east, north = block_window(block, 1.0)
     inside = (points["x"] <= east) & (points["y"] <= north)
     assert not inside.all()
