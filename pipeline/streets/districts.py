@@ -89,7 +89,7 @@ def _stretches(
     edge: Edge, district: District, ends: dict[Exit, tuple[int, int, Floats]], layers: Layers
 ) -> Iterator[Stretch]:
     """A segment belongs to the district of its middle, and the first and last to their nodes'."""
-    path = edge.path.copy() if len(edge.path) > 2 else np.linspace(*edge.path, 3)
+    path = edge.path.copy() if len(edge.path) > 2 else np.linspace(edge.path[0], edge.path[1], 3)
     is_own = district.holds((path[1:] + path[:-1]) / 2)
     first, last = ends.get(Exit(edge, 0)), ends.get(Exit(edge, 1))
     is_own[0], is_own[-1] = first is not None, last is not None

@@ -75,7 +75,7 @@ def _ends(stretch: Stretch) -> tuple[End | None, End | None]:
 
 def _partners(stretches: Sequence[Stretch]) -> dict[Side, Side]:
     """Pair the ends at borders, nearest first."""
-    squares = defaultdict(list)
+    squares: dict[tuple[int, int], list[tuple[Side, tuple[float, float]]]] = defaultdict(list)
     pairs = []
     for number, stretch in enumerate(stretches):
         for side, end in enumerate(_ends(stretch)):

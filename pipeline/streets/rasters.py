@@ -115,7 +115,7 @@ def draw_rasters(cells: Cells, keep_sign: bool = False) -> Rasters:
 def void_of(occupied: Mask) -> Raster:
     """How surely each cell lies in a gap that chance does not explain, from 0 to 1."""
     held = occupied.astype(np.float32)
-    around = dilate(blur(coarsen(held, _SQUARE, np.add), 1.5), 3) / _SQUARE**2
+    around: Raster = dilate(blur(coarsen(held, _SQUARE, np.add), 1.5), 3) / np.float32(_SQUARE**2)
     share = blur(held, 1.5) / (enlarge(around, _SQUARE) + np.float32(1e-3))
     return np.where(occupied, np.float32(0), np.clip(1 - 4 * share, 0, 1))
 

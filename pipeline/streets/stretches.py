@@ -64,7 +64,8 @@ def _is_bridge(path: Floats, width: float, levels: Floats, layers: Layers) -> bo
     offsets = width / 2 + _BESIDE_DECK
     sides = across(path, np.r_[offsets, -offsets])
     is_low = layers.is_void(sides) | (levels[:, None] - layers.elevation.at(sides, 0) > HEADROOM)
-    spans = is_low.reshape(len(path), 2, -1).any(axis=2).all(axis=1) & ~layers.is_void(path)
+    left, right = (side.any(axis=1) for side in np.hsplit(is_low, 2))
+    spans = left & right & ~layers.is_void(path)
     if not (spans[1:] & spans[:-1]).any():
         return False
     # The street under a bridge climbs its side, in the map, and falls off the other.
