@@ -15,6 +15,9 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# On NumPy arrays of fewer rows than this, threads would only wait for each other.
+FEWEST_THREADED_ROWS = 1 << 17
+
 _local = threading.local()
 _blas_lock = threading.Lock()
 _blas_counts: list[list[int]] = []

@@ -5,7 +5,8 @@ and both ways along any ridge that the proposal lies on.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 import numba
@@ -16,6 +17,7 @@ from mcda.spokes.detect.propose import Landscape, Proposal, proposal_at
 from mcda.spokes.detect.shards import Ranked, Shard
 from mcda.spokes.detect.valleys import CLEAR_SCORE, Valley, Wedges
 from mcda.spokes.detect.whitening import Whitened, whiten
+from mcda.threads import FEWEST_THREADED_ROWS, thread_count, thread_map
 
 # A landscape is left after this many of its summits in a row have failed, and one more for each
 # thousand points, as a large shard has more chance summits to outrank a faint spoke.
@@ -98,6 +100,13 @@ class _Verdict(NamedTuple):
     score: float
 
 
+class _Examined(NamedTuple):
+    """A sharpened proposal, and its verdict as if it were the only one."""
+
+    proposal: Proposal
+    verdict: _Verdict | None
+
+
 class _Kept(NamedTuple):
     """A peak, and the directions of the others when it was judged."""
 
@@ -144,13 +153,21 @@ class _Verifier:
         patience = PATIENCE + min(
             shard.stop // shard.stride // 1000, MOST_PATIENCE if is_whole else 2
         )
-        for proposal in proposals:
+        threads = thread_count() if len(self._view.ranked.radii) >= FEWEST_THREADED_ROWS else 1
+        ahead: list[_Examined | None] = []
+        for index, proposal in enumerate(proposals):
             cosines = self._directions @ proposal.direction
             nearest = int(cosines.argmax()) if len(cosines) else None
-            if nearest is not None and cosines[nearest] > np.cos(_blur(proposal)):
+            if nearest is not None and _is_among(proposal, self._directions):
                 seen.add(nearest)
-            elif self._admit(proposal, shard):
-                misses = 0
+                continue
+            if not ahead:
+                # Most proposals fail and change no peak, so the next are examined side by side.
+                new = (each for each in proposals[index:] if not _is_among(each, self._directions))
+                batch = islice(new, min(threads, patience - misses))
+                ahead += thread_map(partial(_examine, self._view, shard, self._directions), batch)
+            if (examined := ahead.pop(0)) and self._admit(examined, shard):
+                misses, ahead = 0, []
                 seen.add(len(self._kept) - 1)
             elif nearest is not None and nearest not in seen:
                 seen.add(nearest)  # Each known peak is expected to show once more.
@@ -215,15 +232,10 @@ class _Verifier:
     def _has(self, direction: Floats, like: _Kept) -> bool:
         return bool((self._directions @ direction > np.cos(like.peak.half_width)).any())
 
-    def _admit(self, proposal: Proposal, shard: Shard) -> bool:
-        near = _near_points(proposal, shard.surroundings(self._view.ranked))
-        if shard.stop // shard.stride > SCREENED_SHARD and not _is_crowded(proposal, near):
-            return False
-        proposal = _sharpened(proposal, near)
-        if (self._directions @ proposal.direction > np.cos(_blur(proposal))).any():
-            return False
+    def _admit(self, examined: _Examined, shard: Shard) -> bool:
         multiplicities = [3 * (j + 1) * (j + 2) for j in self._failures]
-        verdict = self._try(trial := _Trial(proposal, self._view, shard, multiplicities))
+        trial = _Trial(examined.proposal, self._view, shard, multiplicities)
+        verdict = self._keep_if_passed(trial, _corrected(examined.verdict, multiplicities))
         if not (verdict and self._passes(verdict)):
             self._failed.append(trial)
         if verdict and not self._passes(verdict) and verdict.peak.margin >= LEAST_SCORE:
@@ -233,7 +245,10 @@ class _Verifier:
         return bool(verdict and self._passes(verdict))
 
     def _try(self, trial: _Trial) -> _Verdict | None:
-        verdict = _judge(trial, others := self._directions)
+        return self._keep_if_passed(trial, _judge(trial, self._directions))
+
+    def _keep_if_passed(self, trial: _Trial, verdict: _Verdict | None) -> _Verdict | None:
+        others = self._directions
         if verdict and self._passes(verdict):
             self._kept.append(_Kept(trial, verdict.peak, others))
             self._directions = np.vstack([others, trial.proposal.direction])
@@ -243,14 +258,32 @@ class _Verifier:
         return verdict.peak.p_value <= self._significance and verdict.peak.margin >= LEAST_MARGIN
 
 
+def _is_among(proposal: Proposal, directions: Floats) -> bool:
+    return bool((directions @ proposal.direction > np.cos(_blur(proposal))).any())
+
+
+def _examine(view: _View, shard: Shard, others: Floats, proposal: Proposal) -> _Examined | None:
+    """Sharpen and judge a proposal, unless it is plainly nothing or one of the `others`."""
+    near = _near_points(proposal, shard.surroundings(view.ranked))
+    if shard.stop // shard.stride > SCREENED_SHARD and not _is_crowded(proposal, near):
+        return None
+    if _is_among(proposal := _sharpened(proposal, near), others):
+        return None
+    return _Examined(proposal, _judge(_Trial(proposal, view, shard, [1, 1]), others))
+
+
 def _judge(trial: _Trial, others: Floats) -> _Verdict | None:
     """Give the verdict of the frame that the choosing half prefers, if it is worth a test."""
     verdict = _verdict(trial.proposal, trial.shard, trial.view.ranked, others)
     if verdict and verdict.score < CLEAR_SCORE:
         verdict = max(verdict, _whitened_verdict(trial, others) or verdict, key=lambda v: v.score)
+    return _corrected(verdict, trial.multiplicities)
+
+
+def _corrected(verdict: _Verdict | None, multiplicities: list[int]) -> _Verdict | None:
     if verdict is None or verdict.score < TESTED_SCORE:
         return None
-    p_value = verdict.peak.p_value * trial.multiplicities[int(verdict.score >= LIKELY_SCORE)]
+    p_value = verdict.peak.p_value * multiplicities[int(verdict.score >= LIKELY_SCORE)]
     return verdict._replace(peak=verdict.peak._replace(p_value=p_value))
 
 

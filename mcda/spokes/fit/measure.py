@@ -10,7 +10,7 @@ from mcda.clouds import Block
 from mcda.norms import Norm, lengths
 from mcda.spokes.fit.mixture import Mixture, weigh
 from mcda.spokes.steps.polar import Polar, to_polar
-from mcda.threads import thread_map
+from mcda.threads import FEWEST_THREADED_ROWS, thread_map
 
 T = TypeVar("T")
 
@@ -22,8 +22,6 @@ FITTED_SHARE, FEWEST_FITTED = 0.8, 100
 TREND_ERRORS, SLIGHT_TREND = 3.3, 0.08
 # Points that may be another spoke's would bring its radius with them.
 PURE = 0.9
-# With fewer points than this, threads would only wait for each other.
-FEWEST_FOR_THREADS = 1 << 15
 
 
 class Members(NamedTuple):
@@ -99,7 +97,7 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
 
 
 def _side_by_side(function: Callable[[int], T], count: int, n_points: int) -> list[T]:
-    return list((map if n_points < FEWEST_FOR_THREADS else thread_map)(function, range(count)))
+    return list((map if n_points < FEWEST_THREADED_ROWS else thread_map)(function, range(count)))
 
 
 def quantiles(values: Floats, weights: Floats, levels: float | Floats) -> Floats:

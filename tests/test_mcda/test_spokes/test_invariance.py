@@ -11,6 +11,8 @@ from scipy.stats import ortho_group
 from mcda import MCDA
 from mcda.datasets import make_paper, make_star
 from mcda.spokes import sampling
+from mcda.spokes.detect import verify
+from mcda.spokes.fit import measure
 from mcda.threads import limit_threads
 from tests.clouds import angles_to
 
@@ -71,3 +73,15 @@ def test_a_wide_cloud_in_chunks():
     data = make_paper(600, n_points=1000, seed=2)
     whole, chunked = (MCDA().fit(X) for X in (data.points, da.from_array(data.points, (300, 250))))
     np.testing.assert_allclose(chunked.directions_, whole.directions_, atol=1e-6)
+
+
+def test_proposals_and_spokes_handled_side_by_side_give_the_same_bits(monkeypatch):
+    points = make_paper(3, 4, "student", 0.1, 20_000, seed=4).points
+    alone = MCDA().fit(points)
+    for module in (verify, measure):
+        monkeypatch.setattr(module, "FEWEST_THREADED_ROWS", 0)
+    with limit_threads(4):
+        together = MCDA().fit(points)
+    assert len(alone.directions_) == 8
+    for name in ("directions_", "p_values_", "confidence_angles_", "radii_"):
+        assert np.array_equal(getattr(together, name), getattr(alone, name))
