@@ -105,7 +105,8 @@ def _chance(subject: str, features: Features) -> float:
 def _onward(leaving: Exit, layers: Layers) -> float:
     """The strength of the street that runs straight on, behind an exit."""
     heading, others = leaving.heading(16), leaving.back.target.exits
-    return max(layers.strength(o.edge) * max(-heading @ o.heading(16) - 0.8, 0) * 5 for o in others)
+    ahead = [float(-heading @ other.heading(16) - 0.8) / 0.2 for other in others]
+    return max(layers.strength(o.edge) * max(a, 0) for o, a in zip(others, ahead, strict=True))
 
 
 def _company(leaving: Exit, layers: Layers) -> float:

@@ -107,7 +107,7 @@ def bearings_at(center: Floats, midlines: Sequence[Midline]) -> list[float]:
 def _tangent(midline: Midline, center: Floats) -> tuple[float, float]:
     """The bearing in radians, and its variance, of the midline when it is drawn to `center`."""
     offset = center - midline.origin
-    ahead, aside = offset @ midline.axis, offset @ midline.right
+    ahead, aside = float(offset @ midline.axis), float(offset @ midline.right)
     # A staggered street misses the centre, and must not be turned to meet it.
     stagger = (midline.passage.offset - aside) ** 2 - 2 * midline.passage.offset_variance
     miss = _MISS**2 + max(stagger, 0)

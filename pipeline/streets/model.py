@@ -13,6 +13,8 @@ WEIGHTS = Path(__file__).with_name("street_model.npz")
 # Rasters of 1 m give a map of this many.
 MAP_CELL = 2.0
 _LEVELS = 4
+# In metres: the model's coarsest cell, and a shift that is out of step with every level but one.
+_COARSEST, _SHIFT = 16, 10
 
 
 class Prediction(NamedTuple):
@@ -24,7 +26,22 @@ class Prediction(NamedTuple):
 
 
 def predict(channels: Raster, weights: Path = WEIGHTS) -> Prediction:
-    """`channels` is (north, east, channel), with sides that are multiples of 16."""
+    """`channels` is (north, east, channel), and square, with a side that is a multiple of 16.
+
+    The model's answer depends a little on how its coarse cells fall, so it is averaged with that
+    for a mirrored view that is shifted against them.
+    """
+    found = np.array(run_model(channels, weights))
+    inner = slice(_SHIFT, _SHIFT - _COARSEST)
+    halved = slice(inner.start // 2, inner.stop // 2)
+    mirrored = np.ascontiguousarray(channels[::-1, ::-1].swapaxes(0, 1)[inner, inner])
+    view = found[:, ::-1, ::-1].swapaxes(1, 2)[:, halved, halved]
+    view += run_model(mirrored, weights)
+    view /= 2
+    return Prediction(*found)
+
+
+def run_model(channels: Raster, weights: Path = WEIGHTS) -> Prediction:
     arrays = _load(weights)
 
     def layer(name: str, x: Raster) -> Raster:

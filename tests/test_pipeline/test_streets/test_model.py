@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.special import expit
 
 from pipeline.streets import grids
-from pipeline.streets.model import WEIGHTS, predict
+from pipeline.streets.model import WEIGHTS, run_model
 from pipeline.streets.rasters import CHANNELS
 
 
@@ -42,7 +42,7 @@ def test_the_model_gives_what_naive_convolutions_do():
         arrays = dict(stored)
     stem = np.maximum(naive_layer(arrays, "stem", channels), 0)
     head = naive_layer(arrays, "head", naive_unet(arrays, stem)).clip(-20, 20)
-    found = predict(channels)
+    found = run_model(channels)
     np.testing.assert_allclose(found.street, expit(head[..., 0]), rtol=1e-3)
     np.testing.assert_allclose(found.junction, expit(head[..., 2]), rtol=1e-3)
     np.testing.assert_allclose(found.width, np.exp(head[..., 3]), rtol=1e-3)
