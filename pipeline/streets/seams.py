@@ -103,7 +103,7 @@ def _line(pairs: Floats) -> tuple[float, float] | None:
         return None
     pairs = pairs.clip(*np.quantile(pairs, [0.05, 0.95], axis=1, keepdims=True))
     means, spreads = pairs.mean(axis=1), pairs.std(axis=1)
-    if not np.ptp(pairs, axis=1).all() or abs(related := np.corrcoef(pairs)[0, 1]) < _RELATED:
+    if not np.ptp(pairs, axis=1).all() or abs(related := np.asarray(np.corrcoef(pairs))[0, 1]) < _RELATED:
         return None
     gain = np.sign(related) * spreads[0] / spreads[1]
     return gain, means[0] - gain * means[1]

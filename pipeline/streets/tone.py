@@ -55,7 +55,7 @@ def tone_of(cells: Cells, on_ground: Mask, foliage: Mask | None) -> Tone:
         disagrees = counts.any() and _agreement(sums, counts, ranks, weights) < -2
         sums += -ranks if disagrees else ranks
         counts += weights
-    tone: Raster = sums / np.maximum(counts, np.float32(1e-6))
+    tone = np.divide(sums, np.maximum(counts, 1e-6), dtype=np.float32)
     has_tone = (counts > 0).astype(np.float32)
     if foliage is None or not waiting:
         return Tone(tone, has_tone, True)

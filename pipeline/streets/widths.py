@@ -19,7 +19,7 @@ _AGREEING = 1.6
 def refine_widths(street: Raster, width: Raster, tone: Raster) -> Raster:
     """Where both kerbs are clear, the distance between them. `tone` has cells of 1 m."""
     rows, columns = np.nonzero(street > np.maximum(0.9 * dilate(street, 1), 0.5))
-    north, east = np.gradient(street)
+    north, east = np.array(np.gradient(street))
     double_angle = (
         blur(part, 1.5)[rows, columns] for part in (2 * east * north, east**2 - north**2)
     )
