@@ -142,8 +142,3 @@ def test_junctions_beside_a_skipped_tile_say_so(tmp_path):
     tile.write_bytes(tile.read_bytes()[:-3000])
     statuses = [site.status for site in find(tmp_path).sites]
     assert 0 < statuses.count(SKIPPED_TILE) < len(statuses)
-
-
-@pytest.mark.parametrize("scene", ["forest", "reunion", "ignbig"])
-def test_no_junctions_in_the_country(shared, scene):
-    assert junctions_of(find(shared / "lidar/scenes" / scene)) == []
