@@ -103,7 +103,10 @@ def _line(pairs: Floats) -> tuple[float, float] | None:
         return None
     pairs = pairs.clip(*np.quantile(pairs, [0.05, 0.95], axis=1, keepdims=True))
     means, spreads = pairs.mean(axis=1), pairs.std(axis=1)
-    if not np.ptp(pairs, axis=1).all() or abs(related := np.asarray(np.corrcoef(pairs))[0, 1]) < _RELATED:
+    if (
+        not np.ptp(pairs, axis=1).all()
+        or abs(related := np.asarray(np.corrcoef(pairs))[0, 1]) < _RELATED
+    ):
         return None
     gain = np.sign(related) * spreads[0] / spreads[1]
     return gain, means[0] - gain * means[1]
@@ -114,4 +117,6 @@ def _differ(*samples: Floats, limit: float) -> bool:
     ordered = [np.sort(sample) for sample in samples]
     probes = np.concatenate([own[:: len(own) // 64 + 1] for own in ordered])
     a, b = (np.searchsorted(own, probes, "right") / len(own) for own in ordered)
-    return bool(abs(a - b).max() > limit + (1 - limit) * 4 / np.sqrt(min(map(len, samples))))
+    # Readings along a seam resemble their neighbours, so chance allows much.
+    chance = 5.5 / np.sqrt(min(map(len, samples)))
+    return bool(abs(a - b).max() > limit + (1 - limit) * chance)
