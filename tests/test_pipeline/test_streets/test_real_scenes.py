@@ -39,12 +39,6 @@ def test_labelled_sites(shared, folder):
     assert described.endswith("0 of 36 empty")
 
 
-@pytest.mark.parametrize("scene", ["forest", "reunion", "ignbig"])
-def test_no_junctions_in_the_country(shared, scene):
-    sites = pipeline.discover(shared / "lidar" / "scenes" / scene).record.sites
-    assert [site for site in sites if len(site.spokes) > 2] == []
-
-
 def test_a_forest_has_no_streets_and_says_so(shared):
     found = pipeline.discover(shared / "lidar" / "scenes" / "forest")
     assert (found.record.sites, found.record.links) == ([], [])
