@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from mcda.arrays import Floats, Mask
+from mcda.arrays import Floats, Indices, Mask
 from pipeline.filters import PointFilter, within
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.points import LidarPoints
@@ -84,7 +84,7 @@ def map_block(
     picture = _picture(rasters, survey.roofs)
     if point_filter.seeks_streets:
         cell, margin = MAP_CELL, round(MARGIN / MAP_CELL)
-        street, junction, width = _predict(rasters, weights)
+        street, junction, width = _predict(rasters, occupied, weights)
         if survey.chosen is not None:
             street *= survey.passing(rasters, street)
         street *= ~_open_water(rasters.void, street)
@@ -113,16 +113,25 @@ def map_block(
     return MapBlock.pack(block, cell, layers | {"picture": picture[core]}, remarks)
 
 
-def _predict(rasters: Rasters, weights: Path) -> Prediction:
+def _predict(rasters: Rasters, occupied: Mask, weights: Path) -> Prediction:
     """Where the tone's sign is unknown, both are tried, and the surer counts in each cell."""
-    found = predict(rasters.channels, weights)
-    if rasters.has_sign:
-        return found
-    inverted = rasters.channels.copy()
-    inverted[..., TONE] *= -1
-    other = predict(inverted, weights)
-    share = found.street / (found.street + other.street)
-    return Prediction(*(share * a + (1 - share) * b for a, b in zip(found, other, strict=True)))
+    spans = [_span(np.flatnonzero(occupied.any(axis=axis))) for axis in (1, 0)]
+    channels = rasters.channels[tuple(slice(*span) for span in spans)]
+    found = np.array(predict(channels, weights))
+    if not rasters.has_sign:
+        inverted = channels.copy()
+        inverted[..., TONE] *= -1
+        other = np.array(predict(inverted, weights))
+        found += (other - found) * other[0] / (found[0] + other[0])
+    side = round(len(occupied) / MAP_CELL)
+    whole = np.zeros((len(found), side, side), np.float32)
+    whole[:, *(slice(*(round(end / MAP_CELL) for end in span)) for span in spans)] = found
+    return Prediction(*whole)
+
+
+def _span(held: Indices) -> tuple[int, int]:
+    """The cells along one axis that the model reads: none that are far beyond the survey."""
+    return max(held[0] // MARGIN - 1, 0) * MARGIN, (held[-1] // MARGIN + 2) * MARGIN
 
 
 class _Survey:

@@ -26,7 +26,7 @@ class Prediction(NamedTuple):
 
 
 def predict(channels: Raster, weights: Path = WEIGHTS) -> Prediction:
-    """`channels` is (north, east, channel), and square, with a side that is a multiple of 16.
+    """`channels` is (north, east, channel), with sides that are multiples of 16.
 
     The model's answer depends a little on how its coarse cells fall, so it is averaged with that
     for a mirrored view that is shifted against them.
