@@ -43,7 +43,7 @@ _WATER, _WATER_REACH = 9, 24
 # What is lower than this is the ground. A street under cover needs chosen points this near.
 _LOW, _HIDDEN_REACH = 0.5, 6
 # A gap this many metres wide to each side is no puddle or dark car.
-_WATER_CORE = 2
+_WATER_CORE = 1
 _BUILDING = 6
 _SHADE_STEP = 8
 # A blur of this many metres calms the noise of single returns, and keeps a kerb's edge.
