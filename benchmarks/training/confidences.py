@@ -23,6 +23,8 @@ from pipeline.streets.network import trace
 REAL_SHARE = 0.6
 ON_STREET = {"stub": 3.5, "dead end": 5.0, "link": 7.0}
 STUB_VERTICES = 12
+# The shipped model has seen more than the folds' models, and is right more often at a given chance.
+REAL_WEIGHT = 1.3
 # What is met while pruning depends on the weights, so the fit is repeated.
 ROUNDS = 3
 
@@ -84,4 +86,4 @@ def _examples(street_map, labels: Labels) -> Iterator[tuple]:
     for subject, features, path, metres in met.values():
         if (real := is_real(path, metres)) is not None:
             # A long street matters more, but no one street may decide the fit.
-            yield subject, features, real, min(len(path), 60) ** 0.5
+            yield subject, features, real, min(len(path), 100) ** 0.75 * (REAL_WEIGHT if real else 1)

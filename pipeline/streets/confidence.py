@@ -23,6 +23,7 @@ BELIEVED = 0.5
 _LONG, _VERY_LONG = 60.0, 200.0
 # A ridge with another at these offsets is often a pavement, a verge or a ditch.
 _BESIDE = np.array([-16.0, -13, -10, -7, 7, 10, 13, 16])
+_CLEAR_OF_ENDS = 6
 # A wing or a fence is believed once it is this long, in metres.
 _SHORTEST_STRUCTURE = 6.0
 # A spoke is a street of its own if this part of it lies this many metres from the others.
@@ -71,11 +72,14 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
         is_raised = layers.raised.at(edge.path) > STOREY
         measures["hidden"] = float((is_raised * (1 - layers.street.at(edge.path))).mean())
         measures["winding"] = min(float(turns(edge.path, 3).mean()), 0.5)
-        measures["beside"] = float(layers.street.at(across(edge.path[::2], _BESIDE)).max(1).mean())
+        # Near its ends, the streets that it meets lie beside it.
+        sides = across(edge.path, _BESIDE)[_CLEAR_OF_ENDS : -_CLEAR_OF_ENDS : 2]
+        measures["beside"] = float(layers.street.at(sides).max(axis=1).sum() / (len(sides) + 2))
     loose = edge.loose_ends
     joined = [Exit(edge, side) for side in (0, 1) if len(edge.nodes[side].exits) > 1]
     dead_ends = sum(not layers.is_open(end) for end in loose)
     shortness = math.log(_LONG / min(max(edge.length, 4.0), _LONG))
+    is_needed = not loose and not _is_bypassed(edge)
     forks = [measures["end" if end.side else "start"] for end in joined]
     return {
         "constant": 1.0,
@@ -88,7 +92,8 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
         "length": math.log(min(max(edge.length, _LONG), _VERY_LONG) / _LONG),
         "junction": min(forks, default=0.0),
         "runs on": sum(_onward(end, layers) for end in joined),
-        "bypassed": not loose and _is_bypassed(edge),
+        "needed": is_needed,
+        "short and needed": is_needed * shortness,
         "shortness": shortness * (not loose),
         "dead ends": dead_ends,
         "short dead ends": dead_ends * shortness,

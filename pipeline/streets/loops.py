@@ -63,7 +63,8 @@ def _exits(face: list[Exit]) -> int:
 def _ring(face: list[Exit], layers: Layers) -> Node | None:
     if not layers.of_streets or _exits(face) < 3:
         return None
-    places = np.vstack([leaving.path[1:] for leaving in face])
+    # Thinning draws a ring out towards each exit.
+    places = np.vstack([e.path[2:-2] if len(e.path) > 5 else e.path[1:] for e in face])
     offsets = places - places[0]
     design = np.column_stack([2 * offsets, np.ones(len(offsets))])
     middle = places[0] + np.linalg.lstsq(design, (offsets**2).sum(axis=1))[0][:2]
