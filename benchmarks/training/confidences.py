@@ -86,4 +86,9 @@ def _examples(street_map, labels: Labels) -> Iterator[tuple]:
     for subject, features, path, metres in met.values():
         if (real := is_real(path, metres)) is not None:
             # A long street matters more, but no one street may decide the fit.
-            yield subject, features, real, min(len(path), 100) ** 0.75 * (REAL_WEIGHT if real else 1)
+            yield (
+                subject,
+                features,
+                real,
+                min(len(path), 100) ** 0.75 * (REAL_WEIGHT if real else 1),
+            )

@@ -73,7 +73,7 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
         measures["hidden"] = float((is_raised * (1 - layers.street.at(edge.path))).mean())
         measures["winding"] = min(float(turns(edge.path, 3).mean()), 0.5)
         # Near its ends, the streets that it meets lie beside it.
-        sides = across(edge.path, _BESIDE)[_CLEAR_OF_ENDS : -_CLEAR_OF_ENDS : 2]
+        sides = across(edge.path, _BESIDE)[_CLEAR_OF_ENDS:-_CLEAR_OF_ENDS:2]
         measures["beside"] = float(layers.street.at(sides).max(axis=1).sum() / (len(sides) + 2))
     loose = edge.loose_ends
     joined = [Exit(edge, side) for side in (0, 1) if len(edge.nodes[side].exits) > 1]

@@ -12,7 +12,7 @@ from pipeline.streets.rasters import STOREY
 from pipeline.streets.street_map import HIDDEN, UNSURVEYED, StreetMap, Window
 
 # A street is open if the survey ends within these distances of its end, in metres.
-_AHEAD = np.array([[3.0], [6.0], [9.0]])
+_AHEAD = np.array([[3.0], [6.0], [9.0], [12.0]])
 
 
 class Layers:

@@ -69,8 +69,11 @@ def _prune(graph: Graph, layers: Layers, spared: Callable[[Edge], bool]) -> None
 
 
 def _is_inside_junction(edge: Edge, layers: Layers) -> bool:
-    is_short = edge.length < _SAME_JUNCTION * layers.cell
-    return is_short and all(len(node.exits) > 1 and not node.ring for node in edge.nodes)
+    reach = _SAME_JUNCTION * layers.cell
+    if layers.of_streets and reach <= edge.length < 2 * reach:
+        # The wider a crossing, the further apart thinning puts its two forks.
+        reach += layers.width.at(edge.path).max() / 2
+    return edge.length < reach and all(len(n.exits) > 1 and not n.ring for n in edge.nodes)
 
 
 def _merge_close(graph: Graph, layers: Layers) -> None:
