@@ -16,6 +16,7 @@ from pipeline.streets.graph import Edge, Exit
 from pipeline.streets.layers import Layers
 from pipeline.streets.paths import across, turns
 from pipeline.streets.rasters import STOREY
+from pipeline.streets.street_map import UNSURVEYED
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
 BELIEVED = 0.5
@@ -24,6 +25,7 @@ _LONG, _VERY_LONG = 60.0, 200.0
 # A ridge with another at these offsets is often a pavement, a verge or a ditch.
 _BESIDE = np.array([-16.0, -13, -10, -7, 7, 10, 13, 16])
 _CLEAR_OF_ENDS = 6
+_FLANKS = np.array([-10.0, 10.0])
 # A wing or a fence is believed once it is this long, in metres.
 _SHORTEST_STRUCTURE = 6.0
 # A spoke is a street of its own if this part of it lies this many metres from the others.
@@ -41,7 +43,7 @@ def load_weights() -> dict[str, Features]:
 def confidence_of(edge: Edge, layers: Layers) -> float:
     """The chance that the edge is real, given what its ends meet now."""
     if layers.of_streets:
-        return _chance("edge", edge_features(edge, layers))
+        return 0.0 if _is_rim(edge, layers) else _chance("edge", edge_features(edge, layers))
     return 1 / (1 + (_SHORTEST_STRUCTURE / (edge.length + 1e-9)) ** 4) if edge.loose_ends else 1.0
 
 
@@ -80,14 +82,16 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
     dead_ends = sum(not layers.is_open(end) for end in loose)
     shortness = math.log(_LONG / min(max(edge.length, 4.0), _LONG))
     is_needed = not loose and not _is_bypassed(edge)
+    # A carriageway has another beside it, and wet asphalt returns nothing, but the map is sure.
+    doubt = 1 - layers.strength(edge)
     forks = [measures["end" if end.side else "start"] for end in joined]
     return {
         "constant": 1.0,
         "strength": layers.strength(edge),
-        "void": measures["void"],
+        "void": measures["void"] * doubt,
         "hidden": measures["hidden"],
         "winding": measures["winding"],
-        "beside": measures["beside"],
+        "beside": measures["beside"] * doubt,
         "company": min((_company(end, layers) for end in joined), default=0.0),
         "length": math.log(min(max(edge.length, _LONG), _VERY_LONG) / _LONG),
         "junction": min(forks, default=0.0),
@@ -105,6 +109,14 @@ def edge_features(edge: Edge, layers: Layers) -> Features:
 def _chance(subject: str, features: Features) -> float:
     weights = load_weights()[subject]
     return 1 / (1 + math.exp(-sum(weights[name] * value for name, value in features.items())))
+
+
+def _is_rim(edge: Edge, layers: Layers) -> bool:
+    """A line that meets nothing, with one flank off the survey, may be any strip of open ground."""
+    if len(edge.loose_ends) < 2:
+        return False
+    left, right = (layers.seen.at(across(edge.path, _FLANKS), 0) == UNSURVEYED).T
+    return bool((left != right).mean() > 0.5)
 
 
 def _onward(leaving: Exit, layers: Layers) -> float:
