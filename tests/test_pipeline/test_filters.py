@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.errors import UsageError
-from pipeline.filters import STREET_CLASSES, PointFilter
+from pipeline.filters import PointFilter
 
 POINTS = SimpleNamespace(
     z=np.array([0.0, 1, 2, 3, 4, 5]),
@@ -36,12 +36,12 @@ def test_mask(options, kept):
 @pytest.mark.parametrize(
     ("options", "classes", "intensity"),
     [
-        ({}, STREET_CLASSES, "auto"),
+        ({}, None, "auto"),
         ({"classes": "all"}, None, "auto"),
         ({"classes": "11,2"}, (2, 11), "auto"),
         ({"classes": "6"}, (6,), None),
         ({"classes": "6", "intensity": "Auto"}, (6,), "auto"),
-        ({"intensity": "all"}, STREET_CLASSES, None),
+        ({"intensity": "all"}, None, None),
         ({"height": "0.5:3"}, None, None),
     ],
 )
