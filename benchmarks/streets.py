@@ -11,7 +11,7 @@ import json
 import sys
 import tempfile
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 from unittest.mock import patch
@@ -143,16 +143,23 @@ def bearing_errors(site, label):
 
 def score_sites(labels, map_of, unit_of, seeds, is_filtered=False):
     """Each site is moved in a random direction for each seed, or with its filter not at all."""
-    counts, errors = Counter(), []
+    batches = defaultdict(list)
     for label, seed in ((label, seed) for label in labels for seed in seeds):
-        unit_m, point_filter = unit_of(label["scene"]), scenes.STREETS
+        point_filter = scenes.STREETS
         turn = np.random.default_rng([zlib.crc32(label["id"].encode()), seed]).random()
-        step = MOVED_METRES / unit_m * np.exp(2j * np.pi * turn)
+        step = MOVED_METRES / unit_of(label["scene"]) * np.exp(2j * np.pi * turn)
         if is_filtered:
             given = label["classes"], label["intensity"] or "all"
             step, point_filter = 0j, PointFilter.parse(*given, streets=True)
         request = SiteRequest("", label["x"] + step.real, label["y"] + step.imag, label["radius"])
-        site = sites.measure_site(map_of(label["scene"], point_filter), request, unit_m).site
+        batches[label["scene"], point_filter].append((label, request))
+    results = []
+    for (name, point_filter), batch in batches.items():
+        own, requests = zip(*batch, strict=True)
+        measured = sites.measure_sites(map_of(name, point_filter), requests, unit_of(name))
+        results += zip(own, (found.site for found in measured), strict=True)
+    counts, errors = Counter(), []
+    for label, site in results:
         paired, is_right = bearing_errors(site, label)
         errors += paired
         counts["sites" if label["arms"] else "empty"] += 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from mcda.arrays import Floats
 from pipeline.results import Arm
-from pipeline.streets.confidence import BELIEVED, confidence_of, spoke_confidence
+from pipeline.streets.confidence import BELIEVED, spoke_confidence
 from pipeline.streets.graph import Exit, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.midlines import bearings_at, fit_midline, meeting_point
@@ -37,7 +37,7 @@ def measure_arms(node: Node, radius: float, layers: Layers) -> Figure:
     reach = min(_FIT_RADII * radius, _LONGEST_FIT)
     exits: list[Exit | None] = list(node.exits)
     routes = [_route(leaving, max(radius, reach) + node.ring) for leaving in node.exits]
-    confidences = [confidence_of(leaving.edge, layers) for leaving in node.exits]
+    confidences = [leaving.edge.confidence for leaving in node.exits]
     midlines = [fit_midline(route, node, reach, layers) for route in routes]
     center = node.place if node.ring else meeting_point(node.place, midlines)
     profile, spokes = find_spokes(center, radius, layers)

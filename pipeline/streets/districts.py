@@ -48,6 +48,10 @@ class Traced(Struct, frozen=True):
     stretches: list[Stretch]
 
 
+def district_at(x: float, y: float) -> District:
+    return District(*(int(value // (_BLOCKS_A_SIDE * BLOCK_SIZE)) for value in (x, y)))
+
+
 def districts_of(blocks: Iterable[Square]) -> list[District]:
     return sorted({District(b.column // _BLOCKS_A_SIDE, b.row // _BLOCKS_A_SIDE) for b in blocks})
 

@@ -6,7 +6,7 @@ them in a `Memory`, and repeat only those whose points have changed.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -15,13 +15,13 @@ from pipeline.filters import PointFilter
 from pipeline.inputs.site_list import SiteRequest
 from pipeline.results import Link
 from pipeline.store.archive import Archive
-from pipeline.streets.districts import District, Traced, districts_of, trace_district
+from pipeline.streets.districts import District, Traced, district_at, districts_of, trace_district
 from pipeline.streets.findings import Findings
 from pipeline.streets.joining import join_districts
 from pipeline.streets.junctions import Measured, with_gaps
 from pipeline.streets.mapping import block_window, map_block
 from pipeline.streets.model import WEIGHTS
-from pipeline.streets.sites import measure_site, site_window
+from pipeline.streets.sites import measure_sites, site_window
 from pipeline.streets.street_map import BLOCK_SIZE, MapBlock, Square, StreetMap, blocks_under
 
 Answer = TypeVar("Answer")
@@ -29,7 +29,7 @@ Compute = Callable[[list[int]], Iterable[tuple[int, Answer]]]
 
 # Rough costs on one core, which decide between threads and processes.
 _SECONDS_A_BLOCK, _SECONDS_A_DISTRICT, _SECONDS_A_SITE = 0.06, 0.05, 0.003
-_SITES_A_TASK = 64
+_SITES_A_TASK = 256
 NOTHING_FOUND = "Nothing was found: no {} shows in these points."
 
 
@@ -69,7 +69,7 @@ def find_streets(
             sought = "street" if point_filter.seeks_streets else "wing, wall or fence"
             warnings.append(NOTHING_FOUND.format(sought))
     else:
-        sites = measure_sites(street_map, requests, archive.unit_m, cluster, memory)
+        sites = find_sites(street_map, requests, archive.unit_m, cluster, memory)
     return Findings(
         sites=[with_gaps(found.site, archive) for found in sites],
         links=links,
@@ -83,7 +83,8 @@ def plan_blocks(archive: Archive, requests: Sequence[SiteRequest] | None = None)
     """The blocks that may hold points or, with `requests`, those that the sites need."""
     if requests is None:
         return [Square(*at) for at in archive.occupied_blocks(BLOCK_SIZE / archive.unit_m)]
-    needed = {b for request in requests for b in blocks_under(site_window(request, archive.unit_m))}
+    windows = {site_window(request, archive.unit_m) for request in requests}
+    needed = {block for window in windows for block in blocks_under(window)}
     return [b for b in sorted(needed) if archive.within(*block_window(b, archive.unit_m)).tiles]
 
 
@@ -131,19 +132,20 @@ def trace_network(
     return join_districts(memory.obtain(questions, Traced, compute), unit_m)
 
 
-def measure_sites(
+def find_sites(
     street_map: StreetMap,
     requests: Sequence[SiteRequest],
     unit_m: float,
     cluster: Cluster,
     memory: Memory,
 ) -> list[Measured]:
-    parts = [street_map.within(site_window(request, unit_m)) for request in requests]
+    within = cache(street_map.within)
+    parts = [within(site_window(request, unit_m)) for request in requests]
 
     def compute(indices: list[int]) -> Iterator[tuple[int, Measured]]:
         near = defaultdict(list)
         for position, i in enumerate(indices):
-            near[min(parts[i].blocks, default=None)].append(position)
+            near[district_at(requests[i].x * unit_m, requests[i].y * unit_m)].append(position)
         batches = [
             group[start : start + _SITES_A_TASK]
             for group in near.values()
@@ -173,5 +175,4 @@ def _trace(unit_m: float, task: tuple[StreetMap, District]) -> Traced:
 
 
 def _measure(unit_m: float, task: tuple[StreetMap, list[SiteRequest]]) -> list[Measured]:
-    street_map, requests = task
-    return [measure_site(street_map, request, unit_m) for request in requests]
+    return measure_sites(*task, unit_m)

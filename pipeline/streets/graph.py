@@ -24,6 +24,8 @@ class Edge:
 
     def __init__(self, start: Node, end: Node, path: Floats) -> None:
         self.nodes, self.path = (start, end), path
+        # Set when the graph has been pruned.
+        self.confidence = 0.0
         self.measures: dict[str, float] = {}
         self.headings: dict[tuple[int, float], Floats] = {}
 
@@ -39,6 +41,17 @@ class Edge:
     def loose_ends(self) -> "list[Exit]":
         """Its exits from the nodes that no other edge meets."""
         return [node.exits[0] for node in self.nodes if len(node.exits) == 1]
+
+    def node_at(self, vertex: int) -> Node:
+        """A node from which both parts of the edge lead away. The graph is left as it is."""
+        if vertex in (0, len(self.path) - 1):
+            return self.nodes[vertex > 0]
+        node = Node(self.path[vertex])
+        for end, path in zip(self.nodes, (self.path[vertex::-1], self.path[vertex:]), strict=True):
+            part = Edge(node, end, path.copy())
+            part.confidence = self.confidence
+            node.exits.append(Exit(part, 0))
+        return node
 
 
 class Exit(NamedTuple):
@@ -123,8 +136,8 @@ class Graph:
             return edge.nodes[vertex > 0]
         node = Node(edge.path[vertex])
         self.remove(edge)
-        self.add(edge.nodes[0], node, edge.path[: vertex + 1])
-        self.add(node, edge.nodes[1], edge.path[vertex:])
+        self.add(edge.nodes[0], node, edge.path[: vertex + 1]).confidence = edge.confidence
+        self.add(node, edge.nodes[1], edge.path[vertex:]).confidence = edge.confidence
         return node
 
     def shorten(self, leaving: Exit, vertex: int) -> None:

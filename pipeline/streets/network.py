@@ -41,9 +41,10 @@ def trace(layers: Layers) -> Graph:
     merge_islands(graph, layers)
     _merge_close(graph, layers)
     _prune(graph, layers, spared=lambda _: False)
-    for edge in graph:
+    for edge, confidence in [(edge, confidence_of(edge, layers)) for edge in graph]:
         graph.remove(edge)
-        graph.add(*edge.nodes, centered(edge.path, layers)).measures = edge.measures
+        moved = graph.add(*edge.nodes, centered(edge.path, layers))
+        moved.confidence, moved.measures = confidence, edge.measures
     if not layers.of_streets:
         _split_corners(graph)
     return graph

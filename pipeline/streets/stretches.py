@@ -5,7 +5,6 @@ import shapely
 from msgspec import Struct
 
 from mcda.arrays import Floats
-from pipeline.streets.confidence import confidence_of
 from pipeline.streets.graph import Edge
 from pipeline.streets.layers import Layers
 from pipeline.streets.levels import HEADROOM
@@ -55,7 +54,7 @@ def describe_stretch(
         rise=float(known[-1] - known[0]) if len(known) else 0.0,
         bridge=layers.of_streets and _is_bridge(path, width, levels, layers),
         divided=_paired_share(path, layers) if edge.length > _SHORTEST_CARRIAGEWAY else 0.0,
-        confidence=confidence_of(edge, layers),
+        confidence=edge.confidence,
     )
 
 

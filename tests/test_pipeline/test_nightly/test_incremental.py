@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import laspy
+import numpy as np
 import pytest
 
 from tests.nights import snapshot
@@ -34,11 +35,17 @@ def test_an_unchanged_night_reads_no_points_and_starts_no_cluster(job):
 
 @pytest.mark.parametrize("sites", ["sites.csv", None])
 def test_only_what_a_tile_touches_is_analysed_again(job, sites):
+    # A site depends on its whole district, so one is put in another.
+    far = laspy.read(job.tiles / "tile_1_1.laz")
+    far.x = far.x + 2000
+    far.write(job.tiles / "far.laz")
+    with (job.folder / "sites.csv").open("a") as file:
+        file.write(f"\nfar,{np.mean(far.x)},{np.mean(far.y)}")
     job.configure(sites=sites)
     job.night()
     job.deliver("new", CORNER)
     summary = job.night()
-    assert summary["tiles"] == {"total": 16, "added": 0, "changed": 1, "removed": 0, "skipped": 0}
+    assert summary["tiles"] == {"total": 17, "added": 0, "changed": 1, "removed": 0, "skipped": 0}
     assert summary["work"]["analyzed"] > 0 and summary["work"]["reused"] > 0
     assert job.results() == job.from_scratch()
 
