@@ -31,6 +31,7 @@ from pipeline.streets import arms, sites, spokes
 from pipeline.streets.finder import NoMemory, trace_network
 from pipeline.streets.graph import Graph
 from pipeline.streets.skeleton import ridge_lines
+from tests.street_sites import Score, score_site
 
 TARGETS = {
     "recall": 0.9,
@@ -39,7 +40,7 @@ TARGETS = {
     "correctness": 0.92,
     "routes": 0.85,
 }
-RIGHT_SITES, NEAR_DEGREES, MOVED_METRES = 0.9, 10, 3
+RIGHT_SITES, MOVED_METRES = 0.9, 3
 # Each takes one part of the search for arms away.
 ABLATIONS = {
     "as it is": [],
@@ -124,23 +125,6 @@ def truths(result, labels, unit_m):
     return [row for row in rows if row[2] is not None]
 
 
-def bearing_errors(site, label):
-    """The errors of the arms paired one to one, and whether the site is exactly right."""
-
-    def apart(first, second):
-        return abs((first - second + 180) % 360 - 180)
-
-    found, true = [arm.bearing for arm in site.spokes], [arm["bearing"] for arm in label["arms"]]
-    errors = []
-    for error, ours, theirs in sorted((apart(f, t), f, t) for f in found for t in true):
-        if error <= NEAR_DEGREES and ours in found and theirs in true:
-            found.remove(ours)
-            true.remove(theirs)
-            errors.append(error)
-    false = [f for f in found if all(apart(f, o) > NEAR_DEGREES for o in label["optional"])]
-    return errors, not true and not false
-
-
 def score_sites(labels, map_of, unit_of, seeds, is_filtered=False):
     """Each site is moved in a random direction for each seed, or with its filter not at all."""
     batches = defaultdict(list)
@@ -153,24 +137,15 @@ def score_sites(labels, map_of, unit_of, seeds, is_filtered=False):
             step, point_filter = 0j, PointFilter.parse(*given, streets=True)
         request = SiteRequest("", label["x"] + step.real, label["y"] + step.imag, label["radius"])
         batches[label["scene"], point_filter].append((label, request))
-    results = []
+    score = Score()
     for (name, point_filter), batch in batches.items():
         own, requests = zip(*batch, strict=True)
         measured = sites.measure_sites(map_of(name, point_filter), requests, unit_of(name))
-        results += zip(own, (found.site for found in measured), strict=True)
-    counts, errors = Counter(), []
-    for label, site in results:
-        paired, is_right = bearing_errors(site, label)
-        errors += paired
-        counts["sites" if label["arms"] else "empty"] += 1
-        counts["right" if label["arms"] else "left empty"] += is_right
-        counts["arms"] += len(label["arms"])
-    share, wrong = counts["right"] / counts["sites"], counts["empty"] - counts["left empty"]
-    arms_found = f"{len(errors) / counts['arms']:.0%} of arms, {np.median(errors):.1f}°"
-    return (
-        share,
-        f"{share:.0%} of {counts['sites']}; {arms_found}; {wrong} of {counts['empty']} empty",
-    )
+        score = sum(map(score_site, (found.site for found in measured), own), score)
+    share = score.right / score.sites
+    arms_found = f"{len(score.errors) / score.arms:.0%} of arms, {np.median(score.errors):.1f}°"
+    empty = f"{score.empty_given_arms} of {score.empty} empty"
+    return share, f"{share:.0%} of {score.sites}; {arms_found}; {empty}"
 
 
 def all_sites(names, map_of, unit_of, seeds) -> None:
