@@ -22,19 +22,18 @@ LINE_SPREAD, JUNCTION_SPREAD = 2.2, 4.0
 OPTIONAL_WEIGHT = 0.15
 # Seeds of generated towns below this are left to the tests and benchmarks.
 FIRST_TOWN = 10_000
+# A scene with only a site or two counts as this much street.
+_LEAST_KM = 0.4
 MOST_DENSITY, LEAST_DENSITY = 10.0, 0.22
 
 
-def real_examples(
-    name: str, per_root_km: float, lap: int = 0
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def real_examples(name: str, per_root_km: float) -> list[tuple[np.ndarray, np.ndarray]]:
     """Large scenes give more examples, but not in proportion, since variety matters more."""
     scene = load_scene(name)
-    rng = np.random.default_rng([*name.encode(), *[lap] * lap])
+    rng = np.random.default_rng([*name.encode()])
     streets = shapely.MultiLineString([line for line, _ in scene.streets])
-    count = round(per_root_km * (streets.length / 1000) ** 0.5) or 4
-    # The second lap dwells on the scenes that have only a site or two.
-    count = max(count, round(0.58 * per_root_km)) if lap and not streets.is_empty else count
+    kilometres = max(streets.length / 1000, _LEAST_KM)
+    count = round(per_root_km * kilometres**0.5) if streets.length else 4
     streets = scene.area.boundary if streets.is_empty else streets
     examples = []
     while len(examples) < count:
@@ -107,25 +106,29 @@ def _turned(rng, scene, middle):
 def _rebuilt(rng, scene):
     """Sometimes close a stretch of street, so that the model goes by what it sees there."""
     long = [i for i, (line, _) in enumerate(scene.streets) if line.length > 70]
-    if not long or rng.random() > 0.3:
+    if not long or rng.random() > 0.4:
         return scene
     streets = list(scene.streets)
     line, width = streets.pop(rng.choice(long))
-    length = rng.uniform(30, 65)
+    is_built = rng.random() < 0.4
+    length = rng.uniform(8, 45) if is_built else rng.uniform(30, 65)
     start = rng.uniform(1, line.length - length - 1)
     closed = substring(line, start, start + length)
     on, near = (
         shapely.contains_xy(closed.buffer(width / 2 + more, cap_style="flat"), scene.x, scene.y)
-        for more in (rng.uniform(0.5, 3), 25)
+        for more in (rng.uniform(0.5, 10 if is_built else 3), 25)
     )
     others = shapely.MultiLineString([other for other, _ in streets])
-    if on.sum() < 20 or others.dwithin(closed, 6):
+    if on.sum() < 20 or others.dwithin(closed, 12 if is_built else 6):
         return scene
     z, brightness = scene.z.copy(), scene.brightness.copy()
     level = np.quantile(z[on], 0.3)
     verge = brightness[near & (abs(z - level) < 1.5)]
-    if rng.random() < 0.25:
+    if is_built:
         z[on] = np.maximum(z[on], level + rng.uniform(4, 12))
+        if len(verge) > 50 and rng.random() < 0.7:
+            roof = rng.uniform(0.15, 0.85) + rng.uniform(-0.15, 0.15, on.sum())
+            brightness[on] = np.quantile(verge, roof)
     elif len(verge) > 50 and np.median(brightness[on]) < np.quantile(verge, 0.4):
         brightness[on] = rng.choice(verge[verge >= np.quantile(verge, 0.55)], on.sum())
     else:
@@ -136,7 +139,7 @@ def _rebuilt(rng, scene):
 
 
 def _example(rng, scene):
-    """The channels as int8 and the `TARGETS` as float16, both with their kind first."""
+    """The channels as int8, and the `TARGETS` as float16 with their kind first."""
     area, usable = scene.area, np.ones(len(scene.x), bool)
     if rng.random() < 0.3:
         # A survey may end anywhere.
@@ -157,7 +160,7 @@ def _example(rng, scene):
     x, y, z = map(np.ascontiguousarray, (scene.x, scene.y, scene.z))
     cells.add(cells.locate(x, y, 1.0, usable), z, brightness, scene.lines, 0)
     channels = draw_rasters(cells, keep_sign).channels
-    return np.rint(channels.transpose(2, 0, 1) * 127).astype(np.int8), _targets(scene, area)
+    return np.rint(channels * 127).astype(np.int8), _targets(scene, area)
 
 
 def _targets(scene, area):

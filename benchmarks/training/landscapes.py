@@ -89,8 +89,8 @@ def make_landscape(seed: int) -> Scene:
     layout = lay_out(rng, SIZE, place)
     asphalt = rng.choice([rng.uniform(0.15, 0.55), rng.uniform(0.55, 0.9)], p=(0.8, 0.2))
     asphalt = min(asphalt, 0.6) if place in ("bare", "country") else asphalt
-    if rng.random() < 0.08:
-        asphalt = rng.uniform(1.3, 2)
+    if rng.random() < (0.25 if place == "country" else 0.08):
+        asphalt = rng.uniform(0.8 if place == "country" else 1.3, 2)
     paving = asphalt * rng.uniform(0.9, 1.5) + rng.uniform(0, 0.3)
     sidewalk = rng.uniform(1, 4) if place in ("city", "canals") else rng.choice([0.2, 1.5, 2.5])
     if place == "city" and rng.random() < 0.4:
@@ -156,7 +156,11 @@ def _shape_land(rng, layers, layout, public, place):
     if layout.earthwork:
         line, width, rise = layout.earthwork
         crown = mask_of([(line, width)])
-        bank = np.clip(1 - ndimage.distance_transform_edt(~crown, CELL) / (1.7 * abs(rise)), 0, 1)
+        # A viaduct or a trench has walls for banks.
+        run = rng.choice([1.7, 1.7, 0.01]) * abs(rise)
+        bank = np.clip(1 - ndimage.distance_transform_edt(~crown, CELL) / run, 0, 1)
+        if rng.random() < 0.4:
+            bank *= np.clip(0.8 + 0.5 * noise(rng, 130), 0, 1)
         crossed = mask_of([(street, wide + 3) for street, wide in layout.streets])
         terrain += rise * bank * (~crossed | (crown & (rise > 0)))
     return terrain + ndimage.gaussian_filter(layers["relief"], 0.7)

@@ -39,8 +39,9 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
     spacing, winding = rng.uniform(least, most), rng.choice([0, 0.3, 1, 2], p=(0.3, 0.3, 0.3, 0.1))
     narrow = place in ("canals", "country") or (place == "city" and rng.random() < 0.4)
     widths = (2.5, 6.5) if narrow else (4.5, 11)
-    if place in ("bare", "city") and rng.random() < 0.25:
-        widths = 3, 20
+    if place in ("bare", "city", "works") and rng.random() < 0.3:
+        widths = rng.choice([3, 10]), 26
+        spacing = max(spacing, 60)
 
     def through(across: float) -> shapely.LineString:
         start = size * (0.5 + 0.5j) + layout.heading * size * complex(-0.8, across)
@@ -60,8 +61,8 @@ def lay_out(rng: np.random.Generator, size: float, place: str) -> Layout:
         width, median = rng.uniform(6, 11), rng.uniform(2.5, 14)
         layout.streets += [(beside(main, s * (width + median) / 2), width) for s in (1, -1)]
     elif place != "country" or rng.random() < 0.85:
-        layout.streets.append((main, rng.uniform(*widths) * rng.choice([1, 1, 1.6])))
-    if place not in ("canals", "bare") and rng.random() < 0.55:
+        layout.streets.append((main, min(rng.uniform(*widths) * rng.choice([1, 1, 1.6]), 28)))
+    if place != "canals" and rng.random() < 0.55:
         _add_barrier(rng, layout, second)
     for _ in range(tries if layout.streets else 0):
         _branch(rng, layout, size, spacing, winding, rng.uniform(*widths))

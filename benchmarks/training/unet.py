@@ -1,6 +1,5 @@
 """The street model in PyTorch, its training, and its export for `pipeline.streets.model`."""
 
-import copy
 from pathlib import Path
 
 import numpy as np
@@ -11,40 +10,41 @@ from torch.nn import functional
 from pipeline.streets.rasters import CHANNELS, TONE
 
 # Channels at 2, 4, 8 and 16 m, and the residual layers at each on the way down and up.
-WIDTHS, DOWN, UP = (16, 32, 64, 64), (1, 2, 2, 3), (1, 2, 1)
+WIDTHS, DOWN, UP = (16, 32, 64, 96), (1, 2, 2, 3), (1, 2, 1)
 STEM = 32
 N_OUTPUTS = 6
 CROP, BATCH = 128, 12
+RATE, DECAY = 0.015, 0.03
 GENERATED_SHARE = 0.33
 INVERTED_SHARE = 0.14
 
 
-class Layer(nn.Sequential):
+class Layer(nn.Module):
+    """A convolution and its norm. A kernel of side 2 halves the raster."""
+
     def __init__(self, inputs, outputs, size):
-        super().__init__(
-            nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False), nn.BatchNorm2d(outputs)
-        )
+        super().__init__()
+        self.shape, self.norm = (outputs, size, size, inputs), nn.BatchNorm2d(outputs)
+        self.matrix = nn.Parameter(nn.init.orthogonal_(torch.empty(outputs, size**2 * inputs)))
+
+    def forward(self, x):
+        kernel, size = self.matrix.view(self.shape).permute(0, 3, 1, 2), self.shape[1]
+        return self.norm(functional.conv2d(x, kernel, None, 2 - size % 2, (size - 1) // 2))
 
     def folded(self):
         """The kernel as (rows, columns, inputs, outputs) and the bias, with the norm in them."""
-        conv, norm = self
-        scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
-        return conv.weight.permute(2, 3, 1, 0) * scale, norm.bias - norm.running_mean * scale
-
-
-class Halving(Layer):
-    def __init__(self, inputs, outputs):
-        super().__init__(inputs, outputs, 1)
-        self[0] = nn.Conv2d(inputs, outputs, 2, stride=2, bias=False)
+        scale = self.norm.weight / torch.sqrt(self.norm.running_var + self.norm.eps)
+        kernel = self.matrix.view(self.shape).permute(1, 2, 3, 0)
+        return kernel * scale, self.norm.bias - self.norm.running_mean * scale
 
 
 class UNet(nn.Module):
     def __init__(self):
         super().__init__()
-        layers = {"stem": Halving(len(CHANNELS), STEM), "enter0": Layer(STEM, WIDTHS[0], 3)}
+        layers = {"stem": Layer(len(CHANNELS), STEM, 2), "enter0": Layer(STEM, WIDTHS[0], 1)}
         for level, width in enumerate(WIDTHS):
             if level:
-                layers[f"enter{level}"] = Halving(WIDTHS[level - 1], width)
+                layers[f"enter{level}"] = Layer(WIDTHS[level - 1], width, 2)
                 layers[f"leave{level}"] = Layer(width, WIDTHS[level - 1], 1)
             for way, counts in (("down", DOWN), ("up", (*UP, 0))):
                 layers |= {
@@ -82,26 +82,25 @@ def draw_batch(rng, real, generated):
     """Random crops, each mirrored, turned and inverted by chance."""
     inputs, targets = [], []
     while len(inputs) < BATCH:
-        pool = generated if not real or rng.random() < GENERATED_SHARE else real
+        pool = generated if rng.random() < GENERATED_SHARE else real
         channels, target = pool[rng.integers(len(pool))]
         row, column = rng.integers(0, target.shape[1] - CROP // 2 + 1, 2)
-        target = target[:, row:, column:][:, : CROP // 2, : CROP // 2].astype(np.float32)
+        target = torch.from_numpy(target[:, row:, column:][:, : CROP // 2, : CROP // 2]).float()
         if target[-1].mean() < 0.15 * rng.random() ** 2 + 0.005:
             continue
-        channels = channels[:, 2 * row :, 2 * column :][:, :CROP, :CROP]
-        for axis in (1, 2):
+        channels = torch.from_numpy(channels[2 * row :, 2 * column :][:CROP, :CROP])
+        for axis in (0, 1):
             if rng.random() < 0.5:
-                channels, target = np.flip(channels, axis), np.flip(target, axis)
+                channels, target = channels.flip(axis), target.flip(axis + 1)
                 target[5] *= -1
         if rng.random() < 0.5:
-            channels, target = channels.swapaxes(1, 2), target.swapaxes(1, 2)
+            channels, target = channels.swapaxes(0, 1), target.swapaxes(1, 2)
             target[4] *= -1
-        inputs.append(channels.transpose(1, 2, 0))
+        inputs.append(channels)
         targets.append(target)
     gains = np.exp(rng.normal(0, 0.12, (BATCH, 1, 1, len(CHANNELS)))) / 127
     gains[rng.random(BATCH) < INVERTED_SHARE, ..., TONE] *= -1
-    x = torch.from_numpy(np.stack(inputs)).float() * torch.from_numpy(gains).float()
-    return x.permute(0, 3, 1, 2), torch.from_numpy(np.stack(targets))
+    return torch.stack(inputs), torch.from_numpy(gains).float(), torch.stack(targets)
 
 
 def loss_of(outputs, targets):
@@ -115,8 +114,9 @@ def loss_of(outputs, targets):
         return 3 * entropy + 1 - dice
 
     on = street * labelled / ((street * labelled).sum() + 1)
+    # A gap at a junction breaks many routes, so it costs more than one along a street.
     return (
-        heat(outputs[:, 0], street, weight)
+        heat(outputs[:, 0], street, weight * (1 + 2 * junction))
         + 0.3 * heat(outputs[:, 1], way, labelled)
         + 0.25 * heat(outputs[:, 2], junction, weight)
         + 0.4 * (on * (outputs[:, 3] - width).abs()).sum()
@@ -124,29 +124,53 @@ def loss_of(outputs, targets):
     )
 
 
-def train(real, generated, steps: int, start: UNet | None = None, seed: int = 0) -> UNet:
+class Muon(torch.optim.Optimizer):
+    """Momentum whose singular values are all made about 1. It needs half the steps of AdamW here.
+
+    PyTorch's own works in bfloat16, which many processors only emulate.
+    """
+
+    @torch.no_grad()
+    def step(self):
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            mean = self.state[matrix].setdefault("mean", torch.zeros_like(matrix))
+            step = matrix.grad.lerp(mean.lerp_(matrix.grad, 0.1), 0.9)
+            step /= step.norm() + 1e-7
+            # Newton-Schulz iterations, with the coefficients of Jordan et al. (2024).
+            for _ in range(4):
+                gram = step @ step.T
+                step = 3.4445 * step + (2.0315 * gram @ gram - 4.775 * gram) @ step
+            matrix.mul_(1 - group["lr"] * DECAY).sub_(step, alpha=group["lr"])
+
+
+def train(real, generated, steps: int, seed: int = 0) -> UNet:
     """`real` and `generated` are lists of examples."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    model = (copy.deepcopy(start) if start else UNet()).to(memory_format=torch.channels_last)
-    kernels = [p for p in model.parameters() if p.ndim > 1]
-    others = [p for p in model.parameters() if p.ndim == 1]
-    groups = [{"params": kernels, "weight_decay": 0.08}, {"params": others, "weight_decay": 0}]
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 5e-3, total_steps=steps, pct_start=0.05, anneal_strategy="linear"
-    )
-    model.train()
+    model = UNet().train()
+    matrices = [p for p in model.parameters() if p.ndim == 2]
+    others = [p for p in model.parameters() if p.ndim != 2]
+    optimizers = [
+        Muon(matrices, {"lr": RATE}),
+        torch.optim.AdamW(others, 5e-3, weight_decay=0, fused=True),
+    ]
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(o, lambda i: min((i + 1) / 100, 1 - i / steps))
+        for o in optimizers
+    ]
+
+    @torch.compile
+    def batch_loss(inputs, gains, targets):
+        return loss_of(model((inputs * gains).permute(0, 3, 1, 2)), targets)
+
     total = 0.0
     for step in range(1, steps + 1):
-        inputs, targets = draw_batch(rng, real, generated)
-        with torch.autocast("cpu", torch.bfloat16):
-            outputs = model(inputs)
-        loss = loss_of(outputs.float().contiguous(), targets)
-        optimizer.zero_grad()
+        loss = batch_loss(*draw_batch(rng, real, generated))
+        model.zero_grad()
         loss.backward()
-        optimizer.step()
-        schedule.step()
+        for part in (*optimizers, *schedules):
+            part.step()
         total += loss.item()
         if step % 500 == 0:
             print(f"step {step} of {steps}: loss {total / 500:.3f}", flush=True)
