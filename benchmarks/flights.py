@@ -43,7 +43,7 @@ class Flight:
     def km2(self) -> float:
         return float(np.ptp(self.points["x"]) * np.ptp(self.points["y"])) / 1e6
 
-    def with_points(self, points: np.ndarray) -> "Flight":
+    def with_points(self, points: np.ndarray) -> Flight:
         return replace(self, points=points)
 
     def write(self, path: Path) -> Path:

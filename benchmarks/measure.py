@@ -6,11 +6,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from mcda.arrays import Floats
-
-T = TypeVar("T")
 
 _READ_X = """
 given <- commandArgs(TRUE); size <- as.numeric(given[2:3])
@@ -24,7 +21,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
-def timed(function: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+def timed[T](function: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     """The least wall time of `function`, and its last result."""
     seconds = []
     for _ in range(repeats):

@@ -9,7 +9,6 @@ first use. The blocked product's time is scaled up from a few thousand of its ro
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -25,10 +24,8 @@ from mcda.threads import limit_threads
 CHECKED_ROWS = 4000
 RARE_SHARE = 0.002
 
-T = TypeVar("T")
 
-
-def cpu_timed(function: Callable[[], T]) -> tuple[float, T]:
+def cpu_timed[T](function: Callable[[], T]) -> tuple[float, T]:
     start = time.process_time()
     result = function()
     return time.process_time() - start, result

@@ -58,7 +58,7 @@ def against_peers(is_quick: bool) -> None:
             ours = timed(partial(MCDA().fit, X), 5)[0]
             try:
                 theirs = peer(X)
-            except (FileNotFoundError, subprocess.CalledProcessError):
+            except FileNotFoundError, subprocess.CalledProcessError:
                 report(what, f"{ours:.3f} s; {name} is not installed")
                 continue
             found = f"{ours:.3f} s; {name} {theirs:.3f} s: {theirs / ours:.1f}×"

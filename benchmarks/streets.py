@@ -141,7 +141,7 @@ def score_sites(labels, map_of, unit_of, seeds, is_filtered=False):
     for (name, point_filter), batch in batches.items():
         own, requests = zip(*batch, strict=True)
         measured = sites.measure_sites(map_of(name, point_filter), requests, unit_of(name))
-        score = sum(map(score_site, (found.site for found in measured), own), score)
+        score = sum(map(score_site, (found.site for found in measured), own, strict=True), score)
     share = score.right / score.sites
     arms_found = f"{len(score.errors) / score.arms:.0%} of arms, {np.median(score.errors):.1f}°"
     empty = f"{score.empty_given_arms} of {score.empty} empty"

@@ -1,11 +1,11 @@
 # From the project's root:  docker build -f deploy/Dockerfile -t l1-mcda .
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.15-slim-trixie AS build
 COPY pyproject.toml README.md /source/
 COPY mcda /source/mcda
 COPY pipeline /source/pipeline
 RUN python -m venv /opt/mcda && /opt/mcda/bin/pip install --no-cache-dir "/source[s3]"
 
-FROM python:3.12-slim-bookworm
+FROM python:3.15-slim-trixie
 # Without OpenMP, numba aborts the process when two threads enter pynndescent.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \

@@ -2,6 +2,8 @@
 
 import warnings
 
+lazy from sklearn.exceptions import ConvergenceWarning
+
 
 class McdaError(Exception):
     """Base of every error that the command prints as one line."""
@@ -21,8 +23,6 @@ class FitWarning(UserWarning):
 
 def warn_unconverged(subject: str, limit: str) -> None:
     """Say that an iteration stopped at its limit."""
-    from sklearn.exceptions import ConvergenceWarning
-
     warnings.warn(
         f"{subject} did not converge in {limit}; the result is the best point reached.",
         ConvergenceWarning,

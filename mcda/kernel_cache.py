@@ -6,6 +6,7 @@ It otherwise refuses to define any cached function, whether ours or pynndescent'
 import os
 import stat
 import sys
+lazy import tempfile
 
 VARIABLE = "NUMBA_CACHE_DIR"
 
@@ -31,8 +32,6 @@ def _can_create(folder: str) -> bool:
 
 def _private_folder() -> str:
     """The same folder on every run, unless another user could have put code in it."""
-    import tempfile
-
     if hasattr(os, "getuid"):
         folder = os.path.join(tempfile.gettempdir(), f"mcda-kernels-{os.getuid()}")
         if not os.path.lexists(folder):

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy from threadpoolctl import ThreadpoolController
 
 # On NumPy arrays of fewer rows than this, threads would only wait for each other.
 FEWEST_THREADED_ROWS = 1 << 17
@@ -65,7 +64,9 @@ def serial_blas() -> Iterator[None]:
                     pass
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Yield `function(item)` in order, holding only a few results. Nested calls run serially."""
     items = list(items)
     count = thread_count()
@@ -90,6 +91,4 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")

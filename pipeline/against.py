@@ -1,7 +1,5 @@
 """`discover --against`: what the survey is compared with, and the comparison."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from contextlib import suppress
@@ -117,7 +115,7 @@ def _read_result(location: str) -> Counterpart | None:
         return None
     try:
         record = msgspec.json.decode(content, type=SitesResult)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         if is_file and name != _RESULT_FILE:
             return None
         record = None

@@ -1,18 +1,23 @@
 """`discover` and `sites` for Python, and the course that they share with their commands."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyproj
 
 from pipeline.cluster import Execution, open_cluster
 from pipeline.filters import PointFilter
-
-if TYPE_CHECKING:
-    from pipeline.inputs.site_list import SiteList
-    from pipeline.outputs.street_result import StreetResult
+lazy from pipeline.against import compare_with, read_counterpart
+lazy from pipeline.inputs.site_list import SiteList, load_sites
+lazy from pipeline.inputs.sources import find_sources
+lazy from pipeline.outputs.street_result import StreetResult
+lazy from pipeline.store.archive import Archive
+lazy from pipeline.store.opening import open_archive
+lazy from pipeline.store.repair import run_on_intact
+lazy from pipeline.streets.finder import find_streets
+lazy from pipeline.streets.findings import Findings
 
 Location = str | os.PathLike[str]
 
@@ -54,8 +59,6 @@ def sites(
     radius
         Metres to look from each site that gives no radius of its own; 25 by default.
     """
-    from pipeline.inputs.site_list import load_sites
-
     return _run("sites", inputs, load_sites(sites, radius), options)
 
 
@@ -73,13 +76,6 @@ def survey_streets(
     scratch: Location | None = None,
 ) -> StreetResult:
     """Read the inputs, and find the sites of `site_list` or else the whole network."""
-    from pipeline.inputs.sources import find_sources
-    from pipeline.outputs.street_result import StreetResult
-    from pipeline.store.archive import Archive
-    from pipeline.store.opening import open_archive
-    from pipeline.store.repair import run_on_intact
-    from pipeline.streets.finder import find_streets
-    from pipeline.streets.findings import Findings
 
     def find(archive: Archive) -> Findings:
         placing = archive.crs, archive.bounds, archive.input_crs
@@ -88,8 +84,6 @@ def survey_streets(
 
     other = None
     if against is not None:
-        from pipeline.against import compare_with, read_counterpart
-
         other = read_counterpart(against)
     listing = find_sources(inputs)
     if other:
@@ -132,8 +126,6 @@ def _run(
     if isinstance(files.get("columns"), str):
         files["columns"] = [column.strip() for column in files["columns"].split(",")]
     if files.get("crs") is not None and not isinstance(files["crs"], str):
-        import pyproj
-
         files["crs"] = pyproj.CRS(files["crs"]).to_string()
     given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     return survey_streets(

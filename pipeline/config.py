@@ -14,6 +14,7 @@ from msgspec import Meta
 from pipeline.cluster import Execution
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
+lazy from pipeline.inputs.area import is_typed_area
 
 MAX_BYTES = 8 << 20
 
@@ -157,11 +158,8 @@ def _anchor(config: Config, folder: Path) -> Config:
     inputs = [_locate(path, folder) for path in config.inputs]
     if PurePosixPath(paths["out"]).is_relative_to(paths["store"]):
         raise UsageError("out is the same folder as store, or lies in it; give each its own")
-    if isinstance(config.area, str):
-        from pipeline.inputs.area import is_typed_area
-
-        if not is_typed_area(config.area):
-            paths["area"] = _locate(config.area, folder)
+    if isinstance(config.area, str) and not is_typed_area(config.area):
+        paths["area"] = _locate(config.area, folder)
     return msgspec.structs.replace(config, inputs=inputs, **paths)
 
 

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
+lazy from fsspec.core import url_to_fs
+
 from pipeline.errors import OutputError, cause_of
 from pipeline.urls import is_web, redact, redact_within, split_url
+lazy from pipeline.web import WebFileSystem
 
 PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _BLOCK_BYTES = 1 << 20
@@ -70,12 +73,8 @@ def filesystem(location: str) -> Iterator[tuple[Any, str]]:
 
 
 def _connect(location: str) -> tuple[Any, str]:
-    from fsspec.core import url_to_fs
-
     url = split_url(location)
     if is_web(location):
-        from pipeline.web import WebFileSystem
-
         return WebFileSystem(url.prefix, url.login, url.query), url.place
     if not location.startswith(_S3):
         return url_to_fs(location)

@@ -1,19 +1,15 @@
 """Which points an analysis looks at, and how that is written on the command line."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
+lazy from numpy.typing import NDArray
 
 from pipeline.errors import UsageError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 GROUND = 2
 # 11 is the standard's road surface, and 17 its bridge deck, for which Dutch surveys use 26.

@@ -209,5 +209,5 @@ def _seconds(earlier: str | None, later: str | None) -> float | None:
     """The time between two dates in headers, if both are dates."""
     try:
         return (parsedate_to_datetime(later) - parsedate_to_datetime(earlier)).total_seconds()  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

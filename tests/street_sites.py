@@ -62,7 +62,7 @@ def score_labels(archive, cluster, labels, mode):
     given = PointFilter.parse([2], [0, 950], streets=True) if is_filtered else STREETS
     requests = [moved(label, metres / archive.unit_m, 0) for label in labels]
     sites = find_streets(archive, given, cluster, requests).sites
-    return sum(map(score_site, sites, labels), Score())
+    return sum(map(score_site, sites, labels, strict=True), Score())
 
 
 def moved(label, distance, seed):

@@ -2,8 +2,8 @@
 
 A model is first trained for each fold, without that fold's surveys. The confidences are fitted on
 those models' maps of the surveys that they have not seen, and `benchmarks.streets` scores them.
-Then the model that ships is trained on everything, for a second lap on new examples too.
-It takes about 75 minutes of one core that has bfloat16 instructions, and 10 GB.
+Then the model that ships is trained on everything, for longer.
+It takes about two and a quarter hours of one core, and 8 GB.
 """
 
 import json
@@ -19,9 +19,9 @@ from benchmarks.training.scenes import FOLDS, fold_of, labelled_scenes
 from benchmarks.training.unet import train
 from pipeline.streets import confidence, model
 
-# For each lap: its steps, and the new examples for each root of a kilometre of street.
-LAPS = (12_000, 80), (17_000, 60)
-GENERATED = 800
+FOLD_STEPS, STEPS = 5_000, 28_000
+# The examples for each root of a kilometre of real street, and the generated ones.
+REAL, GENERATED = 120, 1000
 
 
 def main() -> None:
@@ -37,24 +37,23 @@ def main() -> None:
     torch.set_num_threads(1)
 
     @cache
-    def examples(name: str, lap: int) -> list:
+    def examples(name: str) -> list:
         if name == "generated":
             return generated_examples(round(scale * GENERATED))
-        return real_examples(name, scale * LAPS[lap][1], lap)
+        return real_examples(name, scale * REAL)
 
-    def run(names: list[str], lap: int, start=None):
-        real = [e for name in names for past in range(lap + 1) for e in examples(name, past)]
-        return train(real, examples("generated", 0), round(scale * LAPS[lap][0]), start, lap)
+    def run(names: list[str], steps: int, path: Path) -> None:
+        real = [example for name in names for example in examples(name)]
+        train(real, examples("generated"), round(scale * steps)).export(path)
 
     names = labelled_scenes()
     for fold in FOLDS if given.only in (None, "folds") else ():
-        run([name for name in names if fold_of(name) != fold], 0).export(
-            given.folder / f"{fold}.npz"
-        )
+        others = [name for name in names if fold_of(name) != fold]
+        run(others, FOLD_STEPS, given.folder / f"{fold}.npz")
     if given.only in (None, "confidences"):
         confidences.write_text(json.dumps(fit_confidences(given.folder), indent=2) + "\n")
     if given.only in (None, "model"):
-        run(names, 1, run(names, 0)).export(weights)
+        run(names, STEPS, weights)
 
 
 if __name__ == "__main__":

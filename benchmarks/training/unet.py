@@ -100,7 +100,8 @@ def draw_batch(rng, real, generated):
         targets.append(target)
     gains = np.exp(rng.normal(0, 0.12, (BATCH, 1, 1, len(CHANNELS)))) / 127
     gains[rng.random(BATCH) < INVERTED_SHARE, ..., TONE] *= -1
-    return torch.stack(inputs), torch.from_numpy(gains).float(), torch.stack(targets)
+    batch = torch.stack(inputs) * torch.from_numpy(gains).float()
+    return batch.permute(0, 3, 1, 2), torch.stack(targets)
 
 
 def loss_of(outputs, targets):
@@ -160,13 +161,10 @@ def train(real, generated, steps: int, seed: int = 0) -> UNet:
         for o in optimizers
     ]
 
-    @torch.compile
-    def batch_loss(inputs, gains, targets):
-        return loss_of(model((inputs * gains).permute(0, 3, 1, 2)), targets)
-
     total = 0.0
     for step in range(1, steps + 1):
-        loss = batch_loss(*draw_batch(rng, real, generated))
+        inputs, targets = draw_batch(rng, real, generated)
+        loss = loss_of(model(inputs).contiguous(), targets)
         model.zero_grad()
         loss.backward()
         for part in (*optimizers, *schedules):

@@ -54,7 +54,7 @@ class Probe:
         along = -_dot(self.pull.force, step)
         return along + self.coincident * _length(step) if self.coincident else along
 
-    def is_no_higher(self, other: "Probe") -> bool:
+    def is_no_higher(self, other: Probe) -> bool:
         return self.height <= other.height * (1 + ROUNDING)
 
     def curvatures(self) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from functools import partial
 from operator import add
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from mcda.arrays import Floats
 from mcda.center.geometric import find_median
@@ -23,8 +24,6 @@ def norm_center(cloud: Cloud, norm: Norm, powered: bool) -> Floats:
 
     A missing entry adds nothing to its row's distance.
     """
-    from scipy.optimize import minimize
-
     if callable(norm) and cloud.n_features > MAX_FUNCTION_FEATURES:
         raise ParameterError(
             f"A norm function for the centre takes at most {MAX_FUNCTION_FEATURES} dimensions,"

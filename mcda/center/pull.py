@@ -33,7 +33,7 @@ class Pull(NamedTuple):
     nearest: Floats
     """The nearest complete row that is not on the centre."""
 
-    def normalized(self) -> "Pull":
+    def normalized(self) -> Pull:
         """As if the heaviest row had a mass of 1."""
         heaviest = self.totals[HEAVIEST]
         if heaviest in (0, 1):

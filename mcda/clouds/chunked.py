@@ -14,7 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
-from mcda.clouds.cloud import Block, Item, Piece, Split, T, join_pieces, list_pieces, rounds
+from mcda.clouds.cloud import Block, Split, join_pieces, list_pieces, rounds
 from mcda.clouds.memory import FEWEST_ROWS, MemoryCloud
 from mcda.clouds.weights import checked_block
 from mcda.threads import limit_threads, thread_count
@@ -43,15 +43,15 @@ class ChunkedCloud:
         self._read = read
         self._edges = _coarsen(edges, max(READ_VALUES // n_features, FEWEST_ROWS))
 
-    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         graph, leaves = self._visits(kernel, merge)
         return _run(graph, _merge_tree(graph, leaves, merge, 1))[0]
 
-    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+    def map[Item, T](self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         name = _fresh_name("map")
         return _run({}, [Task((name, i), _alone, function, item) for i, item in enumerate(items)])
 
-    def shuffle(
+    def shuffle[Piece, T](
         self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
     ) -> list[T]:
         results, cores = [], _cores()
@@ -63,7 +63,7 @@ class ChunkedCloud:
             results += _run(graph, [_collect(graph, senders, part, finish) for part in wanted])
         return results
 
-    def _visits(
+    def _visits[T](
         self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
     ) -> tuple[Graph, list[Task]]:
         """Tasks that between them reduce every block, and the graph that they depend on."""
@@ -92,7 +92,7 @@ class DaskCloud(ChunkedCloud):
             None if each is None else each.rechunk(array.chunks[:1]) for each in (weights, groups)
         ]
 
-    def _visits(
+    def _visits[T](
         self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]
     ) -> tuple[Graph, list[Task]]:
         name, array = _fresh_name("visit"), self.array
@@ -128,13 +128,13 @@ def _fresh_name(job: str) -> str:
     return f"mcda-{job}-{uuid.uuid4().hex}"
 
 
-def _alone(function: Callable[..., T], *arguments: Any) -> T:
+def _alone[T](function: Callable[..., T], *arguments: Any) -> T:
     """Run on one thread, since Dask already keeps every core busy."""
     with limit_threads(1):
         return function(*arguments)
 
 
-def _visit(
+def _visit[T](
     kernel: Callable[[Block], T],
     merge: Callable[[T, T], T],
     points: NDArray[Any],
@@ -146,18 +146,18 @@ def _visit(
     return _alone(cloud.reduce, kernel, merge)
 
 
-def _visit_rows(
+def _visit_rows[T](
     read: Reader, edges: list[int], kernel: Callable[[Block], T], merge: Callable[[T, T], T]
 ) -> T:
     parts = (_visit(kernel, merge, read(start, stop), start) for start, stop in pairwise(edges))
     return functools.reduce(merge, parts)
 
 
-def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
+def _fold[T](merge: Callable[[T, T], T], *parts: T) -> T:
     return functools.reduce(merge, parts)
 
 
-def _merge_tree(
+def _merge_tree[T](
     graph: Graph, level: list[Task], merge: Callable[[T, T], T], most: int
 ) -> list[Task]:
     """Merge down to `most` tasks, through a tree whose shape depends only on their number."""
@@ -181,11 +181,11 @@ def _collect(
     return Task((_fresh_name("part"), part), _finish, finish, *(task.ref() for task in picks))
 
 
-def _pick(pieces: dict[int, list[Piece]], part: int) -> list[Piece]:
+def _pick[Piece](pieces: dict[int, list[Piece]], part: int) -> list[Piece]:
     return pieces.get(part, [])
 
 
-def _finish(finish: Callable[[list[Piece]], T], *picked: list[Piece]) -> T:
+def _finish[Piece, T](finish: Callable[[list[Piece]], T], *picked: list[Piece]) -> T:
     return _alone(finish, [piece for pieces in picked for piece in pieces])
 
 

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices, Mask, take_rows
-
-T = TypeVar("T")
-Item = TypeVar("Item")
-Piece = TypeVar("Piece")
 
 PARTS_A_CORE = 32
 
@@ -34,14 +30,14 @@ class Block(NamedTuple):
     weights: Floats | None = None
     groups: Indices | None = None
 
-    def take(self, rows: slice | Indices | Mask) -> "Block":
+    def take(self, rows: slice | Indices | Mask) -> Block:
         """These rows with their weights and groups, numbered from 0."""
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
         return Block(take_rows(self.points, rows), 0, weights, groups)
 
 
-Split = Callable[[range, Block], dict[int, Piece]]
+type Split[Piece] = Callable[[range, Block], dict[int, Piece]]
 
 
 def join_blocks(blocks: Sequence[Block]) -> Block:
@@ -58,18 +54,18 @@ class Cloud(Protocol):
     n_features: int
     is_complex: bool
 
-    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Apply `kernel` to each block and `merge` the results in block order.
 
         Both must pickle. The result does not depend on the number of threads or workers.
         """
         ...
 
-    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+    def map[Item, T](self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         """Apply `function` to each item, side by side, on whatever processes this cloud."""
         ...
 
-    def shuffle(
+    def shuffle[Piece, T](
         self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
     ) -> list[T]:
         """Regroup the cloud into `count` parts, and `finish` each where it is processed.
@@ -107,11 +103,11 @@ def rounds(count: int, cores: int) -> list[range]:
     return [range(count * i // n_rounds, count * (i + 1) // n_rounds) for i in range(n_rounds)]
 
 
-def list_pieces(split: Split[Piece], wanted: range, block: Block) -> dict[int, list[Piece]]:
+def list_pieces[Piece](split: Split[Piece], wanted: range, block: Block) -> dict[int, list[Piece]]:
     return {part: [piece] for part, piece in split(wanted, block).items()}
 
 
-def join_pieces(
+def join_pieces[Piece](
     left: dict[int, list[Piece]], right: dict[int, list[Piece]]
 ) -> dict[int, list[Piece]]:
     return {part: left.get(part, []) + right.get(part, []) for part in left | right}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcda.arrays import Floats, Indices
-from mcda.clouds.cloud import Block, Item, Piece, Split, T, join_pieces, list_pieces, rounds
+from mcda.clouds.cloud import Block, Split, join_pieces, list_pieces, rounds
 from mcda.threads import thread_count, thread_map
 
 # Large enough to hide the cost of a call, small enough that a converted copy stays in cache.
@@ -42,7 +42,7 @@ class MemoryCloud:
         self.n_points, self.n_features = points.shape
         self.is_complex = points.dtype.kind == "c"
 
-    def reduce(self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, kernel: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         rows = max(FEWEST_ROWS, BLOCK_VALUES // self.n_features)
 
         def visit(start: int) -> T:
@@ -51,10 +51,10 @@ class MemoryCloud:
 
         return functools.reduce(merge, thread_map(visit, range(0, max(self.n_points, 1), rows)))
 
-    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+    def map[Item, T](self, function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
         return list(thread_map(function, items))
 
-    def shuffle(
+    def shuffle[Piece, T](
         self, split: Split[Piece], finish: Callable[[list[Piece]], T], count: int
     ) -> list[T]:
         def run(wanted: range) -> list[T]:

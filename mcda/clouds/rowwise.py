@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import dask.array as da
 
 from mcda.clouds.cloud import Block, Cloud
 from mcda.clouds.memory import MemoryCloud
 from mcda.errors import DataError
 from mcda.threads import limit_threads
+lazy from mcda.clouds.zarr_rows import ZarrRows
 
 RowFunction = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -38,10 +40,6 @@ def map_rows_lazily(X: Any, function: RowFunction) -> Any:
 
 def as_dask(X: Any) -> Any:
     """A Dask or Zarr table or column as a Dask array of whole rows."""
-    import dask.array as da
-
-    from mcda.clouds.zarr_rows import ZarrRows
-
     if isinstance(X, da.Array):
         return X.rechunk({1: -1}) if X.numblocks[1:] > (1,) else X
     if not hasattr(X, "chunks"):

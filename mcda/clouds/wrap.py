@@ -4,12 +4,15 @@ import sys
 from typing import Any
 
 import numpy as np
+lazy import dask.array as da
 
 from mcda.clouds.cloud import Cloud
 from mcda.clouds.memory import MemoryCloud
 from mcda.clouds.rowwise import as_dask
 from mcda.clouds.weights import checked_block
 from mcda.errors import DataError
+lazy from mcda.clouds.chunked import ChunkedCloud, DaskCloud, with_known_size
+lazy from mcda.clouds.zarr_rows import ZarrRows
 
 
 def is_chunked(X: Any) -> bool:
@@ -32,10 +35,6 @@ def as_cloud(X: Any, weights: Any = None, groups: Any = None) -> Cloud:
     if isinstance(cloud, MemoryCloud):
         return MemoryCloud(*checked_block(cloud.points, 0, *map(_loaded, columns)))
 
-    import dask.array as da
-
-    from mcda.clouds.chunked import DaskCloud
-
     points = cloud.array if isinstance(cloud, DaskCloud) else as_dask(X)
     lazy = (
         da.from_array(each, points.chunks[:1], name=False) if type(each) is np.ndarray else each
@@ -49,8 +48,6 @@ def _as_column(name: str, values: Any, n_points: int) -> Any:
     if values is None:
         return None
     if is_chunked(values):
-        from mcda.clouds.chunked import with_known_size
-
         is_series = hasattr(values, "to_dask_array")
         values = values.to_dask_array(lengths=True) if is_series else values
         values = with_known_size(as_dask(values)) if values.ndim == 1 else values
@@ -83,9 +80,6 @@ def _wrap_points(X: Any) -> Cloud:
         raise DataError(f"The points have type {X.dtype}; convert them to numbers.")
     if isinstance(X, np.ndarray):
         return MemoryCloud(X)
-
-    from mcda.clouds.chunked import ChunkedCloud, DaskCloud
-    from mcda.clouds.zarr_rows import ZarrRows
 
     if _library(X) == "dask":
         return _wrap_points(DaskCloud(X))

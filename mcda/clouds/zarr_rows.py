@@ -90,14 +90,14 @@ def _ends_with_blosc(array: Any) -> bool:
 def _anchored(array: Any) -> Any:
     """The array's store by its absolute path, since a worker has its own working directory."""
     store = array.store
-    if isinstance(store, ZipStore) and not os.path.isabs(store.path):
+    if isinstance(store, ZipStore) and store.path and not os.path.isabs(store.path):
         return ZipStore(os.path.abspath(store.path), mode="r")
     if not isinstance(store, LocalStore) or store.root.is_absolute():
         return store
     anchored = LocalStore(store.root.absolute(), read_only=True)
     try:
         found = zarr.open_array(anchored, path=array.path, mode="r")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         found = None
     if found is None or (found.shape, found.chunks) != (array.shape, array.chunks):
         raise DataError(

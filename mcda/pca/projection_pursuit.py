@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from mcda import norms
 from mcda.arrays import Floats, Indices, Mask
@@ -86,8 +87,6 @@ def _may_reach(
     floor: float, points: Floats, candidates: Floats, ceiling: Callable[[Floats, Floats], float]
 ) -> Mask:
     """Rule out close candidates together, as they project each point to nearly the same place."""
-    from scipy.spatial import KDTree
-
     lines = candidates * np.copysign(1, candidates @ candidates[0])[:, None]
     lengths, columns = norms.lengths(points), np.ascontiguousarray(points.T)
 

@@ -65,7 +65,7 @@ def _qn_factor(count: int) -> float:
 
 
 def _screen_qn(projections: Floats, floors: Floats) -> Mask:
-    return np.array(list(map(_qn_reaches, np.sort(projections, axis=1), floors)))
+    return np.array(list(map(_qn_reaches, np.sort(projections, axis=1), floors, strict=True)))
 
 
 @numba.njit(nogil=True, cache=True)

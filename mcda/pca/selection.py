@@ -27,7 +27,7 @@ def distinct(sums: Floats) -> Floats:
     sums = sums * np.copysign(1.0, leading)[:, None]
     # Sorting on one generic mix of the columns brings equal rows together.
     weights = np.sqrt(np.arange(sums.shape[1]) + np.pi)
-    sums = sums[np.argsort(sum(map(np.multiply, sums.T, weights)))]
+    sums = sums[np.argsort(sum(map(np.multiply, sums.T, weights, strict=True)))]
     return sums[np.append(True, (sums[1:] != sums[:-1]).any(axis=1))]
 
 

@@ -50,7 +50,7 @@ def run_published(
     return FittedStar(
         center=center,
         origin=center,
-        spokes=list(map(Spoke, directions, radii.tolist(), counts)),
+        spokes=list(map(Spoke, directions, radii.tolist(), counts, strict=True)),
         clutter=[],
         n_incomplete=n_incomplete,
         n_empty=n_empty,

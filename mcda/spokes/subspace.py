@@ -89,7 +89,7 @@ class _Strips:
         values, vectors = np.linalg.eigh(probe.T @ scores)
         # Marchenko and Pastur's edge: the largest eigenvalue that the remaining noise would give.
         rank = min(self.count, n_features)
-        noise = (1 - values.sum() / max(self.count, 1)) * rank / max(rank - len(values), 1)
+        noise = (1 - float(values.sum()) / max(self.count, 1)) * rank / max(rank - len(values), 1)
         noise = noise if rank > len(values) else np.median(values)
         # One point that is all noise gives 1 by itself.
         edge = max(noise * (1 + np.sqrt(self.count / n_features)) ** 2, 1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -35,8 +35,6 @@ NOT_RUN = "not_run"
 LOADED_VALUES = 1 << 25
 # Roughly, for all the passes over a chunked cloud. It only decides whether to start processes.
 SECONDS_A_VALUE = 2e-7
-
-T = TypeVar("T")
 
 
 class Method(Struct, kw_only=True):
@@ -195,7 +193,7 @@ def _require_room(cloud: Cloud, expected_seconds: float, time_limit: float) -> N
         )
 
 
-def _timed(fit: Callable[[], T]) -> tuple[T, float]:
+def _timed[T](fit: Callable[[], T]) -> tuple[T, float]:
     """The result and its wall time, less what numba spent compiling or loading kernels here."""
     compiling: list[float] = []
     start = time.perf_counter()

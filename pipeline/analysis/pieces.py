@@ -25,7 +25,7 @@ class JoinedRows:
         within = (range(start, start + piece.n_rows, piece.step) for start, piece in starts)
         return [*(edge for edges in within for edge in edges), self._starts[-1]]
 
-    def between(self, start: int, stop: int) -> "JoinedRows":
+    def between(self, start: int, stop: int) -> JoinedRows:
         """A reader of only these rows, small enough to send with a task."""
         first, last = (bisect_right(self._starts, row) - 1 for row in (start, stop - 1))
         return JoinedRows(self._pieces[first : last + 1], self._starts[first])

@@ -1,26 +1,24 @@
 """One cloud about one centre: run the method on a cluster, and say what it found."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+lazy import dask
 
 from mcda.arrays import Floats
 from pipeline.errors import UsageError
 from pipeline.filters import PointFilter
 from pipeline.results import Result
-
-if TYPE_CHECKING:
-    from mcda.spokes.settings import Settings
-    from mcda.spokes.star import FittedStar, Spoke
-    from pipeline.analysis.cloud import OpenedCloud
-    from pipeline.cluster import Cluster
+lazy from mcda.spokes.search import find_spokes
+lazy from mcda.spokes.settings import Settings
+lazy from mcda.spokes.star import FittedStar, Spoke
+lazy from pipeline.analysis.cloud import OpenedCloud
+lazy from pipeline.cluster import Cluster
 
 # Roughly, the time outside compiled loops, which threads must take in turn. It only decides
 # whether to start processes.
@@ -87,10 +85,6 @@ def analyze_cloud(
     radius_at: Sequence[Sequence[float]] = (),
 ) -> tuple[CloudResult, FittedStar]:
     """Find the spokes, and the median radius in each direction of `radius_at`."""
-    import dask
-
-    from mcda.spokes.search import find_spokes
-
     cloud, metres = opened.cloud, opened.unit_m or 1.0
     asked = _unit_vectors(radius_at, cloud.n_features)
     seconds = cloud.n_points * cloud.n_features * _SECONDS_A_VALUE[settings.search]

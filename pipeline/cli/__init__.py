@@ -42,7 +42,7 @@ class _Commands(click.Group):
         _spare_full_collections(ctx)
         try:
             return super().invoke(ctx)
-        except (click.exceptions.Exit, BrokenPipeError):
+        except click.exceptions.Exit, BrokenPipeError:
             raise
         except (Exception, KeyboardInterrupt) as error:
             if os.environ.get("MCDA_DEBUG"):

@@ -1,18 +1,19 @@
 """`mcda analyze`: the spokes of one cloud about one centre."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import method_options, options
 from pipeline.cli.messages import finish, say
 from pipeline.cli.running import open_job_cloud, print_table
-
-if TYPE_CHECKING:
-    from mcda.spokes.settings import Settings
-    from pipeline.analysis.whole_cloud import CloudResult
+lazy from mcda.spokes.settings import Settings
+lazy from pipeline.analysis.whole_cloud import CloudResult, analyze_cloud
+lazy from pipeline.outputs.cloud_report import render_cloud_files
+lazy from pipeline.outputs.cloud_tables import (
+    describe_coverage,
+    direction_table,
+    spoke_table,
+    summarize,
+)
 
 
 @click.command("analyze")
@@ -45,9 +46,6 @@ def command(
     clouds, give paper:axes=4,tails=student,clutter=0.1,n_features=10.
     """
     with open_job_cloud(job, weights, groups) as (folder, cluster, opened):
-        from pipeline.analysis.whole_cloud import analyze_cloud
-        from pipeline.outputs.cloud_report import render_cloud_files
-
         result, star = analyze_cloud(opened, cluster, settings, job.point_filter, radius_at)
         columns = {"weights": weights, "groups": groups}
         result.settings |= {option: name for option, name in columns.items() if name is not None}
@@ -59,13 +57,6 @@ def command(
 
 
 def _print_result(result: CloudResult) -> None:
-    from pipeline.outputs.cloud_tables import (
-        describe_coverage,
-        direction_table,
-        spoke_table,
-        summarize,
-    )
-
     spokes, others = spoke_table(result), direction_table(result)
     print_table(*spokes)
     if spokes.rows and others.rows:

@@ -1,18 +1,14 @@
 """`mcda check`: what is there, and what is wrong."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
+lazy import msgspec
 
 from pipeline.cli import messages, options
 from pipeline.wording import counted
-
-if TYPE_CHECKING:
-    from pipeline.cluster import Execution
-    from pipeline.store.inspection import FileReport
+lazy from pipeline.cluster import Execution, open_cluster
+lazy from pipeline.store.inspection import FileReport, inspect_inputs
 
 FORMAT_VERSION = 1
 
@@ -35,11 +31,6 @@ def command(
     Every point is read, and nothing is written. The exit status is 3 if some files cannot be
     used, and 1 if none can.
     """
-    import msgspec
-
-    from pipeline.cluster import open_cluster
-    from pipeline.store.inspection import inspect_inputs
-
     with open_cluster(execution) as cluster:
         reports = inspect_inputs(inputs, cluster, crs, columns)
     if as_json:

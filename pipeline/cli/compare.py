@@ -1,18 +1,13 @@
 """`mcda compare`: MCDA beside the PCA methods, on one cloud."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import method_options, options
 from pipeline.cli.messages import finish, say
 from pipeline.cli.running import open_job_cloud, print_table
-
-if TYPE_CHECKING:
-    from mcda.spokes.settings import Settings
-    from pipeline.analysis.compare import Comparison
+lazy from mcda.spokes.settings import Settings
+lazy from pipeline.analysis.compare import Comparison, compare_methods
+lazy from pipeline.outputs.compare_report import render_comparison
 
 
 @click.command("compare")
@@ -42,9 +37,6 @@ def command(job: options.Job, settings: Settings, components: int, time_limit: f
     The options from --center to --random-state are MCDA's, as in `mcda analyze`.
     """
     with open_job_cloud(job) as (folder, cluster, opened):
-        from pipeline.analysis.compare import compare_methods
-        from pipeline.outputs.compare_report import render_comparison
-
         result, star = compare_methods(
             opened, cluster, settings, job.point_filter, components, time_limit
         )

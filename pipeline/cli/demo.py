@@ -8,6 +8,12 @@ import click
 from pipeline.cli import options
 from pipeline.cli.messages import say
 from pipeline.errors import UsageError
+lazy from pipeline.cli.running import run_site_job
+lazy from pipeline.cluster import Execution
+lazy from pipeline.filters import PointFilter
+lazy from pipeline.outputs import SITE_FILES
+lazy from pipeline.outputs.folder import ResultFolder
+lazy from pipeline.town import write_town
 
 
 @click.command("demo")
@@ -21,13 +27,6 @@ from pipeline.errors import UsageError
 @options.quiet
 def command(out: str) -> None:
     """Generate a small town as LAZ tiles, and find its junctions."""
-    from pipeline.cli.running import run_site_job
-    from pipeline.cluster import Execution
-    from pipeline.filters import PointFilter
-    from pipeline.outputs import SITE_FILES
-    from pipeline.outputs.folder import ResultFolder
-    from pipeline.town import write_town
-
     if "://" in out:
         raise UsageError(f"The demo writes its tiles on this machine; give a folder, not {out}.")
     ResultFolder(out).check(SITE_FILES)

@@ -1,17 +1,14 @@
 """`mcda ingest`: files to a Zarr store, incrementally."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import messages, options
 from pipeline.urls import redact
 from pipeline.wording import counted
-
-if TYPE_CHECKING:
-    from pipeline.cluster import Execution
+lazy from pipeline.cluster import Execution, open_cluster
+lazy from pipeline.inputs.sources import find_sources
+lazy from pipeline.store.opening import open_archive, read_archive
+lazy from pipeline.store.repair import repair_archive
 
 
 @click.command("ingest")
@@ -41,11 +38,6 @@ def command(
     Only new and changed files are read. A tile whose file was deleted from an input folder is
     dropped; one that is unreadable, or came from other inputs, is kept.
     """
-    from pipeline.cluster import open_cluster
-    from pipeline.inputs.sources import find_sources
-    from pipeline.store.opening import open_archive, read_archive
-    from pipeline.store.repair import repair_archive
-
     listing = find_sources(inputs)
     with (
         open_cluster(execution) as cluster,

@@ -5,15 +5,12 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from typing import TYPE_CHECKING
 
 import click
 
 from mcda.errors import McdaError
 from pipeline.urls import redact_within
-
-if TYPE_CHECKING:
-    from pipeline.results import Skipped
+lazy from pipeline.results import Skipped
 
 FAILED, WRONG_USAGE, SKIPPED_INPUTS = 1, 2, 3
 MAX_SKIPPED_SHOWN = 20
@@ -70,7 +67,7 @@ def silence(context: click.Context) -> None:
     context.with_resource(redirect_stdout(nowhere))
 
 
-def finish(skipped: Sequence["Skipped"], warnings: Sequence[str] = ()) -> None:
+def finish(skipped: Sequence[Skipped], warnings: Sequence[str] = ()) -> None:
     """End a command whose work is done: with status 3 if it had to skip inputs."""
     for warning in warnings:
         warn(f"Warning: {warning}")

@@ -12,6 +12,7 @@ import click
 from mcda.errors import ParameterError
 from pipeline.cli.options import Command, gathered
 from pipeline.errors import UsageError
+lazy from mcda.spokes.settings import Settings
 
 _PARAMETERS = (
     "center method search symmetric significance shard_size n_neighbors neighbor_angle neighbors "
@@ -64,8 +65,6 @@ def _norm(text: str) -> Any:
 
 
 def _settings(**values: Any) -> Any:
-    from mcda.spokes.settings import Settings
-
     return Settings(**{name: value for name, value in values.items() if value is not None})
 
 

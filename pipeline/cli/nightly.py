@@ -1,21 +1,19 @@
 """`mcda nightly`: an unattended run that does only the work that is needed."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import click
 from click.core import ParameterSource
 
 from pipeline.cli import messages, options
 from pipeline.cli.running import say_changes, say_some
-
-if TYPE_CHECKING:
-    from pipeline.cluster import Execution
-    from pipeline.config import Config
-    from pipeline.nightly.summary import Summary
+lazy from pipeline.cluster import Execution
+lazy from pipeline.config import Config, read_config
+lazy from pipeline.nightly.forecast import forecast_night
+lazy from pipeline.nightly.night import run_night
+lazy from pipeline.nightly.summary import Summary, as_recorded, versions
 
 
 @click.command("nightly")
@@ -56,9 +54,6 @@ def command(
         out = "results"
         sites = "junctions.csv"   # leave out to discover them
     """
-    from pipeline.config import read_config
-    from pipeline.nightly.summary import Summary, as_recorded, versions
-
     source = click.get_current_context().get_parameter_source
     given = {k: v for k, v in asdict(execution).items() if source(k) != ParameterSource.DEFAULT}
     summary = Summary(versions=versions())
@@ -76,8 +71,6 @@ def command(
 
 
 def _run(config: Config, summary: Summary) -> None:
-    from pipeline.nightly.night import run_night
-
     report = run_night(config, summary, messages.explain)
     _say_work(summary, "analysed")
     statuses = ", ".join(f"{count:,} {status}" for status, count in summary.sites.items())
@@ -88,8 +81,6 @@ def _run(config: Config, summary: Summary) -> None:
 
 
 def _forecast(config: Config, summary: Summary) -> None:
-    from pipeline.nightly.forecast import forecast_night
-
     plan = forecast_night(config, summary)
     for change in ("added", "changed", "removed", "unreadable"):
         say_some([f"{change}: {tile.name}" for tile in getattr(plan, change)])

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from pipeline.cli.messages import silence
-
-if TYPE_CHECKING:
-    from pipeline.cluster import Execution
-    from pipeline.filters import PointFilter
+lazy from pipeline.cluster import Execution
+lazy from pipeline.filters import PointFilter
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -56,14 +54,10 @@ def _split_names(_: click.Context, __: click.Parameter, text: str | None) -> tup
 
 
 def _execution(**values: Any) -> Execution:
-    from pipeline.cluster import Execution
-
     return Execution(**values)
 
 
 def _point_filter(**values: Any) -> PointFilter:
-    from pipeline.filters import PointFilter
-
     return PointFilter.parse(**values)
 
 

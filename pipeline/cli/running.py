@@ -1,10 +1,7 @@
 """The course that every analysis command takes: check, open, analyse, write, tell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,15 +11,15 @@ from pipeline.cli.options import Job
 from pipeline.errors import InputError, UsageError
 from pipeline.outputs import CHANGES_FILE, CLOUD_FILES, MAP_FILE, SITE_FILES
 from pipeline.wording import counted, name_some
-
-if TYPE_CHECKING:
-    from pipeline.analysis.cloud import OpenedCloud
-    from pipeline.cluster import Cluster
-    from pipeline.inputs.site_list import SiteList
-    from pipeline.outputs.changes import ChangeReport
-    from pipeline.outputs.folder import ResultFolder
-    from pipeline.results import SitesResult
-
+lazy from pipeline.analysis.cloud import OpenedCloud, open_cloud
+lazy from pipeline.analysis.paper_input import open_paper_cloud
+lazy from pipeline.api import survey_streets
+lazy from pipeline.cluster import Cluster, open_cluster
+lazy from pipeline.filters import PointFilter
+lazy from pipeline.inputs.site_list import SiteList
+lazy from pipeline.outputs.changes import ChangeReport, describe_change
+lazy from pipeline.outputs.folder import ResultFolder
+lazy from pipeline.results import SitesResult
 
 MAX_ROWS_PRINTED, MAX_LINES_SHOWN = 30, 20
 PAPER_PREFIX = "paper:"
@@ -32,8 +29,6 @@ def run_site_job(job: Job, site_list: SiteList | None = None, against: str | Non
     """Write and print the sites of `site_list`, or else the whole network."""
     more = [MAP_FILE] * (site_list is None) + [CHANGES_FILE] * (against is not None)
     folder = _checked_folder(job, (*SITE_FILES, *more))
-
-    from pipeline.api import survey_streets
 
     found = survey_streets(
         job.inputs,
@@ -63,8 +58,6 @@ def open_job_cloud(
     """The job's inputs as one cloud, with a cluster for it and a folder for `CLOUD_FILES`."""
     folder = _checked_folder(job, CLOUD_FILES)
 
-    from pipeline.cluster import open_cluster
-
     with open_cluster(job.execution) as cluster:
         try:
             with _open_cloud(job, folder, cluster, weights, groups) as opened:
@@ -78,8 +71,6 @@ def _open_cloud(
     job: Job, folder: ResultFolder, cluster: Cluster, weights: str | None, groups: str | None
 ) -> AbstractContextManager[OpenedCloud]:
     if not any(name.startswith(PAPER_PREFIX) for name in job.inputs):
-        from pipeline.analysis.cloud import open_cloud
-
         scratch = _scratch(job, folder)
         return open_cloud(
             job.inputs,
@@ -91,9 +82,6 @@ def _open_cloud(
             weights=weights,
             groups=groups,
         )
-
-    from pipeline.analysis.paper_input import open_paper_cloud
-    from pipeline.filters import PointFilter
 
     if (
         job.inputs[1:]
@@ -115,14 +103,12 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     lines = [[printable(cell) for cell in row] for row in (headings, *rows[:MAX_ROWS_PRINTED])]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines if rows else ():
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
     if len(rows) > MAX_ROWS_PRINTED:
         click.echo(f"and {len(rows) - MAX_ROWS_PRINTED:,} more")
 
 
 def say_changes(report: ChangeReport, since: str) -> None:
-    from pipeline.outputs.changes import describe_change
-
     for note in report.notes:
         say(note)
     say(f"Changes {since}: {len(report.changes):,}.")
@@ -144,8 +130,6 @@ def say_some(lines: Sequence[str]) -> None:
 
 
 def _checked_folder(job: Job, names: Iterable[str]) -> ResultFolder:
-    from pipeline.outputs.folder import ResultFolder
-
     folder = ResultFolder(job.out)
     folder.check(names)
     return folder

@@ -4,6 +4,7 @@ import click
 
 from pipeline.cli import options
 from pipeline.cli.running import run_site_job
+lazy from pipeline.inputs.site_list import load_sites
 
 
 @click.command("sites")
@@ -27,6 +28,4 @@ def command(job: options.Job, sites_file: str, radius: float | None) -> None:
     INPUT is lidar: a file, folder, glob, .vpc or Zarr store, local or a URL. A site's position may
     be a few metres out: it is moved to where the arms meet.
     """
-    from pipeline.inputs.site_list import load_sites
-
     run_site_job(job, load_sites(sites_file, radius))

@@ -6,6 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from distributed import Client
+lazy from fsspec.core import url_to_fs
 
 from pipeline.errors import ClusterError
 from pipeline.urls import redact
@@ -78,8 +79,6 @@ def _unseen(paths: list[str]) -> list[str]:
 
 
 def _is_visible(path: str) -> bool:
-    from fsspec.core import url_to_fs
-
     try:
         filesystem, inner = url_to_fs(path)
         filesystem.invalidate_cache()

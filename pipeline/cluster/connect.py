@@ -115,7 +115,7 @@ def _connect(execution: Execution, name: str) -> Client:
             f"cannot connect to {name} ({cause}); check that it is running, "
             "and that the address and the TLS files are right"
         ) from None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise UsageError(f"{name} is not an address such as tls://HOST:8786") from None
 
 

@@ -138,7 +138,7 @@ class Connection:
             return self._client.sync(
                 getattr(scheduler, question), callback_timeout=self._timeout, **arguments
             )
-        except (OSError, CancelledError):
+        except OSError, CancelledError:
             raise self._lost() from None
 
     def _lost(self) -> ClusterError:

@@ -4,6 +4,8 @@ import math
 import os
 from dataclasses import dataclass
 
+lazy from dask.utils import parse_bytes
+
 from pipeline.errors import UsageError
 
 MAX_WORKERS = 1024
@@ -44,11 +46,9 @@ class Execution:
         """Each local worker's memory limit, or 0 for none."""
         if self.memory_limit is None:
             return 0
-        from dask.utils import parse_bytes
-
         try:
             size = parse_bytes(self.memory_limit)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             size = 0
         if size < MIN_MEMORY_LIMIT:
             raise UsageError(

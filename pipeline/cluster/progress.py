@@ -5,6 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
 Report = Callable[[str, int, int], None]
 """Takes the stage of a job that has several, the number of its tasks done, and their total."""
 
@@ -17,15 +26,6 @@ def show_progress(label: str) -> AbstractContextManager[Report]:
 
 @contextmanager
 def _bar(label: str) -> Iterator[Report]:
-    from rich.console import Console
-    from rich.progress import (
-        BarColumn,
-        MofNCompleteColumn,
-        Progress,
-        TextColumn,
-        TimeRemainingColumn,
-    )
-
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),

@@ -4,20 +4,19 @@ import itertools
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import dask
+lazy from dask.task_spec import Task
 
 import mcda
 from mcda.threads import limit_threads, thread_count
 from pipeline.cluster.execution import Execution
 from pipeline.cluster.progress import Report, show_progress
 from pipeline.errors import ClusterError
-
-if TYPE_CHECKING:
-    from pipeline.cluster.connection import Connection
-    from pipeline.cluster.threads import Threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy from pipeline.cluster.connect import join_scheduler, start_processes
+lazy from pipeline.cluster.connection import Connection
+lazy from pipeline.cluster.threads import Threads
 
 # Starting processes and importing the kernels there takes about two seconds of each core.
 SECONDS_A_CORE_FOR_PROCESSES = 4.0
@@ -54,7 +53,7 @@ class Cluster:
         """Name existing files or URLs that a scheduler's workers must see before they work."""
         self._shared_paths.update(paths)
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Iterable[Item],
@@ -67,8 +66,6 @@ class Cluster:
         """
         if not (items := list(items)):
             return
-        from dask.task_spec import Task
-
         # Never reused: Dask would answer from an earlier result although the files had changed.
         name = f"mcda-task-{uuid.uuid4().hex}"
         tasks = [
@@ -81,8 +78,6 @@ class Cluster:
     @contextmanager
     def computing(self, label: str, seconds: float = 0.0) -> Iterator[None]:
         """Run the passes of mcda's chunked clouds, and Dask collections, on this cluster."""
-        import dask
-
         # How many passes the method will need is not known, so each is counted on its own.
         steps = itertools.count(1)
 
@@ -106,12 +101,10 @@ class Cluster:
         advance(0)
         return advance
 
-    def _backend(self, seconds: float) -> "Connection | Threads":
+    def _backend(self, seconds: float) -> Connection | Threads:
         execution = self.execution
         is_long = seconds > SECONDS_A_CORE_FOR_PROCESSES * min(self._local_cores, 2)
         if not self._connection and (execution.scheduler or execution.memory_limit or is_long):
-            from pipeline.cluster.connect import join_scheduler, start_processes
-
             self._connection = self._resources.enter_context(
                 join_scheduler(execution, self._shared_paths)
                 if execution.scheduler
@@ -119,8 +112,6 @@ class Cluster:
             )
         if self._connection:
             return self._connection
-        from pipeline.cluster.threads import Threads
-
         return Threads(self._local_cores)
 
 

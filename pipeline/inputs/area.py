@@ -87,7 +87,7 @@ def _typed(text: str) -> Area:
 def _box(numbers: Any, given: Any) -> Area:
     try:
         west, south, east, north = map(float, numbers)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         west = south = east = north = math.nan
     if not (0 < east - west < math.inf and 0 < north - south < math.inf):
         raise UsageError(

@@ -3,20 +3,15 @@
 pyproj is imported on use, since a night on which nothing has changed takes less time than that.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
+lazy import pyproj
 
 from pipeline.errors import UsageError
-
-if TYPE_CHECKING:
-    import pyproj
 
 DEGREES = "its coordinates are in degrees"
 GEOCENTRIC = "its coordinates are geocentric"
@@ -105,8 +100,6 @@ def with_zone_prefix(reference: Reference, easting: float) -> Reference | None:
 
 @lru_cache(maxsize=256)
 def _prefixed(name: str, zone: int) -> Reference | None:
-    import pyproj
-
     definition = pyproj.CRS(name).to_json_dict()
     conversion = definition.get("conversion", {})
     parameters = {parameter["name"]: parameter for parameter in conversion.get("parameters", ())}
@@ -126,8 +119,6 @@ def _prefixed(name: str, zone: int) -> Reference | None:
 
 
 def _parse(text: str) -> pyproj.CRS | None:
-    import pyproj
-
     try:
         crs = pyproj.CRS.from_user_input(text)
     except pyproj.exceptions.CRSError:
@@ -154,13 +145,11 @@ def _from_keys(keys: Mapping[int, int]) -> pyproj.CRS | None:
 
 
 def _z_unit(keys: Mapping[int, int]) -> float | None:
-    import pyproj
-
     if unit := _linear_units().get(keys.get(_Z_UNIT, 0)):
         return unit.conv_factor
     try:
         vertical = pyproj.CRS.from_epsg(keys[_VERTICAL])
-    except (KeyError, pyproj.exceptions.CRSError):
+    except KeyError, pyproj.exceptions.CRSError:
         return None
     return vertical.axis_info[0].unit_conversion_factor if vertical.is_vertical else None
 
@@ -184,8 +173,6 @@ def _describe(crs: pyproj.CRS) -> Reference:
 
 def _epsg_code(crs: pyproj.CRS) -> tuple[str, str] | None:
     """In either order of the axes: a `.prj` has none, and PROJ then takes it for east first."""
-    import pyproj
-
     if code := crs.to_authority("EPSG", min_confidence=70):
         return code
     if [axis.direction for axis in crs.axis_info] != ["east", "north"]:
@@ -202,8 +189,6 @@ def _standard_unit(metres: float) -> float:
 
 
 def _in_unit(crs: pyproj.CRS, unit: pyproj.database.Unit) -> pyproj.CRS:
-    import pyproj
-
     definition = crs.to_json_dict()
     definition.pop("id", None)
     definition["name"] += f" ({unit.name})"
@@ -215,6 +200,4 @@ def _in_unit(crs: pyproj.CRS, unit: pyproj.database.Unit) -> pyproj.CRS:
 
 @cache
 def _linear_units() -> dict[int, pyproj.database.Unit]:
-    import pyproj
-
     return {int(unit.code): unit for unit in pyproj.get_units_map("EPSG", "linear").values()}

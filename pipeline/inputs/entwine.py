@@ -3,10 +3,11 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
+lazy import pyarrow as pa
 
 from pipeline import files
 from pipeline.inputs.boxes import Box
@@ -20,7 +21,6 @@ _SUFFIXES = {"laszip": "laz", "binary": "bin", "zstandard": "zst"}
 _TYPES = {"signed": "i", "unsigned": "u", "float": "f", "floating": "f"}
 _KEY = re.compile(r"(\d\d?)-(\d+)-(\d+)-\d+")
 _CONTINUED = -1
-T = TypeVar("T")
 
 
 class EntwineNode(NamedTuple):
@@ -81,8 +81,6 @@ def list_nodes(location: str) -> Iterator[EntwineNode]:
 
 def node_as_npy(location: str) -> bytes:
     """A node of bare records, which only `ept.json` explains, as a file that explains itself."""
-    import pyarrow as pa
-
     dataset = _decode(files.join(location, f"../../{ENTWINE_FILE}"), _Dataset)
     packed = pa.BufferReader(files.read(location))
     codec = "zstd" if dataset.data_type == "zstandard" else None
@@ -93,7 +91,7 @@ def node_as_npy(location: str) -> bytes:
         records = np.frombuffer(
             data, [(d.name, f"<{_TYPES[d.type]}{d.size}") for d in dataset.schema]
         )
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise OSError("it is cut short, or does not fit the schema; fetch it again") from None
     values = np.empty(len(records), [(dimension.name, "f8") for dimension in dataset.schema])
     for dimension in dataset.schema:
@@ -113,7 +111,7 @@ def _box(key: str, dataset: _Dataset) -> Box:
     return x, y, x + width, y + height
 
 
-def _decode(location: str, kind: type[T]) -> T:
+def _decode[T](location: str, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(read_text(location, MAX_PAGE_BYTES), type=kind)
     except (msgspec.DecodeError, RecursionError) as error:

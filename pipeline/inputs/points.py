@@ -5,10 +5,8 @@ attributes, and then one row for each of a file's `extras`. They are the file's 
 for LAS, and float64 for every other format, so that nothing is rounded.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,10 +35,9 @@ _BITS = {
 
 Packed = NDArray[Any]
 Triple = tuple[float, float, float]
-T = TypeVar("T", bound=np.generic)
 
 
-class _Column(Generic[T]):
+class _Column[T: np.generic]:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 

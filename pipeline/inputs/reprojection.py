@@ -4,20 +4,17 @@ x is the easting or longitude, whatever order a CRS gives its axes. A place that
 convert becomes NaN.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pyproj
+lazy from pyproj import Geod
 
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box
 from pipeline.inputs.crs import LONGITUDE_LATITUDE
-
-if TYPE_CHECKING:
-    import pyproj
 
 # The grid of Portugal or Iceland in a continental CRS turns by less, and a polar one by more.
 MAX_TURN_DEGREES = 20
@@ -88,8 +85,6 @@ def scale_error(crs: str, unit_m: float, longitude: Floats, latitude: Floats) ->
 
     It is infinite where x is not east or y is not north.
     """
-    from pyproj import Geod
-
     here = reproject(LONGITUDE_LATITUDE, crs, longitude, latitude)
     steps = []
     for bearing in (90.0, 0.0):
@@ -114,8 +109,6 @@ def utm_zone(longitude: Floats, latitude: Floats) -> str:
 
 @lru_cache(maxsize=64)
 def _transformer(source: str, target: str) -> pyproj.Transformer | None:
-    import pyproj
-
     # PROJ would fetch datum grids if its settings allowed, and answers would differ by machine.
     pyproj.network.set_network_enabled(False)
     try:
@@ -126,7 +119,5 @@ def _transformer(source: str, target: str) -> pyproj.Transformer | None:
 
 @lru_cache(maxsize=64)
 def _area_of_use(crs: str) -> Box:
-    import pyproj
-
     area = pyproj.CRS(crs).area_of_use
     return area.bounds if area else (-180, -90, 180, 90)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+lazy import shapely
+
 from pipeline.errors import UnreadableFile
 from pipeline.inputs.crs import LONGITUDE_LATITUDE
 from pipeline.inputs.delimited import (
@@ -252,8 +254,6 @@ def _number(row: _Row, name: str, place: int, mark: str | None) -> float:
 
 
 def _point(where: str, geometry: Any) -> tuple[float, float]:
-    import shapely
-
     if isinstance(geometry, str):
         geometry = shapely.from_wkt(geometry, on_invalid="ignore")
     coordinates = shapely.get_coordinates(geometry)

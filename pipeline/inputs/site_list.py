@@ -1,15 +1,14 @@
 """The places that a user asks about, checked and brought into the cloud's CRS."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
+lazy from pyproj import CRS
 
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, UsageError, cause_of
@@ -17,9 +16,7 @@ from pipeline.inputs.boxes import Box
 from pipeline.inputs.crs import LONGITUDE_LATITUDE, reference_of
 from pipeline.inputs.site_entries import Entries, SiteEntry, read_site_file, read_site_frame
 from pipeline.urls import redact
-
-if TYPE_CHECKING:
-    from pyproj import CRS
+lazy from pipeline.inputs.reprojection import reproject
 
 DEFAULT_RADIUS = 25.0
 MIN_RADIUS = 1.0
@@ -198,8 +195,6 @@ def _are_in_another_unit(x: Coordinates, y: Coordinates, project: Projection, bo
 def _transform(
     x: Coordinates, y: Coordinates, source: str, target: CRS
 ) -> tuple[Coordinates, Coordinates]:
-    from pipeline.inputs.reprojection import reproject
-
     east, north = reproject(source, target.to_2d().to_string(), x, y).tolist()
     return east, north
 

@@ -1,7 +1,5 @@
 """A user's own street lines, with their identifiers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

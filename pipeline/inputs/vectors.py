@@ -15,6 +15,12 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+lazy import pyogrio
+lazy import pyogrio.raw
+lazy import shapely
+lazy from pyogrio.errors import DataLayerError, DataSourceError
 
 from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
@@ -33,6 +39,7 @@ from pipeline.inputs.suffixes import suffix_of
 from pipeline.scratch import scratch_folder
 from pipeline.urls import redact, split_url
 from pipeline.wording import name_some
+lazy from pipeline.inputs.readers.parquet import geometry_column
 
 Shape = Literal["point", "line", "polygon"]
 
@@ -199,10 +206,6 @@ def _plain_geojson(location: str) -> str:
 
 
 def _read(name: str, paths: list[str], shape: Shape, preferred: str | None) -> Features:
-    import pyogrio.raw
-    import shapely
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     if len(paths) == 1 and paths[0].endswith(".parquet"):
         return _read_geoparquet(name, paths[0])
     try:
@@ -240,8 +243,6 @@ def _geojson_crs(path: str, crs: str | None) -> str | None:
 
 
 def _choose_layer(paths: list[str], shape: Shape, preferred: str | None) -> tuple[str, str]:
-    import pyogrio
-
     layers = [
         (path, name)
         for path in paths
@@ -266,19 +267,13 @@ def _choose_layer(paths: list[str], shape: Shape, preferred: str | None) -> tupl
 
 def _read_geoparquet(name: str, path: str) -> Features:
     """The GDAL that pyogrio brings has no driver for Parquet."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-    import shapely
-
-    from pipeline.inputs.readers.parquet import geometry_column
-
     try:
         table = pq.ParquetFile(path).read()
         geometry, crs = geometry_column(table.schema)
         fields = {key: np.array(table[key].to_pylist(), object) for key in table.column_names}
         shapes = fields.pop(geometry) if geometry else np.full(len(table), None)
         geometries = shapely.force_2d(shapely.from_wkb(shapes))
-    except (pa.ArrowException, ValueError, TypeError, KeyError, shapely.errors.ShapelyError):
+    except pa.ArrowException, ValueError, TypeError, KeyError, shapely.errors.ShapelyError:
         raise UnreadableFile("it is not GeoParquet with WKB geometries; export it again") from None
     return Features(name, geometries, fields, crs, np.arange(1, len(table) + 1))
 

@@ -9,14 +9,13 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from pipeline import files
 from pipeline.files import writing
 
-Answer = TypeVar("Answer")
 Question = Sequence[Any]
 """A topic, such as "block", and then all else that the answer depends on."""
 
@@ -56,7 +55,7 @@ class Answers:
         """The answer, of the type `kind`. Raises `KeyError` if it is not known."""
         return msgspec.msgpack.decode(self._answers[digest_of(self._method, question)], type=kind)
 
-    def obtain(
+    def obtain[Answer](
         self,
         questions: Sequence[Question],
         kind: Any,

@@ -13,6 +13,10 @@ from pipeline.nightly.summary import Summary, TileCounts, Work
 from pipeline.store.archive import Archive
 from pipeline.store.opening import read_archive
 from pipeline.store.plan import Plan, plan_update, previous_manifest
+lazy from pipeline.streets.finder import block_question, plan_blocks, site_question
+lazy from pipeline.streets.mapping import block_window
+lazy from pipeline.streets.sites import site_window
+lazy from pipeline.streets.street_map import MapBlock, StreetMap, blocks_under
 
 
 def forecast_night(config: Config, summary: Summary) -> Plan:
@@ -41,11 +45,6 @@ def forecast_night(config: Config, summary: Summary) -> Plan:
 
 def _count_work(job: Assignment, archive: Archive, plan: Plan, answers: Answers) -> Work:
     """Of the sites, or the blocks stored so far. A file without bounds might touch any."""
-    from pipeline.streets.finder import block_question, plan_blocks, site_question
-    from pipeline.streets.mapping import block_window
-    from pipeline.streets.sites import site_window
-    from pipeline.streets.street_map import MapBlock, StreetMap, blocks_under
-
     boxes = [
         archive.bring_box(box, tile.name)
         for tile in (*plan.added, *plan.changed, *plan.removed)

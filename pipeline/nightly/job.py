@@ -24,7 +24,7 @@ class Assignment:
     columns: Sequence[str] | None
 
     @classmethod
-    def of(cls, config: Config) -> "Assignment":
+    def of(cls, config: Config) -> Assignment:
         site_list = load_sites(config.sites, config.radius) if config.sites else None
         listing = find_sources(config.inputs)
         if config.sites:

@@ -1,11 +1,8 @@
 """One night: bring the store up to date, analyse what changed, compare, and publish."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,9 +19,7 @@ from pipeline.outputs.changes import ChangeReport, republish
 from pipeline.results import FORMAT_VERSION, SitesResult
 from pipeline.store.archive import Archive
 from pipeline.store.opening import open_archive
-
-if TYPE_CHECKING:
-    from pipeline.nightly.analysis import Analysis
+lazy from pipeline.nightly.analysis import Analysis
 
 
 def run_night(
@@ -107,9 +102,6 @@ class _Night:
             self._record("finished", "error", status=summary.status, error=cause)
 
     def _analyst(self, job: Assignment, cluster: Cluster) -> Analysis:
-        # Imported here, since an unchanged night takes less time than these imports.
-        from pipeline.nightly.analysis import Analysis
-
         self._analysis = self._analysis or Analysis(
             self._config, job, cluster, self._runs, self._earlier, self._summary
         )

@@ -33,7 +33,7 @@ class TileCounts(Struct, kw_only=True):
     skipped: int = 0
 
     @classmethod
-    def of(cls, plan: Plan, total: int, skipped: int) -> "TileCounts":
+    def of(cls, plan: Plan, total: int, skipped: int) -> TileCounts:
         added, changed, removed = map(len, (plan.added, plan.changed, plan.removed))
         return cls(total=total, added=added, changed=changed, removed=removed, skipped=skipped)
 
@@ -86,7 +86,7 @@ class Summary(Struct, kw_only=True):
     def fail(self, error: BaseException, cause: str) -> None:
         self.end("interrupted" if isinstance(error, KeyboardInterrupt) else "failed", cause)
 
-    def follow(self, previous: "Summary") -> None:
+    def follow(self, previous: Summary) -> None:
         self.previous_run = previous.run
         now, then = self.settings | self.versions, previous.settings | previous.versions
         self.differs_in = [key for key, value in now.items() if then.get(key) != value]
@@ -145,7 +145,7 @@ def is_as_written(log: bytes, summary: bytes) -> bool:
     lines = log.splitlines(keepends=True)
     try:
         events = [msgspec.json.decode(line, type=_Logged) for line in lines]
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         return False
     if not any(event.seal for event in events):
         return True

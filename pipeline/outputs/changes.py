@@ -7,16 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from pipeline.outputs import CHANGES_FILE, SITE_FILES
 from pipeline.outputs.geopackage_edits import empty_layers
-
-if TYPE_CHECKING:
-    from pipeline.results import Change, Skipped
-    from pipeline.streets.street_map import StreetMap
+lazy from pipeline.results import Change, Skipped
+lazy from pipeline.streets.street_map import StreetMap
 
 CHANGE_LAYER, CHANGE_PATH_LAYER = "changes", "change_paths"
 ON_THE_GROUND = ("appeared", "vanished", "turned", "moved")

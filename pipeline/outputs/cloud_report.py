@@ -1,11 +1,9 @@
 """The files that `analyze` writes: the result, and a report that draws it in any dimension."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -24,9 +22,7 @@ from pipeline.outputs.cloud_tables import (
 )
 from pipeline.outputs.figures import Ray
 from pipeline.outputs.page import render_json, render_page
-
-if TYPE_CHECKING:
-    from mcda.spokes.star import FittedStar
+lazy from mcda.spokes.star import FittedStar
 
 # The published method can report hundreds of maxima; `result.json` has them all.
 MAX_SPOKES_DRAWN = 24

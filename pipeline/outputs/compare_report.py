@@ -1,10 +1,7 @@
 """The files of `mcda compare`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from markupsafe import Markup
@@ -15,10 +12,8 @@ from mcda.views import Plane, color_of, coordinate_planes, plane_through
 from pipeline.outputs import CLOUD_FILES
 from pipeline.outputs.figures import Ray, draw_cloud
 from pipeline.outputs.page import render_json, render_page
-
-if TYPE_CHECKING:
-    from mcda.spokes.star import FittedStar
-    from pipeline.analysis.compare import Comparison, Method
+lazy from mcda.spokes.star import FittedStar
+lazy from pipeline.analysis.compare import Comparison, Method
 
 # More directions than this, of one method, would crowd a figure and the table of angles.
 MAX_SHOWN = 12

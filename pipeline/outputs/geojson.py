@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
+lazy import pyogrio.raw
+lazy import shapely
 
 from pipeline.outputs.layers import Layer
 from pipeline.results import FORMAT_VERSION
@@ -50,9 +52,6 @@ def render_geojson(layers: Sequence[Layer], projection: Transformer | None) -> b
 
 
 def _features(layer: Layer, projection: Transformer) -> list[msgspec.Raw]:
-    import pyogrio.raw
-    import shapely
-
     columns = {"layer": np.full(len(layer.rows), layer.name, object), **layer.columns()}
     file = io.BytesIO()
     pyogrio.raw.write(

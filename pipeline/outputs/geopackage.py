@@ -1,20 +1,18 @@
 """Layers as a GeoPackage that opens styled in QGIS."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pyogrio.raw
+lazy import shapely
+lazy from pyogrio.errors import DataLayerError, DataSourceError
+lazy from pyproj import CRS
 
 from pipeline.errors import OutputError, cause_of
 from pipeline.outputs.geopackage_edits import compacted, open_database
 from pipeline.outputs.styles import render_style
-
-if TYPE_CHECKING:
-    from pyproj import CRS
-
-    from pipeline.outputs.layers import Layer
+lazy from pipeline.outputs.layers import Layer
 
 # GDAL gives a CRS of this name the number that the standard keeps for it.
 _UNDEFINED_CRS = 'LOCAL_CS["Undefined Cartesian SRS"]'
@@ -36,8 +34,6 @@ INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
 
 def render_geopackage(layers: Sequence[Layer], crs: CRS | None, description: str) -> bytes:
     """The file's bytes. Without a CRS the layers are declared Cartesian and undefined."""
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     try:
         # pyogrio can add a second layer only to a file on disk.
         with tempfile.TemporaryDirectory(prefix="mcda-") as folder:
@@ -61,9 +57,6 @@ def render_geopackage(layers: Sequence[Layer], crs: CRS | None, description: str
 
 
 def _add_layer(path: Path, layer: Layer, crs: CRS | None, description: str) -> None:
-    import pyogrio.raw
-    import shapely
-
     pyogrio.raw.write(
         path,
         shapely.to_wkb(layer.geometries()),

@@ -1,20 +1,18 @@
 """The street network as OSMnx models one: numbered nodes, and an edge each way along a link."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from html import escape
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import networkx
+lazy import shapely
 
 from pipeline.outputs.geojson import find_projection, horizontal_crs
 from pipeline.outputs.layers import Point
 from pipeline.results import Link, SitesResult
-
-if TYPE_CHECKING:
-    import networkx
 
 Attributes = dict[str, Any]
 
@@ -36,9 +34,6 @@ class _Graph(NamedTuple):
 
 
 def to_networkx(result: SitesResult) -> networkx.MultiDiGraph:
-    import networkx
-    import shapely
-
     attributes, nodes, edges = _build(result)
     graph = networkx.MultiDiGraph(**attributes)
     graph.add_nodes_from(enumerate(nodes))

@@ -1,19 +1,16 @@
 """Sites, arms, links and changes as map layers, ready for any vector format."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import shapely
+lazy from numpy.typing import NDArray
+lazy from pyproj import Transformer
 
 from pipeline.outputs.changes import CHANGE_LAYER, CHANGE_PATH_LAYER, ChangeReport, describe_change
 from pipeline.results import Arm, Site, SitesResult
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-    from pyproj import Transformer
 
 Point = tuple[float, float]
 Value = str | int | float | None
@@ -78,8 +75,6 @@ class Layer(NamedTuple):
 
     def geometries(self, projection: Transformer | None = None) -> NDArray[np.object_]:
         """Shapely's, with None for a shape that lies outside the `projection`'s reach."""
-        import shapely
-
         vertices = np.array([point for shape in self.shapes for point in shape]).reshape(-1, 2)
         if projection:
             vertices = np.column_stack(projection.transform(*vertices.T.tolist()))

@@ -139,7 +139,7 @@ def _pack(codes: NDArray[np.uint8], west: float, south: float, quality: _Quality
 def _shrink(codes: NDArray[np.uint8], stride: int) -> NDArray[np.uint8]:
     """Each square of pixels as its commonest class, and ground as its mean shade."""
 
-    def total(values: NDArray[np.generic]) -> NDArray[np.int32]:
+    def total(values: NDArray[np.integer | np.bool]) -> NDArray[np.int32]:
         rows = values.reshape(-1, stride, values.shape[1]).sum(axis=1, dtype=np.int32)
         return sum((rows[:, start::stride] for start in range(1, stride)), rows[:, ::stride])
 

@@ -1,11 +1,9 @@
 """The report on sites and streets. The page draws its map, table and pictures from compact data."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -19,10 +17,8 @@ from pipeline.outputs.rasters import pack_map, pictured_box
 from pipeline.outputs.styles import CHANGE_COLORS, LOW_CONFIDENCE
 from pipeline.results import NO_DATA, OK, PARTIAL, SKIPPED_TILE, Link, Site, SitesResult
 from pipeline.streets.street_map import BUILDING, CHOSEN, COVER, SHADES
-
-if TYPE_CHECKING:
-    from pipeline.outputs.changes import ChangeReport
-    from pipeline.streets.findings import Findings
+lazy from pipeline.outputs.changes import ChangeReport
+lazy from pipeline.streets.findings import Findings
 
 # A site's picture reaches this many times its radius.
 _PICTURE_REACH = 1.3

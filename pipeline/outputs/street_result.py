@@ -6,7 +6,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+lazy import geopandas
+lazy import networkx
 
 from pipeline.filters import GROUND, PointFilter
 from pipeline.outputs import MAP_FILE, SITE_FILES
@@ -22,13 +24,8 @@ from pipeline.outputs.site_report import render_site_report
 from pipeline.results import NO_DATA, SitesResult, Skipped
 from pipeline.streets.changes.map_file import encode_map
 from pipeline.wording import counted
-
-if TYPE_CHECKING:
-    import geopandas
-    import networkx
-
-    from pipeline.store.archive import Archive
-    from pipeline.streets.findings import Findings
+lazy from pipeline.store.archive import Archive
+lazy from pipeline.streets.findings import Findings
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -125,14 +122,14 @@ class StreetResult:
 
     def _frame(self, layer: Layer) -> geopandas.GeoDataFrame:
         try:
-            import geopandas
+            frame = geopandas.GeoDataFrame
         except ImportError as error:
             raise ImportError(
                 f"`{layer.name}` is a GeoDataFrame, so it needs geopandas: pip install geopandas. "
                 "Without it, `record` holds the sites and links as plain objects."
             ) from error
         crs = horizontal_crs(self.record.crs)
-        return geopandas.GeoDataFrame(layer.columns(), geometry=layer.geometries(), crs=crs)
+        return frame(layer.columns(), geometry=layer.geometries(), crs=crs)
 
 
 def _describe(archive: Archive, point_filter: PointFilter, findings: Findings) -> SitesResult:

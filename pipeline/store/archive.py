@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+lazy import pyproj
+lazy import shapely
 
 from mcda.arrays import Floats
 from pipeline.errors import InputError
@@ -21,10 +23,7 @@ from pipeline.inputs.reprojection import reproject
 from pipeline.results import Skipped
 from pipeline.store.frame import Placement, Tile, box_between
 from pipeline.store.plan import Plan
-
-if TYPE_CHECKING:
-    import pyproj
-    import shapely
+lazy from pipeline.store.windows import blocks_of, read_pieces
 
 # A tile whose bounds span more blocks than this may be a diagonal strip, or have a stray point.
 _MAX_ASSUMED_BLOCKS = 9
@@ -60,8 +59,6 @@ class Archive:
 
     @cached_property
     def crs(self) -> pyproj.CRS | None:
-        import pyproj
-
         return pyproj.CRS(self.crs_name) if self.crs_name else None
 
     @property
@@ -136,8 +133,6 @@ class Archive:
 
         A damaged tile is rebuilt from its file; `LostTile` is raised if that cannot be done.
         """
-        from pipeline.store.windows import read_pieces
-
         for tile in self._tiles_under(box):
             for points in read_pieces(self.store, tile, box):
                 yield tile, points
@@ -150,8 +145,6 @@ class Archive:
             if (east - west + 1) * (north - south + 1) <= _MAX_ASSUMED_BLOCKS:
                 blocks.update(product(range(west, east + 1), range(south, north + 1)))
             else:
-                from pipeline.store.windows import blocks_of
-
                 blocks.update(blocks_of(self.store, tile, size))
         return sorted(blocks)
 

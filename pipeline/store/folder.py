@@ -55,7 +55,7 @@ def read_manifest(store: str) -> Manifest | None:
         return _open_manifest(store) if _is_ours(store) else None
     except FileNotFoundError:
         return None
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         raise DamagedManifest(
             f"The manifest of the store {redact(store)} is damaged; ingest its files again."
         ) from None

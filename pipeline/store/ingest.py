@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,8 +16,7 @@ from pipeline.inputs.stores import MARKER_FILE
 from pipeline.store.folder import Store
 from pipeline.store.manifest import Entry, Manifest, as_listed
 from pipeline.store.plan import Plan, compare, divide_work, spare_emptied_folders
-
-T = TypeVar("T")
+lazy from pipeline.store.conversion import convert_sources
 
 # Rough speeds on one core, which decide how tasks are cut and where they run. Decompressing
 # LAZ is left out, since it uses every core even in one process.
@@ -64,8 +63,6 @@ def prepare_update(
     old = {entry.name: entry for entry in before.entries}
     work = divide_work(listing, before, options.columns, outside)
     if work.unread:
-        from pipeline.store.conversion import convert_sources
-
         store.begin()
         cluster.require_paths([f"{store.location}/{MARKER_FILE}"])
         convert = partial(convert_sources, store=store.location, columns=options.columns)
@@ -91,7 +88,7 @@ def prepare_update(
     return Update(after, own, compare(old.values(), own.entries))
 
 
-def map_sources(
+def map_sources[T](
     function: Callable[[list[Source]], list[T]], sources: list[Source], cluster: Cluster, label: str
 ) -> Iterator[T]:
     """Apply `function` to the files in order, several small ones to a task."""
@@ -113,7 +110,7 @@ def map_sources(
         yield from results
 
 
-def _with_cores(
+def _with_cores[T](
     function: Callable[[list[Source]], list[T]],
     client: int,
     cores: int,

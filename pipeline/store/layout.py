@@ -111,7 +111,7 @@ def _read_index(folder: str) -> TileIndex:
         data = files.read(f"{folder}/{INDEX_FILE}")
     try:
         index = msgspec.json.decode(data, type=_Metadata).attributes["mcda"].open(TileIndex)
-    except (msgspec.DecodeError, UnicodeError, KeyError):
+    except msgspec.DecodeError, UnicodeError, KeyError:
         raise DamagedTile(f"its stored {INDEX_FILE} is damaged") from None
     if index.content.key != _key(folder):
         raise DamagedTile(f"its stored {INDEX_FILE} belongs to another tile")

@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+lazy from filelock import FileLock
+
 from pipeline import files
 from pipeline.errors import Locked
 from pipeline.files import writing
@@ -41,8 +43,6 @@ class _SystemLock:
     """The operating system drops this lock when its process dies."""
 
     def __init__(self, store: str) -> None:
-        from filelock import FileLock
-
         self._store = store
         self._lock = FileLock(f"{store}/{LOCK_FILE}", timeout=0)
 

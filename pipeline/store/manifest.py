@@ -3,7 +3,6 @@
 import datetime
 import hashlib
 from collections.abc import Sequence
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,8 +17,6 @@ from pipeline.inputs.sources import Source
 
 FORMAT_VERSION = 2
 KEY_DIGITS = 32
-
-T = TypeVar("T")
 
 
 class Content(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -103,11 +100,11 @@ class Sealed(Struct):
     body: msgspec.Raw
 
     @classmethod
-    def of(cls, value: object) -> "Sealed":
+    def of(cls, value: object) -> Sealed:
         body = msgspec.json.encode(value)
         return cls(hashlib.sha256(body).hexdigest(), msgspec.Raw(body))
 
-    def open(self, kind: type[T]) -> T:
+    def open[T](self, kind: type[T]) -> T:
         if hashlib.sha256(self.body).hexdigest() != self.sha256:
             raise msgspec.DecodeError("its digest does not match")
         return msgspec.json.decode(self.body, type=kind)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace as replace_fields
@@ -36,9 +36,7 @@ from pipeline.store.manifest import Entry, Grids, Manifest
 from pipeline.store.plan import previous_manifest
 from pipeline.urls import redact
 from pipeline.wording import name_some
-
-if TYPE_CHECKING:
-    from pipeline.store.selection import AreaSelection
+lazy from pipeline.store.selection import AreaSelection, select_by_area
 
 MAX_WARNINGS = 20
 
@@ -114,8 +112,6 @@ def _selection(
 ) -> AreaSelection | None:
     if area is None:
         return None
-    from pipeline.store.selection import select_by_area
-
     return select_by_area(area, manifest, sources, crs)
 
 

@@ -28,6 +28,7 @@ from pipeline.store.manifest import (
     content_key,
     names_for,
 )
+lazy from pipeline.store.selection import select_by_area
 
 
 class TileChange(Struct, frozen=True):
@@ -78,8 +79,6 @@ def plan_update(
     listing = find_sources(inputs)
     outside: frozenset[str] = frozenset()
     if area is not None:
-        from pipeline.store.selection import select_by_area
-
         outside = select_by_area(area, before, listing.sources, crs).outside
     work = divide_work(listing, before, columns, outside)
     spare_emptied_folders(work, listing)

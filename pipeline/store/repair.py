@@ -1,13 +1,10 @@
 """Damage to the store: rebuilt where the tile's file still exists, and reported where not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
 
 from pipeline.cluster import Cluster
 from pipeline.errors import DamagedTile, LostTile
@@ -16,14 +13,14 @@ from pipeline.results import Skipped
 from pipeline.store.archive import Archive, Gap
 from pipeline.store.folder import tile_folder
 from pipeline.store.frame import Tile
-
-T = TypeVar("T")
+lazy from pipeline.store.conversion import rebuild_tile
+lazy from pipeline.store.layout import verify_tile
 
 _POINTS_A_TASK = 1 << 24
 _POINTS_A_SECOND = 1e8
 
 
-def run_on_intact(
+def run_on_intact[T](
     archive: Archive, cluster: Cluster, analyze: Callable[[Archive], T]
 ) -> tuple[Archive, T]:
     """Run `analyze`; if it meets a lost tile, run it again with every such tile skipped."""
@@ -47,7 +44,7 @@ def repair_archive(archive: Archive, cluster: Cluster) -> Archive:
     )
 
 
-def map_tiles(
+def map_tiles[T](
     function: Callable[[Archive, Tile], T], archive: Archive, cluster: Cluster, label: str
 ) -> list[T]:
     """Apply `function` to each stored tile, several small ones to a task."""
@@ -61,8 +58,6 @@ def map_tiles(
 
 
 def find_damage(archive: Archive, tile: Tile) -> DamagedTile | None:
-    from pipeline.store.layout import verify_tile
-
     try:
         verify_tile(tile_folder(archive.store, tile.key))
     except DamagedTile as damage:
@@ -70,12 +65,10 @@ def find_damage(archive: Archive, tile: Tile) -> DamagedTile | None:
     return None
 
 
-def _each_tile(function: Callable[[Archive, Tile], T], archive: Archive) -> list[T]:
+def _each_tile[T](function: Callable[[Archive, Tile], T], archive: Archive) -> list[T]:
     return [function(archive, tile) for tile in archive.tiles]
 
 
 def _mend(archive: Archive, tile: Tile) -> str | None:
-    from pipeline.store.conversion import rebuild_tile
-
     damage = find_damage(archive, tile)
     return rebuild_tile(archive.store, tile, damage) if damage else None

@@ -16,6 +16,7 @@ from pipeline.inputs.fetching import stamp_of
 from pipeline.inputs.sources import Source
 from pipeline.store.frame import choose_input, group_by_crs, kept_grids, labeled, plan_crs
 from pipeline.store.manifest import Content, Entry, Grids, Manifest, as_listed
+lazy from pipeline.inputs.readers.las import read_claim
 
 
 class AreaSelection(NamedTuple):
@@ -76,8 +77,6 @@ def _claim(source: Source, stored: Entry | None) -> Entry:
         return as_listed(stored, source)
     claim = (Reference(), source.box) if source.box and source.prj else None
     if claim is None and source.kind == "las":
-        from pipeline.inputs.readers.las import read_claim
-
         claim = read_claim(source.location)
     entry = as_listed(Entry(name=source.name, origin=source.origin, kind=source.kind), source)
     if claim is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, reduce
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,7 @@ from pipeline.store.folder import tile_folder
 from pipeline.store.frame import Placement, Tile
 from pipeline.store.layout import StoredTile, open_tile
 from pipeline.urls import redact
-
-T = TypeVar("T")
+lazy from pipeline.store.conversion import rebuild_tile
 
 # Few enough that their points stay in the processor's cache.
 _CHUNKS_AT_ONCE = 8
@@ -34,7 +33,7 @@ def read_pieces(store: str, tile: Tile, box: Box) -> Iterator[LidarPoints]:
     return _pieces(store, tile, np.flatnonzero(~is_apart.any(axis=1)).tolist(), box)
 
 
-def map_part(store: str, tile: Tile, part: int, use: Callable[[LidarPoints], T]) -> list[T]:
+def map_part[T](store: str, tile: Tile, part: int, use: Callable[[LidarPoints], T]) -> list[T]:
     """Apply `use` to the points of one of a tile's shards, a few chunks at a time."""
     chunks = _read_intact(store, tile, lambda placed: placed.stored.index.chunks)
     numbers = [number for number, chunk in enumerate(chunks) if chunk.part == part]
@@ -139,7 +138,7 @@ class _PlacedTile:
 _placed = lru_cache(maxsize=256)(_PlacedTile)
 
 
-def _read_intact(store: str, tile: Tile, read: Callable[[_PlacedTile], T]) -> T:
+def _read_intact[T](store: str, tile: Tile, read: Callable[[_PlacedTile], T]) -> T:
     """Apply `read` to a stored tile, rebuilding the tile first if it proves damaged.
 
     Several workers may rebuild one tile at once: they write the same bytes, a whole file at a time.
@@ -149,8 +148,6 @@ def _read_intact(store: str, tile: Tile, read: Callable[[_PlacedTile], T]) -> T:
         try:
             return read(_placed(open_tile(folder), tile.placement))
         except DamagedTile as damage:
-            from pipeline.store.conversion import rebuild_tile
-
             if reason := rebuild_tile(store, tile, damage):
                 raise LostTile(f"{tile.name}: {reason}") from None
         open_tile.cache_clear()

@@ -43,7 +43,7 @@ class Scales(NamedTuple):
     offsets: Floats
 
     @classmethod
-    def apart(cls, n_tiles: int) -> "Scales":
+    def apart(cls, n_tiles: int) -> Scales:
         return cls(np.arange(n_tiles), np.ones(n_tiles), np.zeros(n_tiles))
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pipeline.cluster import Cluster
 from pipeline.filters import PointFilter
@@ -24,8 +24,7 @@ from pipeline.streets.model import WEIGHTS
 from pipeline.streets.sites import measure_sites, site_window
 from pipeline.streets.street_map import BLOCK_SIZE, MapBlock, Square, StreetMap, blocks_under
 
-Answer = TypeVar("Answer")
-Compute = Callable[[list[int]], Iterable[tuple[int, Answer]]]
+type Compute[Answer] = Callable[[list[int]], Iterable[tuple[int, Answer]]]
 
 # Rough costs on one core, which decide between threads and processes.
 _SECONDS_A_BLOCK, _SECONDS_A_DISTRICT, _SECONDS_A_SITE = 0.06, 0.05, 0.003
@@ -34,7 +33,9 @@ NOTHING_FOUND = "Nothing was found: no {} shows in these points."
 
 
 class Memory(Protocol):
-    def obtain(self, questions: Sequence[Any], kind: Any, compute: Compute[Answer]) -> list[Answer]:
+    def obtain[Answer](
+        self, questions: Sequence[Any], kind: Any, compute: Compute[Answer]
+    ) -> list[Answer]:
         """Each question's answer, of the type `kind`.
 
         A question holds all that its answer depends on, but for the filter, the unit and the
@@ -44,7 +45,9 @@ class Memory(Protocol):
 
 
 class NoMemory:
-    def obtain(self, questions: Sequence[Any], kind: Any, compute: Compute[Answer]) -> list[Answer]:
+    def obtain[Answer](
+        self, questions: Sequence[Any], kind: Any, compute: Compute[Answer]
+    ) -> list[Answer]:
         answers = dict(compute(list(range(len(questions)))))
         return [answers[i] for i in range(len(questions))]
 

@@ -38,7 +38,7 @@ class Edge:
         return float(self.along[-1])
 
     @property
-    def loose_ends(self) -> "list[Exit]":
+    def loose_ends(self) -> list[Exit]:
         """Its exits from the nodes that no other edge meets."""
         return [node.exits[0] for node in self.nodes if len(node.exits) == 1]
 
@@ -73,7 +73,7 @@ class Exit(NamedTuple):
         return self.edge.nodes[1 - self.side]
 
     @property
-    def back(self) -> "Exit":
+    def back(self) -> Exit:
         return Exit(self.edge, 1 - self.side)
 
     def heading(self, reach: float) -> Floats:

@@ -43,7 +43,7 @@ def fill(values: Raster, weights: Raster) -> Raster:
 def _fill(sums: Raster, weights: Raster) -> Raster:
     near_sums, near_weights = blur(sums, 1.0), blur(weights, 1.0)
     if len(sums) % 2 or len(sums) < 8:
-        wider = np.full_like(sums, sums.sum() / max(weights.sum(), 1e-20))
+        wider = np.full_like(sums, sums.sum() / np.maximum(weights.sum(), 1e-20))
     else:
         wider = enlarge(_fill(near_sums[::2, ::2].copy(), near_weights[::2, ::2].copy()), 2)
     near = (near_sums + np.float32(0.01) * wider) / (near_weights + np.float32(0.01))

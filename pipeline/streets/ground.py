@@ -1,6 +1,7 @@
 """The local ground: from its class where there is one, and else the lowest surface."""
 
 import numpy as np
+lazy from scipy.ndimage import distance_transform_edt, grey_dilation, grey_erosion, grey_opening
 
 from mcda.arrays import Floats, Indices, Mask
 from pipeline.filters import STREET_CLASSES
@@ -46,8 +47,6 @@ def heights_above_ground(points: LidarPoints, unit_m: float) -> Floats:
 
 def _objects(lowest: Floats, cell: float) -> Mask:
     """Find cars, trees and buildings by a progressive morphological filter."""
-    from scipy.ndimage import grey_dilation, grey_erosion, grey_opening
-
     level = lowest - _trend(lowest)[:, None] - _trend(lowest.T)
     raised = np.zeros(level.shape, bool)
     for width, height in _OBJECTS:
@@ -68,7 +67,5 @@ def _trend(levels: Floats) -> Floats:
 
 def _filled(levels: Floats) -> Floats:
     """Give each empty cell the level of the nearest other."""
-    from scipy.ndimage import distance_transform_edt
-
     nearest = distance_transform_edt(np.isinf(levels), return_distances=False, return_indices=True)
     return levels[tuple(nearest)]

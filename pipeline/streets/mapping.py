@@ -31,6 +31,7 @@ from pipeline.streets.street_map import (
     Square,
 )
 from pipeline.streets.widths import refine_widths
+lazy from pipeline.streets.structures import STRUCTURE_CELL, choose_by_height, draw_structures
 
 # Metres read beyond a block, so that the model sees where its streets lead.
 MARGIN = 32
@@ -90,8 +91,6 @@ def map_block(
         street *= ~_open_water(rasters.void, street)
         width = refine_widths(street, width, rasters.channels[..., TONE]) * (street > 0.02)
     else:
-        from pipeline.streets.structures import STRUCTURE_CELL, choose_by_height, draw_structures
-
         cell, margin, chosen = STRUCTURE_CELL, MARGIN, survey.chosen
         if point_filter.height:
             chosen = choose_by_height(archive, survey.cells, point_filter)

@@ -54,7 +54,7 @@ class _Tile:
         self.values[tuple(places - self.low[:, None])] = values
         self.sample = values[:: len(values) // 2000 + 1]
 
-    def facing(self, other: "_Tile") -> Floats:
+    def facing(self, other: _Tile) -> Floats:
         """The (2, N) readings of this tile and the other that lie side by side."""
         pairs, distance = [np.empty((2, 0))], 0.0
         if (np.maximum(self.low, other.low) >= np.minimum(self.high, other.high) + _REACH).any():
@@ -71,7 +71,7 @@ class _Tile:
         return np.hstack(pairs)
 
     def _part(self, low: Indices, high: Indices) -> Floats:
-        return self.values[tuple(map(slice, low - self.low, high - self.low))]
+        return self.values[tuple(map(slice, low - self.low, high - self.low, strict=True))]
 
 
 def _convert(scales: Scales, seams: dict[tuple[int, int], Floats]) -> None:

@@ -84,7 +84,7 @@ class MapBlock(Struct, frozen=True, kw_only=True):
         cell: float,
         layers: Mapping[Layer, NDArray[Any]],
         remarks: Iterable[str] = (),
-    ) -> "MapBlock":
+    ) -> MapBlock:
         packed = {}
         for name, values in layers.items():
             dtype, step = _STORED[name]
@@ -117,14 +117,14 @@ class StreetMap:
         self.blocks = {found.block: found for found in blocks}
         self.cell = next((found.cell for found in self.blocks.values()), PICTURE_CELL)
 
-    def within(self, box: Box) -> "StreetMap":
+    def within(self, box: Box) -> StreetMap:
         return StreetMap(self.blocks[b] for b in blocks_under(box) if b in self.blocks)
 
     @property
     def digests(self) -> list[tuple[Square, str]]:
         return sorted((block, found.digest) for block, found in self.blocks.items())
 
-    def without_pictures(self) -> "StreetMap":
+    def without_pictures(self) -> StreetMap:
         """Half the size, for sending to workers."""
         return StreetMap(
             replace(found, layers={k: v for k, v in found.layers.items() if k != "picture"})

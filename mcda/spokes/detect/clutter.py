@@ -139,7 +139,7 @@ def _compact_parts(points: Floats) -> Iterator[Floats]:
         directions -= (middle := directions.mean(axis=0))
         scores = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -1]
         side = scores > 0
-        between = scores[side].sum() ** 2 * len(rows) / max(side.sum() * (~side).sum(), 1)
+        between = scores[side].sum() ** 2 * len(rows) / max(int(side.sum() * (~side).sum()), 1)
         is_split = np.linalg.norm(middle) < COMPACT or between > TWO_GROUPS * (scores @ scores)
         if is_split and scores.std() > 1e-6:
             yield from _compact_parts(points[rows[side]])

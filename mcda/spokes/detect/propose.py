@@ -89,7 +89,9 @@ def propose(shard: Ranked, settings: Settings, count: int = NEIGHBORS) -> list[l
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         # Rows are in order of radius, so the middle row has the median.
         radii = shard.radii[np.sort(near, axis=1)[:, near.shape[1] // 2]]
-        proposals.append(list(map(Proposal, means, spreads[near[:, 0]].tolist(), radii.tolist())))
+        proposals.append(
+            list(map(Proposal, means, spreads[near[:, 0]].tolist(), radii.tolist(), strict=True))
+        )
     return proposals
 
 

@@ -39,11 +39,11 @@ class Ranked(NamedTuple):
     def median_radius(self) -> float:
         return self.radii[len(self.radii) // 2]
 
-    def thinned(self, count: int, share: float = 1.0) -> "Ranked":
+    def thinned(self, count: int, share: float = 1.0) -> Ranked:
         """Evenly spaced ranks, in which a `share` of the points still numbers about `count`."""
         return self.take(slice(None, None, max(1, int(share * len(self.radii)) // count)))
 
-    def take(self, rows: slice | Indices) -> "Ranked":
+    def take(self, rows: slice | Indices) -> Ranked:
         groups = None if self.groups is None else self.groups[rows]
         return Ranked(take_rows(self.directions, rows), self.radii[rows], groups)
 

@@ -77,7 +77,7 @@ class _View:
         return whiten(self.ranked)
 
     @cached_property
-    def facing(self) -> "_View":
+    def facing(self) -> _View:
         """Every point in the held-out half, and its mirror image in the choosing half."""
         doubled = self.ranked.take(np.arange(2 * len(self.ranked.radii)) // 2)
         doubled.directions[::2] *= -1

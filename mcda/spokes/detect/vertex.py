@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, chdtri
+lazy from scipy.spatial.distance import cdist
 
 from mcda.arrays import Floats
 from mcda.clouds import Block
@@ -101,7 +102,7 @@ def _peaks_about(
     scope = Scope(settings, largest_shard(len(points.points)))
     surveys = [survey(points, place, scope) for place in places]
     found = [verify(*each, settings.significance, opposites) for each in surveys]
-    return found, min(map(spread_dimension, (ranked for ranked, _ in surveys), found))
+    return found, min(map(spread_dimension, (ranked for ranked, _ in surveys), found, strict=True))
 
 
 def _apart(places: Floats, distance: float) -> Iterator[Floats]:
@@ -123,8 +124,6 @@ def _core(points: Floats) -> Floats:
 
 def _scout(points: Floats) -> list[Floats]:
     """The best few of the points, each first averaged with its neighbours, that lie well apart."""
-    from scipy.spatial.distance import cdist
-
     near = np.argpartition(cdist(points[::2], points), NEIGHBORS, axis=1)[:, :NEIGHBORS]
     places = points[near].mean(axis=1)
     order = np.argsort(_entropies(points, places))

@@ -1,7 +1,7 @@
 """The radii and width of each spoke, from the sample's points that belong to it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from mcda.norms import Norm, lengths
 from mcda.spokes.fit.mixture import Mixture, weigh
 from mcda.spokes.steps.polar import Polar, to_polar
 from mcda.threads import FEWEST_THREADED_ROWS, thread_map
-
-T = TypeVar("T")
 
 # The core is this share of a spoke's points, nearest in angle to its direction.
 CORE_SHARE, FEWEST_IN_CORE = 0.1, 30
@@ -37,7 +35,7 @@ class Members(NamedTuple):
     shares: Floats
     elliptical_shares: Floats
 
-    def for_each_spoke(self, function: Callable[[int], T]) -> list[T]:
+    def for_each_spoke[T](self, function: Callable[[int], T]) -> list[T]:
         return _side_by_side(function, len(self.cosines), len(self.weights))
 
 
@@ -96,7 +94,7 @@ def measure_extent(members: Members, spoke: int, ratio: float, norm: Norm) -> Ex
     return Extent(least, core_radii, members.weights[core], width, start, end, *ellipse)
 
 
-def _side_by_side(function: Callable[[int], T], count: int, n_points: int) -> list[T]:
+def _side_by_side[T](function: Callable[[int], T], count: int, n_points: int) -> list[T]:
     return list((map if n_points < FEWEST_THREADED_ROWS else thread_map)(function, range(count)))
 
 

@@ -87,14 +87,14 @@ class Sums(NamedTuple):
     counts: Floats
 
     @staticmethod
-    def zeros(mixture: Mixture) -> "Sums":
+    def zeros(mixture: Mixture) -> Sums:
         (b, k), n = mixture.ratios.shape, len(mixture.center)
         return Sums(np.zeros((b, k, n)), np.zeros((b, 6, k)), np.zeros((b, k + 2)))
 
-    def plus(self, other: "Sums") -> "Sums":
-        return Sums(*map(np.add, self, other))
+    def plus(self, other: Sums) -> Sums:
+        return Sums(*map(np.add, self, other, strict=True))
 
-    def folded(self, opposites: Indices) -> "Sums":
+    def folded(self, opposites: Indices) -> Sums:
         """Add the sums that the points' mirror images would give."""
         counts = self.counts[:, [*opposites, -2, -1]]
         return self.plus(Sums(-self.pulls[:, opposites], self.totals[..., opposites], counts))

@@ -63,7 +63,7 @@ class _Kernel(NamedTuple):
             total / np.linalg.norm(total),
         )
 
-    def levelled(self, direction: Floats, dimension: int) -> "_Kernel":
+    def levelled(self, direction: Floats, dimension: int) -> _Kernel:
         """Tilt the weights against the slope of the surroundings, which would shift the mode."""
         sideways = self.directions - np.outer(self.directions @ direction, direction)
         squares = np.einsum("ij,ij->i", sideways, sideways)

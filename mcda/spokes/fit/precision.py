@@ -56,7 +56,7 @@ class _Error(NamedTuple):
     def variance(self) -> float:
         return float(self.parts @ self.parts) + self.excess
 
-    def mixed(self, own: float, other: "_Error", theirs: float) -> "_Error":
+    def mixed(self, own: float, other: _Error, theirs: float) -> _Error:
         """That of a weighted sum. The causes of two spokes' excess are often the same."""
         excess = (abs(own) * self.excess**0.5 + abs(theirs) * other.excess**0.5) ** 2
         return _Error(own * self.parts + theirs * other.parts, excess)

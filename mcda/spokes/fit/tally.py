@@ -33,7 +33,7 @@ class Model(NamedTuple):
     clumps: Sequence[Clump] = ()
     cores: Floats | None = None
 
-    def about(self, center: Floats) -> "Model":
+    def about(self, center: Floats) -> Model:
         mixture, ellipses = (replace(each, center=center) for each in self[:2])
         return self._replace(mixture=mixture, ellipses=ellipses)
 
@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     clutter: Indices
     gaps: Indices
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         return Tally(
             self.sums.plus(other.sums),
             self.incomplete.plus(other.incomplete),

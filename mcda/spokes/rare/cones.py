@@ -35,7 +35,7 @@ class Spray(NamedTuple):
     masses: Floats | None = None
     groups: Indices | None = None
 
-    def take(self, rows: slice | Indices | Mask) -> "Spray":
+    def take(self, rows: slice | Indices | Mask) -> Spray:
         return Spray._make(None if each is None else each[rows] for each in self)
 
 
@@ -132,7 +132,8 @@ def independent_count(points: Spray) -> float:
     # Whichever scale spreads the radii more evenly, since a trend also widens the gaps.
     gaps = np.diff([middle / middle[0], np.log(middle), middle[-1] / middle])
     evenness = (gaps.sum(axis=1) ** 2 / ((gaps**2).sum(axis=1) + 1e-300)).max()
-    return max(min(masses.sum() ** 2 / (masses @ masses), 2 * evenness * count / len(middle)), 1)
+    effective = float(masses.sum() ** 2 / (masses @ masses))
+    return max(min(effective, 2 * float(evenness) * count / len(middle)), 1)
 
 
 def _is_ray(radii: Floats, angle: float, width: float, n_features: int) -> bool:

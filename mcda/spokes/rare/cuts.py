@@ -20,8 +20,8 @@ class Cut(NamedTuple):
     low: float
     high: float
     n_below: int
-    below: "Cut | None"
-    above: "Cut | None"
+    below: Cut | None
+    above: Cut | None
 
 
 def plan_cuts(directions: Floats, n_parts: int, n_points: float) -> Cut | None:

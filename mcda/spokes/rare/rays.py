@@ -47,7 +47,7 @@ class RareRay(NamedTuple):
     def at(self, radii: Floats) -> Floats:
         return self.shares[np.searchsorted(self.edges, radii, "right")]
 
-    def opposite(self) -> "RareRay":
+    def opposite(self) -> RareRay:
         cone = self.cone._replace(direction=-self.direction)
         return self._replace(cone=cone, direction=-self.direction)
 

@@ -80,7 +80,7 @@ class Haul(NamedTuple):
     rows: Block
     most: int
 
-    def plus(self, other: "Haul") -> "Haul":
+    def plus(self, other: Haul) -> Haul:
         region = max(self.region, other.region, key=lambda each: each.floor)
         rows = join_blocks([self.rows, other.rows])
         if self.region.floor == other.region.floor and len(rows.points) <= self.most:
@@ -99,7 +99,7 @@ def gather(regions: Sequence[Region], most: int, block: Block) -> list[Haul]:
 
 
 def add_hauls(left: list[Haul], right: list[Haul]) -> list[Haul]:
-    return list(map(Haul.plus, left, right))
+    return list(map(Haul.plus, left, right, strict=True))
 
 
 def join_hauls(hauls: Sequence[Haul]) -> Block:

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from pynndescent import NNDescent
+lazy from scipy.spatial import KDTree
+lazy from scipy.spatial.distance import cdist
 
 from mcda.arrays import Floats, Graph, Indices
 from mcda.errors import ParameterError
@@ -136,13 +139,9 @@ class NeighborSearch:
     def _distances(self, queries: Floats) -> Floats:
         if callable(self.norm):
             return np.array([lengths(self.directions - query, self.norm) for query in queries])
-        from scipy.spatial.distance import cdist
-
         return cdist(queries, self.directions, "minkowski", p=self.norm)
 
     def _by_tree(self, queries: Floats, k: int, own: Indices | None) -> Graph:
-        from scipy.spatial import KDTree
-
         tree = KDTree(self.directions, leafsize=24, balanced_tree=False)
         # Queries that lie together find the tree's nodes still in the cache.
         order = tree.indices if len(queries) == tree.n else np.arange(len(queries))
@@ -190,8 +189,6 @@ def _by_descent(directions: Floats, k: int, seed: int, norm: Norm) -> Graph:
     with _descent_lock:
         if "pynndescent" not in sys.modules:
             logger.warning("Loading pynndescent, which compiles for over a minute on first use.")
-        from pynndescent import NNDescent
-
         index = NNDescent(
             directions,
             metric=names.get(norm, "minkowski"),

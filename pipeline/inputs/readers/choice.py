@@ -10,6 +10,7 @@ from pipeline.inputs.headings import find_places, partition_values
 from pipeline.inputs.readers.reading import Reading
 from pipeline.inputs.readers.table import MAX_COLUMNS, Table, with_constants
 from pipeline.inputs.readers.table_points import TablePoints
+lazy from pipeline.inputs.readers.las import LasPoints
 
 _TABLE_READERS = {
     "text": ("text", "open_text"),
@@ -34,8 +35,6 @@ def read_points(
         with read_table(path, kind, location) as table:
             yield TablePoints(table, columns)
         return
-    from pipeline.inputs.readers.las import LasPoints
-
     with _explained(path, kind), open(path, "rb") as file:
         yield LasPoints(file)
 
@@ -63,7 +62,7 @@ def _explained(path: str, kind: str) -> Iterator[None]:
         yield
     except DataError as error:
         raise UnreadableFile(cause_of(error)) from None
-    except (McdaError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except McdaError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     # Decoders raise anything on damaged bytes, and a Rust panic is not even an `Exception`.
     except BaseException as error:

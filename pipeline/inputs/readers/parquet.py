@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+lazy import shapely
 
 from mcda.arrays import Floats
 from pipeline.errors import NotPoints
@@ -87,8 +88,6 @@ def _axes_of(file: pq.ParquetFile, geometry: str) -> str:
 
 def _coordinates(column: pa.Array) -> Floats:
     """x, y and z from WKB, from records as GeoArrow has them, or from lists."""
-    import shapely
-
     column = getattr(column, "storage", column)
     if pa.types.is_nested(column.type):
         rows = np.full((len(column), 3), np.nan)

@@ -11,6 +11,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 from zarr.storage import FsspecStore
+lazy from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 
 from mcda.arrays import Floats
 from mcda.clouds.zarr_rows import ZarrRows
@@ -109,8 +110,6 @@ def open_zarr(location: str) -> Table:
 def _store(location: str) -> Any:
     if not files.is_remote(location):
         return location
-    from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
-
     with files.filesystem(location) as (system, path):
         if system.async_impl:
             system = type(system)(**system.storage_options | {"asynchronous": True})

@@ -63,7 +63,7 @@ class SurveyComparison:
         found = [finding.change for finding in self.on_ground]
         return sorted(found, key=lambda change: -(change.confidence or 0)) + self.in_extent
 
-    def add_others(self, other: "SurveyComparison") -> list[ChangeOnGround]:
+    def add_others(self, other: SurveyComparison) -> list[ChangeOnGround]:
         """Take in, and give, those changes on the ground that are not here already."""
         known = shapely.STRtree([finding.lines for finding in self.on_ground])
         new = [
