@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
-import numpy as np
+lazy import numpy as np
 lazy from numpy.typing import NDArray
 
 from pipeline.errors import UsageError

@@ -69,7 +69,7 @@ class _Strips:
         width = max(1, STRIP_VALUES // len(rows))
         self.strips = [slice(start, start + width) for start in range(0, len(origin), width)]
         radii = reduce(np.hypot, self._each(lengths))
-        self.count = np.count_nonzero(radii)
+        self.count = int(np.count_nonzero(radii))
         self.scales = np.divide(1, radii, where=radii > 0, out=np.zeros(len(rows)))[:, None]
         if weights is not None and weights.any():
             # So weighted, they count for Kish's number of rows, and their squares sum to it.
@@ -89,7 +89,7 @@ class _Strips:
         values, vectors = np.linalg.eigh(probe.T @ scores)
         # Marchenko and Pastur's edge: the largest eigenvalue that the remaining noise would give.
         rank = min(self.count, n_features)
-        noise = (1 - float(values.sum()) / max(self.count, 1)) * rank / max(rank - len(values), 1)
+        noise = (1 - values.sum() / max(self.count, 1)) * rank / max(rank - len(values), 1)
         noise = noise if rank > len(values) else np.median(values)
         # One point that is all noise gives 1 by itself.
         edge = max(noise * (1 + np.sqrt(self.count / n_features)) ** 2, 1)

@@ -1,7 +1,5 @@
 """Options that several commands share. Each group reaches the command as one object."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial, wraps
@@ -10,8 +8,8 @@ from typing import Any
 import click
 
 from pipeline.cli.messages import silence
-lazy from pipeline.cluster import Execution
-lazy from pipeline.filters import PointFilter
+from pipeline.cluster import Execution
+from pipeline.filters import PointFilter
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]

@@ -3,8 +3,6 @@
 An unchanged night needs only this module, so it imports nothing slow.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,9 +11,11 @@ import msgspec
 
 from pipeline.outputs import CHANGES_FILE, SITE_FILES
 from pipeline.outputs.geopackage_edits import empty_layers
-lazy from pipeline.results import Change, Skipped
+from pipeline.results import Change, Skipped
 lazy from pipeline.streets.street_map import StreetMap
 
+# A dataclass looks its annotations up, which would import numba. An alias is left alone.
+type EarlierMap = StreetMap | None
 CHANGE_LAYER, CHANGE_PATH_LAYER = "changes", "change_paths"
 ON_THE_GROUND = ("appeared", "vanished", "turned", "moved")
 
@@ -54,7 +54,7 @@ class ChangeReport:
     against: str | None
     is_map: bool = False
     changes: Sequence[Change] = ()
-    earlier_map: StreetMap | None = None
+    earlier_map: EarlierMap = None
     earlier_lines: Sequence[Sequence[tuple[float, float]]] = ()
     tiles_added: Sequence[str] = ()
     tiles_changed: Sequence[str] = ()

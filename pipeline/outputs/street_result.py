@@ -1,7 +1,5 @@
 """The result of `sites`, `discover` and `nightly`, in memory and as files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +21,9 @@ from pipeline.outputs.page import render_json
 from pipeline.outputs.site_report import render_site_report
 from pipeline.results import NO_DATA, SitesResult, Skipped
 from pipeline.streets.changes.map_file import encode_map
+from pipeline.streets.findings import Findings
 from pipeline.wording import counted
 lazy from pipeline.store.archive import Archive
-lazy from pipeline.streets.findings import Findings
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -1,7 +1,5 @@
 """The stored tiles as one survey, in one CRS."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +23,8 @@ from pipeline.store.frame import Placement, Tile, box_between
 from pipeline.store.plan import Plan
 lazy from pipeline.store.windows import blocks_of, read_pieces
 
+# A dataclass looks its annotations up, which would import shapely. An alias is left alone.
+type Area = shapely.Geometry | None
 # A tile whose bounds span more blocks than this may be a diagonal strip, or have a stray point.
 _MAX_ASSUMED_BLOCKS = 9
 
@@ -52,7 +52,7 @@ class Archive:
     unit_m: float
     tiles: Sequence[Tile]
     input_crs: str | None = None
-    area: shapely.Geometry | None = None
+    area: Area = None
     gaps: Sequence[Gap] = ()
     warnings: Sequence[str] = ()
     changes: Plan = field(default_factory=Plan)

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+import pickle
 import re
 import sqlite3
 import struct
@@ -111,10 +112,13 @@ def test_an_empty_result_has_empty_layers(write):
         assert [*about["fields"], "geometry"] == list(getattr(result, layer).columns)
 
 
-def test_without_geopandas_the_frames_name_the_remedy(monkeypatch):
-    monkeypatch.setitem(sys.modules, "geopandas", None)
-    with pytest.raises(ImportError, match="pip install geopandas"):
-        _ = make_pair().sites
+def test_without_geopandas_the_frames_name_the_remedy():
+    script = (
+        "import pickle, sys\nsys.modules['geopandas'] = None\npickle.load(sys.stdin.buffer).sites"
+    )
+    given = pickle.dumps(make_pair())
+    ran = subprocess.run([sys.executable, "-c", script], input=given, capture_output=True)
+    assert b"needs geopandas: pip install geopandas" in ran.stderr.splitlines()[-1]
 
 
 def test_changes_are_layers_with_the_surest_first(write):
