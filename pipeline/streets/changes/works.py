@@ -5,7 +5,7 @@ missing if a building stands on it, if the model no longer finds it, or if its t
 of its flanks. The last matters because the model can bridge a stretch from its kerbs and houses.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -18,7 +18,7 @@ from pipeline.streets.model import MAP_CELL
 from pipeline.streets.paths import smooth
 from pipeline.streets.rasters import STOREY
 from pipeline.streets.skeleton import ridge_lines
-from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap
+from pipeline.streets.street_map import BLOCK_SIZE, Square, StreetMap, Window
 
 # Metres read beyond a block.
 MARGIN = 40.0
@@ -35,6 +35,8 @@ FOLLOWED = 0.75
 _MOST_SCORE = 3.0
 # A strip is tested over these distances along it, against its flanks at this distance, in metres.
 _STRIP, _FLANK, _DIRECTIONS = np.arange(-12.0, 13.0, 3.0), 8.0, 16
+# A gap in a strip is judged by twice as long a stretch.
+_SPAN = np.arange(-22.5, 23.0, 3.0)
 
 
 def compare_block(before: StreetMap, after: StreetMap, block: Square) -> list[Piece]:
@@ -93,7 +95,8 @@ class _Contest:
         scores = np.maximum((in_view > _IN_VIEW) * np.maximum(unfound, faded), self._built())
         scores *= self.is_street
         strips = self._strips() * ((self.other.street.values < BELIEVED) | has_faded)
-        ridge = np.where(scores > FOLLOWED, self.chance, 0) + strips / _MOST_SCORE
+        # Level along a strip, or its weaker stretches would be valleys that cut its line.
+        ridge = np.where(scores > FOLLOWED, self.chance, 0) + np.minimum(strips, 1) / _MOST_SCORE
         return np.maximum(scores, strips), ridge.astype(np.float32)
 
     def hidden(self) -> Raster:
@@ -151,24 +154,51 @@ class _Contest:
         weights = np.maximum(pair.shared, cleared)
         was = np.where(cleared > pair.shared, -0.5, self.other_tone)
         shift, tone = (pair.mean(t, weights, pair.cell) for t in (self.tone - was, self.tone))
-        is_candidate = (shift > FOLLOWED * pair.clear_shift) & (tone > -0.25) & self.holder.toned
-        rows, columns = np.nonzero(is_candidate & pair.surveyed)
-        window = self.holder.street._replace(values=shift.astype(np.float32))
-        places = (np.column_stack([columns, rows]) + 0.5) * pair.cell + (window.west, window.south)
-        best = np.zeros(len(places))
-        for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS if len(places) else ():
-            ahead, aside = _axes(angle)
-            line = places[:, None] + _STRIP[:, None] * ahead
-            left, middle, right = (window.at(line + k * _FLANK * aside) for k in (-1, 0, 1))
-            # The median, so that a patch as short as a car or a drive is no strip.
-            flank = np.maximum(left.mean(axis=1), right.mean(axis=1)).clip(0)
-            best = np.maximum(best, np.median(middle, axis=1) - flank)
-        scores = np.zeros_like(self.chance)
-        scores[rows, columns] = np.minimum(best / pair.clear_shift[rows, columns], _MOST_SCORE)
-        return scores
+        # In a wood, the few returns from the ground line up by chance.
+        is_open = blur(weights, _ALONG / pair.cell) > _IN_VIEW
+        shifts = self.holder.street._replace(values=(shift * is_open).astype(np.float32))
+        may_be_paved = (tone > -0.25) & self.holder.toned & pair.surveyed
+        clear = pair.clear_shift
+        has_shifted = shifts.values > FOLLOWED * clear
+        scores = _best_strips(shifts, clear, may_be_paved & has_shifted, _STRIP, _most)
+        # A new street shows no change where it crosses a yard or passes under a tree.
+        is_near = dilate(scores, round(_STRIP[-1] / pair.cell)) > 1
+        spans = _best_strips(shifts, clear, may_be_paved & is_near, _SPAN, _both_ways)
+        return np.maximum(scores, spans)
 
     def _along(self, values: Raster) -> Raster:
         return self.pair.mean(values, self.weights, _ALONG)
+
+
+def _best_strips(
+    shifts: Window, clear: Raster, where: Mask, steps: Floats, level: Callable[[Floats], Floats]
+) -> Raster:
+    """By how many `clear` shifts the `level` of each cell's best strip exceeds its flanks."""
+    rows, columns = np.nonzero(where)
+    places = (np.column_stack([columns, rows]) + 0.5) * shifts.cell + (shifts.west, shifts.south)
+    best = np.zeros(len(places))
+    for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS if len(places) else ():
+        ahead, aside = _axes(angle)
+        line = places[:, None] + steps[:, None] * ahead
+        left, middle, right = (
+            shifts.at(line + k * _FLANK * aside) / clear[where, None] for k in (-1, 0, 1)
+        )
+        flank = np.maximum(left.mean(axis=1), right.mean(axis=1)).clip(0)
+        best = np.maximum(best, level(middle) - flank)
+    scores = np.zeros(where.shape, np.float32)
+    scores[where] = np.minimum(best, _MOST_SCORE)
+    return scores
+
+
+def _most(scores: Floats) -> Floats:
+    """The median, so that a patch as short as a car or a drive is no strip."""
+    return np.median(scores, axis=1)
+
+
+def _both_ways(scores: Floats) -> Floats:
+    """The mean of the weaker half, so that a gap is bridged but an end is not drawn out."""
+    halves = np.minimum(scores, _MOST_SCORE).reshape(len(scores), 2, -1)
+    return halves.mean(axis=2).min(axis=1)
 
 
 def runs_of(flags: Mask) -> list[list[int]]:
