@@ -108,13 +108,12 @@ def street_entry(event: Event, change: Any, network: Network, **fields: Any) -> 
     """An event as a change of a street. `network` is the survey that shows the street."""
     middle = event.path.interpolate(0.5, normalized=True)
     link = network.link_along(event.path)
-    ends = [link.source, link.target] if link else []
     touched = [site.id for site in network.sites_near(event.lines, SAME_SITE_METRES)]
     return Change(
         **{
             "subject": "link",
             "change": change,
-            "site": next(iter(touched + ends), None) or network.nearest_name(middle),
+            "site": touched[0] if touched else network.nearest_name(middle),
             "sites": tuple(touched),
             "link": (link.id or None) if link else None,
             "length": round(max(event.lines.length, event.path.length), 1),

@@ -8,6 +8,7 @@ from pipeline.streets.changes.surveys import Terms, compare_surveys
 from pipeline.streets.findings import Findings
 from pipeline.streets.model import MAP_CELL
 from pipeline.streets.street_map import BLOCK_SIZE, COVER, SEEN, MapBlock, Square, StreetMap
+from tests.street_results import make_link, make_site
 
 BLOCK, SIDE = Square(0, 0), round(BLOCK_SIZE)
 PAVING, GRASS = 70, 170
@@ -64,3 +65,12 @@ def test_a_few_returns_from_the_floor_of_a_wood_make_no_street():
         picture[105:] = COVER
         picture[105::4, ::2] = in_view
     assert not changes_between(survey(before), survey(after))
+
+
+def test_a_change_is_placed_by_the_nearest_site():
+    sites = make_site("far", 0, 100), make_site("near", 300, 100)
+    after = meadow(1)
+    after[97:103, 200:250] = GRASS
+    links = [make_link(*sites)]
+    (change,) = changes_between(survey(meadow(0), sites, links), survey(after, sites, links))
+    assert (change.change, change.site, change.link) == ("vanished", "near", links[0].id)
