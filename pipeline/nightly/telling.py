@@ -10,9 +10,5 @@ def report_on(archive: Archive, previous_run: str | None) -> ChangeReport:
     return ChangeReport(
         against=previous_run and f"the run {previous_run}",
         tiles_suspect=[item for item in archive.skipped if item.file in suspects],
-        not_compared=[
-            NotCompared(item.file, item.reason)
-            for item in archive.skipped
-            if item.file not in suspects
-        ],
+        not_compared=[NotCompared(item.file, item.reason) for item in archive.skipped],
     )

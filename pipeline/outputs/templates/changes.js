@@ -114,6 +114,7 @@ function headline() {
   const [noun, since] = isMap ? ["difference", "from"] : ["change", "since"];
   if (onGround.length) return [`${counted(onGround.length, noun)} ${isMap ? "from the map" : "on the ground"}`, `Compared with ${against}${onGround.length > 1 ? ", surest first" : ""}.`];
   if (notCompared.length) return [`No ${noun} found, but not all could be compared`, `Elsewhere there is no ${noun} ${since} ${against}.`];
+  if (changes.some(({ change }) => change.endsWith("covered"))) return ["No changes on the ground, but the survey's extent changed", `Where both surveys have points, nothing has changed since ${against}.`];
   return isMap ? ["No differences from the map", `The lidar agrees with ${against}.`] : ["No changes on the ground", `Nothing has changed on the ground since ${against}.`];
 }
 

@@ -122,6 +122,7 @@ def test_a_tile_that_is_being_replaced_keeps_its_points(job, form):
     summary = job.night(status=3)
     assert (summary["changes"], arms(job)) == ({}, before)
     assert path.name in (job.out / "report.html").read_text().partition('"changes-data"')[2]
+    assert [item["what"] for item in job.read("changes.json")["unseen"]] == [str(path)]
     path.write_bytes(whole)
     assert job.night()["changes"] == {} and arms(job) == before
 

@@ -111,6 +111,12 @@ def test_a_quiet_night_says_so_only_if_everything_was_compared(view, night):
     expect(page.locator(".lead")).to_contain_text("no earlier run")
 
 
+def test_ground_that_is_no_longer_covered_is_not_called_unchanged(view):
+    page = view(make_files(changes=[UNCOVERED])["report.html"])
+    expect(page.locator("h1")).to_contain_text("the survey's extent changed")
+    expect(page.locator(".lead")).to_contain_text("Where both surveys have points")
+
+
 def test_many_changes_keep_to_the_budget_and_all_can_be_seen(view, monkeypatch):
     monkeypatch.setattr("pipeline.outputs.change_pictures.CHANGE_BUDGET", 20_000)
     few, many = (
