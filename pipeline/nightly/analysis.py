@@ -109,7 +109,7 @@ class Analysis:
 
     def tidy(self) -> None:
         """Drop the baselines of runs that are no longer kept."""
-        self._kept.keep_only({run.baseline for run in self.runs.history().values() if run} - {""})
+        self._kept.keep_only(self.runs.baselines_in_use())
 
     def _recall(self) -> Baseline | None:
         """The newest baseline. A run without one, as of version 0.1.0, still has its names."""

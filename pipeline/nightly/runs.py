@@ -57,6 +57,15 @@ class Runs:
     def has_baseline(self, run: Summary) -> bool:
         return bool(run.baseline) and files.exists(f"{self.baselines_folder}/{run.baseline}")
 
+    def baselines_in_use(self) -> set[str]:
+        """Those of all runs under `runs/`, whatever their folders have been renamed to."""
+        renamed = []
+        for name in files.names_in(f"{self.root}/runs"):
+            if not _RUN_NAME.fullmatch(name):
+                with suppress(PermissionError):
+                    renamed.append(_read_summary(self._locate(name, SUMMARY_FILE)))
+        return {run.baseline for run in (*self.history().values(), *renamed) if run} - {""}
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out."""
@@ -78,10 +87,13 @@ class Runs:
         """Name a new run, close the books of killed ones, and give those that have results."""
         with writing(self.root):
             history = self.history()
-            number = 1
             if newest := next(iter(history), None):
                 self._delete(newest, ())
-                number += int(newest.partition("-")[0])
+            # Its folder may have been renamed, to keep it, or deleted. It is still the last run.
+            on_top = _read_summary(f"{self.root}/{SUMMARY_FILE}")
+            if on_top and on_top.run not in history:
+                history = dict(sorted((history | {on_top.run: on_top}).items(), reverse=True))
+            number = 1 + int(next(iter(history), "0").partition("-")[0])
             summary.run = f"{number:06d}-{summary.started:%Y%m%dT%H%M%SZ}"
             # Completes a publication that a kill cut short; a fault is met again, and recorded.
             with suppress(OutputError):

@@ -12,6 +12,7 @@ import shapely
 from shapely.affinity import rotate
 from shapely.ops import substring
 
+from pipeline.against import read_counterpart
 from pipeline.nightly.summary import versions
 from pipeline.streets.mapping import predict
 from tests.commands import run
@@ -263,6 +264,19 @@ def test_a_night_that_dies_loses_no_change(job, monkeypatch, fatal):
         job.night(status=1)
     assert job.night()["changes"] == {"link_vanished": 1}
     assert '"changed":[["' in (job.out / "report.html").read_text()
+
+
+def test_a_run_that_is_renamed_to_keep_it_stays_in_the_history_with_its_evidence(job):
+    job.configure(keep_runs=1)
+    job.night()
+    rework(job.tiles, band(STRETCH), "build")
+    last = job.night()["run"]
+    kept = (job.out / "runs" / last).rename(job.out / "runs" / "roadworks")
+    job.deliver("old")
+    summary = job.night()
+    assert (summary["previous_run"], summary["changes"]) == (last, {"link_appeared": 1})
+    assert summary["run"].startswith("000003")
+    assert read_counterpart(kept).street_map is not None
 
 
 def test_a_name_goes_to_no_other_place(job):
