@@ -11,7 +11,7 @@ from mcda.clouds import Block, join_blocks
 from mcda.norms import lengths
 from mcda.spokes.classify import LikeliestSpoke
 from mcda.spokes.detect.detection import Detection
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 from mcda.spokes.fit.bands import Combined, combine_bands, newton_terms
 from mcda.spokes.fit.density import RadialLaw, fit_radial_law
 from mcda.spokes.fit.measure import Extent, Members, gather_members, measure_extent

@@ -18,10 +18,11 @@ from pipeline.cluster import Cluster
 from pipeline.errors import InputError, UsageError
 from pipeline.filters import PointFilter
 from pipeline.inputs.crs import Reference, given_reference, reference_of
+from pipeline.inputs.listing import Given, Listing, Source
 from pipeline.inputs.points import PART_POINTS, LidarPoints
 from pipeline.inputs.readers.table import Matrix
 from pipeline.inputs.reprojection import locate, scale_error
-from pipeline.inputs.sources import Given, Listing, Source, find_sources
+from pipeline.inputs.sources import find_sources
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder
 from pipeline.store.archive import Archive

@@ -12,12 +12,12 @@ from pipeline import files
 from pipeline.errors import InputError, UnreadableFile, cause_of
 from pipeline.inputs.fetching import readable
 from pipeline.inputs.headings import meaning_of
+from pipeline.inputs.listing import Source
 from pipeline.inputs.points import COLUMNS
 from pipeline.inputs.readers.choice import read_table
 from pipeline.inputs.readers.columns import Columns
 from pipeline.inputs.readers.table import Matrix, Table
 from pipeline.inputs.readers.table_points import coarseness
-from pipeline.inputs.sources import Source
 from pipeline.inputs.suffixes import suffix_of
 from pipeline.store.layout import checksum
 from pipeline.store.writing import save

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 from pipeline import files
 from pipeline.inputs.entwine import node_as_npy
+from pipeline.inputs.listing import Source
 from pipeline.inputs.packed import is_packed, split_zip, unpacked_blocks, zip_members
-from pipeline.inputs.sources import Source
 from pipeline.inputs.suffixes import KINDS, suffix_of
 from pipeline.scratch import scratch_folder
 

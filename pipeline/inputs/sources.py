@@ -6,20 +6,19 @@ import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 
 from pipeline import files
 from pipeline.errors import InputError, cause_of
-from pipeline.inputs.boxes import Box
 from pipeline.inputs.entwine import ENTWINE_FILE, list_nodes
 from pipeline.inputs.folders import UNSEEN, Folders, Members, folders_under, look, matches_of
+from pipeline.inputs.listing import Given, Listing, Source, name_of
 from pipeline.inputs.packed import NESTED, read_whole, split_zip
 from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, is_store
 from pipeline.inputs.suffixes import (
     KINDS,
     UNREAD,
-    Kind,
     holds_no_points,
     is_gzip,
     stem_of,
@@ -27,9 +26,6 @@ from pipeline.inputs.suffixes import (
 )
 from pipeline.inputs.virtual_cloud import read_virtual_cloud
 from pipeline.urls import is_web, redact, split_url
-from pipeline.wording import name_some
-
-Given = str | os.PathLike[str]
 
 MAX_PRJ_BYTES = 1 << 20
 MAX_DEPTH = 64
@@ -45,67 +41,6 @@ _REQUESTS_AT_ONCE = 8
 _NODE_BYTES_A_POINT = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
-    """A file of points. `location` may hold credentials; `name` and `origin` never do.
-
-    `origin` is the input that led here. An `is_incidental` file is a table that lay among
-    lidar tiles, and may well be something else. `prj` is the text of the `.prj` beside it, or the
-    CRS that its catalog states, and `box` its bounds in that CRS if the catalog gives them.
-    """
-
-    name: str
-    location: str
-    origin: str
-    kind: Kind
-    status: files.Status
-    is_incidental: bool = False
-    prj: str | None = None
-    box: Box | None = None
-
-
-@dataclass
-class Listing:
-    """What the inputs hold.
-
-    `missing` gives the reason for each input that led to nothing, and `unreachable` for each
-    file or folder within an input that cannot be read. `found` names each input's files, `empty`
-    the folders with no point file under them, and `unknown` the files of no known type.
-    """
-
-    sources: dict[str, Source] = field(default_factory=dict)
-    found: dict[str, list[str]] = field(default_factory=dict)
-    stores: list[str] = field(default_factory=list)
-    missing: dict[str, str] = field(default_factory=dict)
-    unreachable: dict[str, str] = field(default_factory=dict)
-    empty: list[str] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)
-
-    @property
-    def warnings(self) -> list[str]:
-        names = name_some(self.unknown, 12) if self.unknown else None
-        return [f"passed over, as not tiles of a known type: {names}"] if names else []
-
-    def require_inputs(self, excused: Iterable[str] = ()) -> None:
-        for name in sorted(self.missing.keys() - set(excused)):
-            raise InputError(f"Cannot read {name}: {self.missing[name]}.")
-
-    def leave_out(self, given: Given) -> None:
-        """Pass over a file that may lie among the inputs but is not points, as a sites file."""
-        name = _name(files.locate(given))
-        self.sources.pop(name, None)
-        self.unknown = [other for other in self.unknown if not f"{other}/".startswith(f"{name}/")]
-
-    def only_store(self) -> str | None:
-        """The store that is the input, if one is."""
-        if self.stores and (self.sources or len(self.stores) > 1):
-            raise InputError(
-                f"{redact(self.stores[0])} is a store, and cannot be combined with other inputs; "
-                "ingest all the files into one store."
-            )
-        return self.stores[0] if self.stores else None
-
-
 def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
     """List the inputs, in order of name, reading no points."""
     if isinstance(inputs, Listing):
@@ -115,7 +50,7 @@ def find_sources(inputs: Iterable[Given] | Listing) -> Listing:
         if not os.fspath(given).strip():
             raise InputError("An input is empty; name a file, a folder or a URL.")
         location = files.locate(given)
-        search = _Search(_name(location), listing)
+        search = _Search(name_of(location), listing)
         try:
             found = [_named_apart(source, listing) for source in search.run(location)]
         except OSError as error:
@@ -155,7 +90,7 @@ class _Search:
             found = list(self._expand(location))
         except PermissionError as refusal:
             found = self._expand_anonymously(location, refusal)
-        found = [source for source in found if _name(source.location) not in self._overviews]
+        found = [source for source in found if name_of(source.location) not in self._overviews]
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
             is_slow = any(files.is_remote(s.location) and not s.box for s in found)
             each = threads.map if is_slow else map
@@ -205,7 +140,7 @@ class _Search:
             yield from self._virtual_cloud(location)
         elif suffix in KINDS:
             self._prj_files[location] = _possible_prj_files(location)
-            yield Source(_name(location), location, self.origin, KINDS[suffix], status)
+            yield Source(name_of(location), location, self.origin, KINDS[suffix], status)
         else:
             known = f"{', '.join(KINDS)}, .zip, .vpc, {ENTWINE_FILE} or Zarr"
             raise OSError(UNREAD.get(suffix, f"its type is not known; give {known}"))
@@ -220,19 +155,19 @@ class _Search:
             if is_promised or status is None or _may_hold_points(name):
                 yield from self._named(location, status)
             elif not holds_no_points(name):
-                self.listing.unknown.append(_name(location))
+                self.listing.unknown.append(name_of(location))
 
     def _virtual_cloud(self, location: str) -> Iterator[Source]:
         self._visited.add(location)
         cloud = read_virtual_cloud(location)
-        self._overviews.update(map(_name, cloud.overviews))
+        self._overviews.update(map(name_of, cloud.overviews))
         for tile in cloud.tiles:
             yield from self._linked(tile, True)
 
     def _entwine(self, location: str) -> list[Source]:
         return [
             Source(
-                _name(node.location),
+                name_of(node.location),
                 node.location,
                 self.origin,
                 node.kind,
@@ -259,7 +194,7 @@ class _Search:
         listed = {source.name for source in found}
         unmatched = [path for path in virtual if not self._lists_only(path, listed)]
         if listed - self._overviews:
-            self.listing.unknown += map(_name, unmatched)
+            self.listing.unknown += map(name_of, unmatched)
         else:
             yield from (source for path in unmatched for source in self._linked(path, True))
 
@@ -267,8 +202,8 @@ class _Search:
         """Beside its tiles, a virtual cloud only lists them again, and names their overviews."""
         with suppress(OSError):
             cloud = read_virtual_cloud(virtual_cloud)
-            self._overviews.update(map(_name, cloud.overviews))
-            return names.issuperset(map(_name, cloud.tiles))
+            self._overviews.update(map(name_of, cloud.overviews))
+            return names.issuperset(map(name_of, cloud.tiles))
         return False
 
     def _walk(
@@ -284,7 +219,7 @@ class _Search:
         if not folders.is_zip and _is_store(folder, members):
             strays = (name for name in members if KINDS.get(suffix_of(name)) == "las")
             for name in strays:
-                self.listing.unreachable[_name(files.join(folder, name))] = _IN_A_STORE
+                self.listing.unreachable[name_of(files.join(folder, name))] = _IN_A_STORE
             return
         if not _ZARR_MARKERS.isdisjoint(members):
             others = _without_zarr(folder, members, folders)
@@ -311,7 +246,7 @@ class _Search:
         n_explained = self._n_explained
         found = list(self._walk(folder, folders, virtual, depth))
         if not found and self._n_explained == n_explained and not folders.is_zip:
-            self.listing.empty.append(_name(folder))
+            self.listing.empty.append(name_of(folder))
         return found
 
     def _file(
@@ -325,7 +260,7 @@ class _Search:
         elif _is_nested(location) and not holds_no_points(name):
             raise OSError(NESTED)
         elif suffix in KINDS and not _NOTES.fullmatch(name):
-            yield Source(_name(location), location, self.origin, KINDS[suffix], status)
+            yield Source(name_of(location), location, self.origin, KINDS[suffix], status)
         elif suffix == ".zip":
             yield from self._walk(location, folders_under(location), virtual, 0)
         elif suffix == ".vpc":
@@ -335,13 +270,13 @@ class _Search:
         elif suffix in UNREAD:
             raise OSError(UNREAD[suffix])
         elif not holds_no_points(name):
-            self.listing.unknown.append(_name(location))
+            self.listing.unknown.append(name_of(location))
 
     def _zarr(self, folder: str, folders: Folders) -> Source:
         if folders.is_zip:
             raise OSError("it is a Zarr array within a zip; unpack it")
         # Its chunks may be millions, and only an ingest needs their status.
-        return Source(_name(folder), folder, self.origin, "zarr", UNSEEN)
+        return Source(name_of(folder), folder, self.origin, "zarr", UNSEEN)
 
     def _complete(self, source: Source) -> Source | None:
         """Add what takes a request for each file: the `.prj`, and the status on a web server."""
@@ -364,7 +299,7 @@ class _Search:
         try:
             yield
         except OSError as error:
-            self.listing.unreachable[_name(location)] = cause_of(error)
+            self.listing.unreachable[name_of(location)] = cause_of(error)
             self._n_explained += 1
 
 
@@ -439,10 +374,5 @@ def _mark_incidental(found: list[Source]) -> list[Source]:
     return [s if s.kind == "las" else replace(s, is_incidental=True) for s in found]
 
 
-def _name(location: str) -> str:
-    # A name that is not UTF-8 could be written to no manifest or result.
-    return os.fsencode(redact(location)).decode(errors="backslashreplace")
-
-
 def _last_name(location: str) -> str:
-    return _name(location).rpartition("/")[2]
+    return name_of(location).rpartition("/")[2]

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pipeline.config import Config
 from pipeline.filters import PointFilter
+from pipeline.inputs.listing import Listing
 from pipeline.inputs.site_list import SiteList, SiteRequest, load_sites
-from pipeline.inputs.sources import Listing, find_sources
+from pipeline.inputs.sources import find_sources
 from pipeline.nightly.answers import digest_of
 from pipeline.nightly.summary import as_recorded, versions
 from pipeline.store.archive import Archive

@@ -16,9 +16,9 @@ from pipeline.errors import (
     cause_of,
 )
 from pipeline.inputs.fetching import fetched, status_of
+from pipeline.inputs.listing import Source
 from pipeline.inputs.readers.choice import read_points
 from pipeline.inputs.readers.las_header import read_claimed_box
-from pipeline.inputs.sources import Source
 from pipeline.store.folder import make_tile_folder, tile_folder
 from pipeline.store.frame import Tile
 from pipeline.store.layout import INDEX_FILE, verify_tile

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 import mcda
 from mcda.threads import limit_threads, thread_count
 from pipeline.cluster import Cluster
-from pipeline.inputs.sources import Listing, Source
+from pipeline.inputs.listing import Listing, Source
 from pipeline.inputs.stores import MARKER_FILE
 from pipeline.store.folder import Store
 from pipeline.store.manifest import Entry, Manifest, as_listed

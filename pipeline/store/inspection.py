@@ -10,9 +10,10 @@ from pipeline.cluster import Cluster
 from pipeline.errors import InputError, NotPoints, UnreadableFile, cause_of
 from pipeline.inputs.crs import Reference, given_reference
 from pipeline.inputs.fetching import readable
+from pipeline.inputs.listing import Given, Source
 from pipeline.inputs.readers.choice import read_points, read_table
 from pipeline.inputs.readers.columns import Columns
-from pipeline.inputs.sources import Given, Source, find_sources
+from pipeline.inputs.sources import find_sources
 from pipeline.store.frame import Frame, choose_frame, labeled
 from pipeline.store.ingest import map_sources
 from pipeline.store.manifest import Content, Entry, Grids, as_listed

@@ -12,8 +12,8 @@ from pipeline.inputs.boxes import Box, Extent
 from pipeline.inputs.crs import Reference, reference_of
 from pipeline.inputs.fetching import short_digest
 from pipeline.inputs.headings import partition_values
+from pipeline.inputs.listing import Source
 from pipeline.inputs.readers.reading import DateSource
-from pipeline.inputs.sources import Source
 
 FORMAT_VERSION = 2
 KEY_DIGITS = 32

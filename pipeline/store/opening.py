@@ -16,7 +16,8 @@ from pipeline.cluster import Cluster
 from pipeline.errors import InputError
 from pipeline.inputs.crs import given_reference
 from pipeline.inputs.fetching import short_digest
-from pipeline.inputs.sources import Given, Listing, Source, find_sources
+from pipeline.inputs.listing import Given, Listing, Source
+from pipeline.inputs.sources import find_sources
 from pipeline.inputs.stores import MARKER_FILE
 from pipeline.results import Skipped
 from pipeline.scratch import scratch_folder

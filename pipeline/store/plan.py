@@ -17,8 +17,9 @@ from pipeline import files
 from pipeline.errors import InputError
 from pipeline.inputs.boxes import Box, plan_of
 from pipeline.inputs.fetching import digest_of, stamp_of, status_of
+from pipeline.inputs.listing import Given, Listing, Source
 from pipeline.inputs.readers.las_header import read_claimed_box
-from pipeline.inputs.sources import Given, Listing, Source, find_sources
+from pipeline.inputs.sources import find_sources
 from pipeline.store.folder import DamagedManifest, read_manifest
 from pipeline.store.manifest import (
     FORMAT_VERSION,

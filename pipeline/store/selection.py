@@ -13,7 +13,7 @@ from pipeline.inputs.area import Area, read_area
 from pipeline.inputs.boxes import enclose, plan_of
 from pipeline.inputs.crs import GEOCENTRIC, Reference
 from pipeline.inputs.fetching import stamp_of
-from pipeline.inputs.sources import Source
+from pipeline.inputs.listing import Source
 from pipeline.store.frame import choose_input, group_by_crs, kept_grids, labeled, plan_crs
 from pipeline.store.manifest import Content, Entry, Grids, Manifest, as_listed
 lazy from pipeline.inputs.readers.las import read_claim

@@ -11,7 +11,7 @@ from mcda.spokes.detect.evidence import gather_evidence
 from mcda.spokes.detect.explore import Scope, explore
 from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.shards import largest_shard
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 from mcda.spokes.detect.vertex import find_vertex, imbalance
 from mcda.spokes.settings import Settings
 

@@ -7,7 +7,7 @@ spoke runs smoothly outwards and clumps do not, so the counts along the radius m
 import numpy as np
 
 from mcda.spokes.detect.shards import Ranked
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 
 # The farthest points are cut into bands of radius, and into cones, for cells of about this many.
 POINTS, BANDS, FEWEST_CONES, CELL_POINTS = 1 << 14, 16, 8, 48

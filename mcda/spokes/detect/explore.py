@@ -14,7 +14,8 @@ from mcda.spokes.detect.filling import fill_evenly
 from mcda.spokes.detect.propose import Landscape, Mapper, Proposal, climb_shards
 from mcda.spokes.detect.shape import without_blobs
 from mcda.spokes.detect.shards import Ranked, mirror, rank_points
-from mcda.spokes.detect.verify import PATIENCE, Peak, verify
+from mcda.spokes.detect.verdict import Peak
+from mcda.spokes.detect.verify import PATIENCE, verify
 from mcda.spokes.settings import Settings
 from mcda.spokes.steps.polar import to_polar
 

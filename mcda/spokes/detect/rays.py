@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 from mcda.arrays import Floats, Indices
 from mcda.norms import lengths
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 
 FREEDOM = 6
 BANDS = 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcda.spokes.detect.shards import Ranked
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 
 # An estimate this near to the number of coordinates differs from it by chance or by little.
 NEARLY_ALL = 0.7

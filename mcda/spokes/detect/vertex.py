@@ -22,7 +22,8 @@ from mcda.spokes.detect.propose import FEWEST_POINTS
 from mcda.spokes.detect.rays import Vertex, fit_rays
 from mcda.spokes.detect.shape import spread_dimension
 from mcda.spokes.detect.shards import Ranked, largest_shard, rank_points
-from mcda.spokes.detect.verify import Peak, verify
+from mcda.spokes.detect.verdict import Peak
+from mcda.spokes.detect.verify import verify
 from mcda.spokes.settings import Settings
 
 # The points used to test the median, to choose starts, to try them, and to finish the best.

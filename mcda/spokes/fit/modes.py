@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mcda.arrays import Floats
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 from mcda.spokes.fit.measure import Members
 from mcda.spokes.fit.mixture import Mixture
 from mcda.spokes.fit.precision import Estimate

@@ -9,7 +9,7 @@ import numpy as np
 
 from mcda.arrays import Floats
 from mcda.clouds import Block, MemoryCloud
-from mcda.spokes.detect.verify import Peak
+from mcda.spokes.detect.verdict import Peak
 from mcda.spokes.fit.bands import newton_terms
 from mcda.spokes.fit.density import angular_log_density
 from mcda.spokes.fit.missing import Incomplete
