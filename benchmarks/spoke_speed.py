@@ -49,7 +49,7 @@ def by_plain_numpy(X: Floats) -> float:
 
 
 def against_peers(is_quick: bool) -> None:
-    cases = [(by_robpca, "ROBPCA", 2, 1, n) for n in (3, 10, 50)]
+    cases = [(by_robpca, "ROBPCA", 3 if n <= 4 else 2, 1, n) for n in (3, 4, 10, 50)]
     cases += [] if is_quick else [(by_plain_numpy, "plain NumPy", 10, 4, n) for n in (3, 50)]
     for peer, name, target, axes, n in cases:
         for tails, clutter in (("gaussian", 0), ("student", 0.1)):

@@ -126,7 +126,7 @@ def loss_of(outputs, targets):
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose singular values are all made about 1. It needs half the steps of AdamW here.
+    """Momentum whose singular values are all made about 1. It learns faster than AdamW here.
 
     PyTorch's own works in bfloat16, which many processors only emulate.
     """
