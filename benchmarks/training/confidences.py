@@ -14,7 +14,7 @@ from pipeline.inputs.boxes import enclose
 from pipeline.inputs.site_list import DEFAULT_RADIUS
 from pipeline.streets import confidence
 from pipeline.streets.arms import measure_arms
-from pipeline.streets.graph import Graph
+from pipeline.streets.graph import Graph, Node
 from pipeline.streets.layers import Layers
 from pipeline.streets.network import trace
 
@@ -37,7 +37,7 @@ def fit_confidences(folder: Path, scenes=NETWORKS) -> dict[str, confidence.Featu
         rows = [row for name in scenes for row in _examples(maps[name], load_labels(name))]
         for subject in ("edge", "spoke"):
             features, real, counts = zip(*(r[1:] for r in rows if r[0] == subject), strict=True)
-            fit = LogisticRegression(C=30, fit_intercept=False, max_iter=500)
+            fit = LogisticRegression(alpha=0.5, fit_intercept=False, max_iter=500)
             fit.fit([list(f.values()) for f in features], real, counts / np.mean(counts))
             weights[subject] = dict(zip(features[0], fit.coef_[0].round(2).tolist(), strict=True))
     return weights
@@ -81,7 +81,8 @@ def _examples(street_map, labels: Labels) -> Iterator[tuple]:
         graph: Graph = trace(layers)
     with patch.object(confidence, "spoke_features", note_spoke):
         for node in graph.nodes:
-            measure_arms(node, DEFAULT_RADIUS, layers)
+            # Few spokes lack an edge, so all are judged.
+            measure_arms(Node(node.place), DEFAULT_RADIUS, layers)
     is_real = judge(labels)
     for subject, features, path, metres in met.values():
         if (real := is_real(path, metres)) is not None:

@@ -30,6 +30,8 @@ _FLANKS = np.array([-10.0, 10.0])
 _SHORTEST_STRUCTURE = 6.0
 # A spoke is a street of its own if this part of it lies this many metres from the others.
 _OWN_SHARE, _APART = 0.6, 4.0
+# Its outer half parts from them at this slope at least, which another carriageway does not.
+_PARTING = 0.35
 
 Features = dict[str, float]
 
@@ -51,7 +53,11 @@ def spoke_confidence(spoke: Floats, routes: Sequence[Floats], layers: Layers) ->
     """The chance that a spoke is a street other than those of the known `routes`."""
     own = spoke[2:]
     if routes and len(own):
-        own = own[np.hypot(*(own[:, None] - np.vstack(routes)).T).min(axis=0) > _APART]
+        gaps = np.hypot(*(own[:, None] - np.vstack(routes)).T).min(axis=0)
+        half = len(own) // 2
+        if gaps[-1] - gaps[half] < _PARTING * math.dist(own[-1], own[half]):
+            return 0.0
+        own = own[gaps > _APART]
     if len(own) < max(_OWN_SHARE * (len(spoke) - 2), 2):
         return 0.0
     if layers.of_streets and layers.is_void(spoke).sum() > 1:

@@ -9,8 +9,9 @@ from pipeline.streets.paths import resample, runs
 from pipeline.streets.rasters import STOREY
 from pipeline.streets.street_map import SEEN
 
-# A chance below this speaks against a street, and three times as much under a roof or a crown.
-_FAINT, _COVERED = 0.25, 3.0
+# A chance below the first speaks against a street. Under a roof or a crown the model can only
+# guess, so there a chance below the second does, and three times as much.
+_FAINT, _FAINT_COVERED, _COVERED = 0.25, 0.5, 3.0
 # A stretch is cut when that adds up to this many cells of no street at all.
 _CUT = 7.0
 # A gap is bridged at a cost of up to this many such cells, and for so many metres.
@@ -23,8 +24,8 @@ _ALONG = np.linspace(0, 1, 10)[:, None]
 def cut_faint(graph: Graph, layers: Layers) -> None:
     """Cut faint tails off, and long faint stretches out."""
     for edge in graph:
-        against = 1 - layers.street.at(edge.path) / _FAINT
-        if against.max() <= 0:
+        against = _against(edge.path, layers)
+        if not against.any():
             continue
         against *= np.where(layers.raised.at(edge.path) > STOREY, _COVERED, 1)
         kept, last = np.ones(len(against), bool), len(against)
@@ -66,6 +67,14 @@ def bridge_gaps(graph: Graph, layers: Layers) -> None:
             edges = []
 
 
+def _against(places: Floats, layers: Layers) -> Floats:
+    """From 0 to 1, how far the map speaks against a street at each place."""
+    is_covered = (layers.raised.at(places) > STOREY) & layers.of_streets
+    return np.maximum(
+        1 - layers.street.at(places) / np.where(is_covered, _FAINT_COVERED, _FAINT), 0
+    )
+
+
 def _cheapest(end: Exit, places: Floats, shares: Floats, layers: Layers) -> int | None:
     reach = _LONGEST_GAP if layers.of_streets else _LONGEST_STRUCTURE_GAP
     steps = places - end.path[0]
@@ -76,7 +85,7 @@ def _cheapest(end: Exit, places: Floats, shares: Floats, layers: Layers) -> int 
         return None
     near, lengths, cosines = near[ahead], lengths[ahead], cosines[ahead]
     lines = end.path[0] + steps[near][:, None] * _ALONG
-    against = np.maximum(1 - layers.street.at(lines) / _FAINT, 0) ** 2
+    against = _against(lines, layers) ** 2
     if layers.of_streets:
         against *= np.where(layers.seen.at(lines, 0) == SEEN, 1, _COVERED)
         # No street crosses water without a deck.

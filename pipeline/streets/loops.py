@@ -14,6 +14,8 @@ _ISLAND = 30
 _RING_RADII = 5.0, 24.0
 # It departs from a circle by less than this part of its radius. A square departs by 0.11.
 _ROUND = 0.085
+# On its island the map falls below this part of its height, which it does not on a paved square.
+_HOLLOW = 0.33
 
 
 def open_islands(graph: Graph, layers: Layers) -> None:
@@ -72,7 +74,9 @@ def _ring(face: list[Exit], layers: Layers) -> Node | None:
     radius = float(radii.mean())
     # A cell's width is a large part of a small ring's radius.
     is_round = radii.std() < max(_ROUND * radius, 0.55 * layers.cell)
-    if not (is_round and _RING_RADII[0] < radius < _RING_RADII[1]):
+    height = np.median(layers.street.at(places))
+    has_island = height > 0.5 and layers.street.at(middle) < _HOLLOW * height
+    if not (is_round and has_island and _RING_RADII[0] < radius < _RING_RADII[1]):
         return None
     is_built = (layers.raised.at((places + middle) / 2) > STOREY).mean() > 0.6
     return None if is_built else Node(middle, radius)
@@ -84,7 +88,8 @@ def _faces(graph: Graph, longest: float) -> list[list[Exit]]:
     for node in graph.nodes:
         short = [e for e in node.exits if e.edge.length < longest and not e.edge.loose_ends]
         if len(short) > 2:
-            short.sort(key=lambda leaving: math.atan2(*leaving.heading(4)))
+            # Two short edges to one node differ only in their middles.
+            short.sort(key=lambda e: math.atan2(*e.heading(min(4, e.edge.length / 3))))
         for leaving, onward in zip(short, short[1:] + short[:1], strict=True):
             following[leaving.back] = onward
     faces = []

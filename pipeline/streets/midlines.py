@@ -13,19 +13,19 @@ from pipeline.streets.layers import Layers
 from pipeline.streets.paths import distances_along, places_at
 
 # Lengths are in metres. The fit starts this far beyond the junction's own pavement.
-_CLEARANCE = 5.0
+_CLEARANCE = 8.0
 _STATIONS = np.linspace(0, 1, 12)
 # The map's lateral error, which is independent only over stretches of this length.
-_ERROR, _STRETCH = 0.3, 24.0
+_ERROR, _STRETCH = 0.5, 24.0
 # A fit's own misfit adds to that error this many times, as a parabola absorbs most of it.
 _MISFIT_WEIGHT = 10.0
 # A street that a parabola misses by more than this is fitted again on a shorter stretch.
-_WINDING, _SHORTEST_FIT = 0.3, 20.0
+_WINDING, _SHORTEST_FIT = 0.6, 20.0
 # Prior deviations of half the curvature, for a straight street and for a curved one.
 _BENDS = np.array([0.0002, 0.006])
 _STRAIGHT_ODDS = 2.0
 # A curve that is this rough is not trusted back to the centre, only to the junction's mouth.
-_ROUGH, _MOUTH = 0.2, 10.0
+_ROUGH, _MOUTH = 0.15, 10.0
 # Deviations: of a midline from the centre, of the centre from its node, of a through street's kink.
 _MISS, _MOVE, _KINK = 0.6, 4.0, 0.01
 

@@ -17,7 +17,7 @@ from pipeline.streets.spokes import centered
 # Ridges are followed down to this chance.
 _FAINTEST = 0.1
 # In cells: a shorter loose edge is an artefact of thinning, and nearer junctions are one.
-_SPUR, _SAME_JUNCTION = 4.0, 4.0
+_SPUR, _SAME_JUNCTION = 4.0, 5.0
 # A structure has a corner where it turns by this many radians, measured over this many cells.
 _CORNER, _CORNER_SPAN = 0.7, 6
 

@@ -34,7 +34,6 @@ def test_a_driveway_a_car_park_and_a_bend_are_no_junctions(lawn):
     assert junctions_of(lawn.discover()) == []
 
 
-@pytest.mark.xfail(reason="The model carries a street under 10 m of roof, as under a tree")
 def test_a_street_that_a_house_cuts_off_is_no_arm(lawn):
     lawn.pave([90, 270], 7).paint(lawn.strip(0, 7, start=14.5))
     lawn.build(lawn.strips([90, 270], 10, 12, origin=10j), 7)
@@ -68,10 +67,7 @@ def test_a_link_has_its_streets_width_gradient_and_midline(lawn):
         assert link.confidence > 0.9 and not link.bridge and not link.divided
 
 
-@pytest.mark.parametrize(
-    "has_banks",
-    [True, pytest.param(False, marks=pytest.mark.xfail(reason="The model sees a long roof"))],
-)
+@pytest.mark.parametrize("has_banks", [True, False])
 def test_a_bridge_over_a_street_meets_nothing(lawn, has_banks):
     lawn.pave([20, 110, 200, 290], 7)
     ramp = np.interp(abs(lawn.places), [25, 110], [6, 0])

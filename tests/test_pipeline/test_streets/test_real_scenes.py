@@ -32,6 +32,12 @@ def test_networks_of_a_town_a_village_and_a_canal_city(shared, folder):
         assert value >= streets.TARGETS[figure], figure
 
 
+def test_paved_squares_are_no_roundabouts(shared, folder):
+    map_of, unit_of = map_and_unit(folder)
+    sites = streets.network_of(map_of("barcelona"), unit_of("barcelona"))["sites"]
+    assert len(sites) > 35 and "roundabout" not in {site["kind"] for site in sites}
+
+
 def test_labelled_sites(shared, folder):
     labels = json.loads((shared / "lidar" / "sites.json").read_text())
     share, described = streets.score_sites(labels, *map_and_unit(folder), range(3))

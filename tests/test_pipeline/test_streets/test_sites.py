@@ -50,7 +50,7 @@ def test_bearings_in_a_town_of_straight_streets(cluster, tmp_path):
     with open_archive([tmp_path], cluster) as archive:
         score = score_labels(archive, cluster, labels, "moved, no filter")
     assert score.right == score.sites > 5
-    assert np.median(score.errors) <= 0.7
+    assert np.median(score.errors) <= 0.5
 
 
 def test_retiling_shuffling_and_feet_change_nothing(survey, tmp_path):

@@ -79,7 +79,7 @@ def test_tiling_order_and_workers_change_nothing(survey, tmp_path):
 def test_feet_give_the_same_graph(survey, tmp_path):
     _, points, found = survey
     feet = find(write_tiles(tmp_path, points, in_feet=True))
-    assert count_same(found.sites, feet.sites, discovery.FOOT, degrees=2) == len(found.sites)
+    assert count_same(found.sites, feet.sites, discovery.FOOT, degrees=1) == len(found.sites)
     assert [site.id for site in feet.sites] == [site.id for site in found.sites]
     assert [k.length for k in feet.links] == pytest.approx([k.length for k in found.links], abs=0.5)
 
