@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mcda.arrays import Floats
 from pipeline.inputs.boxes import Box, enclose
-from pipeline.inputs.site_list import SiteRequest
+from pipeline.inputs.site_list import DEFAULT_RADIUS, SiteRequest
 from pipeline.streets.arms import measure_arms
 from pipeline.streets.districts import district_at
 from pipeline.streets.graph import Edge, Node
@@ -82,14 +82,19 @@ def _nearest_node(edges: list[Edge], place: Floats, layers: Layers) -> Node | No
     if not edges:
         return None
 
-    def gap(node: Node) -> float:
+    def gap(node: Node, at: Floats) -> float:
         # Where a street leaves the survey is no place to move to.
         is_open = len(node.exits) == 1 and layers.is_open(node.exits[0])
-        return float(np.hypot(*(node.place - place))) * (3 if is_open else 1) - node.ring
+        return float(np.hypot(*(at - place))) * (3 if is_open else 1) - node.ring
 
-    nearest = min((node for edge in edges for node in edge.nodes), key=gap)
-    if gap(nearest) < _TO_JUNCTION:
-        return nearest
+    def gap_to_center(node: Node) -> float:
+        return gap(node, measure_arms(node, DEFAULT_RADIUS, layers).center)
+
+    nodes = dict.fromkeys(node for edge in edges for node in edge.nodes)
+    within = [node for node in nodes if gap(node, node.place) < _TO_JUNCTION]
+    if within:
+        # Discovery reports a node's centre, which may lie nearer to another node.
+        return min(within, key=gap_to_center) if len(within) > 1 else within[0]
     edge = min(edges, key=lambda edge: np.hypot(*(edge.path - place).T).min())
     distances = np.hypot(*(edge.path - place).T)
     vertex = int(distances.argmin())
