@@ -57,7 +57,7 @@ class Peak(NamedTuple):
         return few.take(np.sort(np.argsort(-cosines)[: max(int(0.8 * self.share * len(radii)), 4)]))
 
 
-class View:
+class Judged:
     """Points to judge proposals on, and the same in the whitened frame if that is needed."""
 
     def __init__(self, ranked: Ranked) -> None:
@@ -68,18 +68,18 @@ class View:
         return whiten(self.ranked)
 
     @cached_property
-    def facing(self) -> View:
+    def facing(self) -> Judged:
         """Every point in the held-out half, and its mirror image in the choosing half."""
         doubled = self.ranked.take(np.arange(2 * len(self.ranked.radii)) // 2)
         doubled.directions[::2] *= -1
-        return View(doubled)
+        return Judged(doubled)
 
 
 class Trial(NamedTuple):
     """A proposal from `shard`, and the factors on its p-value if it is doubtful or likely."""
 
     proposal: Proposal
-    view: View
+    view: Judged
     shard: Shard
     multiplicities: list[int]
 

@@ -13,10 +13,10 @@ from mcda.spokes.detect.sharpen import blur_of, is_crowded, near_points, sharpen
 from mcda.spokes.detect.verdict import (
     LEAST_SCORE,
     LIKELY_SCORE,
+    Judged,
     Peak,
     Trial,
     Verdict,
-    View,
     corrected,
     judge,
     near_peaks,
@@ -71,7 +71,7 @@ class _Verifier:
     """
 
     def __init__(self, ranked: Ranked, significance: float) -> None:
-        self._view, self._significance = View(ranked), significance
+        self._view, self._significance = Judged(ranked), significance
         self._kept: list[_Kept] = []
         self._directions = ranked.directions[:0]
         self._missed: list[_Kept] = []
@@ -195,7 +195,7 @@ def _is_among(proposal: Proposal, directions: Floats) -> bool:
     return bool((directions @ proposal.direction > np.cos(blur_of(proposal))).any())
 
 
-def _examine(view: View, shard: Shard, others: Floats, proposal: Proposal) -> _Examined | None:
+def _examine(view: Judged, shard: Shard, others: Floats, proposal: Proposal) -> _Examined | None:
     """Sharpen and judge a proposal, unless it is plainly nothing or one of the `others`."""
     near = near_points(proposal, shard.surroundings(view.ranked))
     if shard.stop // shard.stride > SCREENED_SHARD and not is_crowded(proposal, near):
