@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from pipeline import files
 from pipeline.errors import InputError
 from pipeline.inputs.boxes import Box
-from pipeline.inputs.suffixes import (
-    Kind,
-)
+from pipeline.inputs.suffixes import Kind
 from pipeline.urls import redact
 from pipeline.wording import name_some
 

@@ -16,14 +16,7 @@ from pipeline.inputs.folders import UNSEEN, Folders, Members, folders_under, loo
 from pipeline.inputs.listing import Given, Listing, Source, name_of
 from pipeline.inputs.packed import NESTED, read_whole, split_zip
 from pipeline.inputs.stores import MANIFEST_FILE, MARKER_FILE, is_store
-from pipeline.inputs.suffixes import (
-    KINDS,
-    UNREAD,
-    holds_no_points,
-    is_gzip,
-    stem_of,
-    suffix_of,
-)
+from pipeline.inputs.suffixes import KINDS, UNREAD, holds_no_points, is_gzip, stem_of, suffix_of
 from pipeline.inputs.virtual_cloud import read_virtual_cloud
 from pipeline.urls import is_web, redact, split_url
 

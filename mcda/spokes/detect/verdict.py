@@ -14,9 +14,7 @@ import numpy as np
 from mcda.arrays import Floats, Mask
 from mcda.spokes.detect.propose import Proposal
 from mcda.spokes.detect.shards import Ranked, Shard
-from mcda.spokes.detect.sharpen import (
-    blur_of,
-)
+from mcda.spokes.detect.sharpen import blur_of
 from mcda.spokes.detect.valleys import CLEAR_SCORE, Valley, Wedges
 from mcda.spokes.detect.whitening import Whitened, whiten
 
